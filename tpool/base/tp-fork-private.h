@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Telling what was made in this process from what a fork() copied without its threads. */
+
+#pragma once
+
+#include "tpool/base/tp-util-private.h"
+
+/* Changes only in a new child, which has one thread. */
+extern guint tp_fork_generation;
+
+guint tp_fork_stamp (void);
+
+static inline gboolean
+tp_fork_happened_since (guint stamp)
+{
+  return G_UNLIKELY (stamp != tp_fork_generation);
+}

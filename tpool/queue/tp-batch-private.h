@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A batch: the item of the GAsyncQueue, an array of jobs that is filled once and in order.
+ *
+ * Producers fill it under the queue's lock. A job belongs to whoever sets its bit in `taken`, which
+ * needs no lock: that one step is how a job is claimed, cancelled, evicted or drained, and why only
+ * one of these can happen to it.
+ */
+
+#pragma once
+
+#include "tpool/base/tp-spin-private.h"
+#include "tpool/base/tp-types.h"
+#include "tpool/base/tp-util-private.h"
+
+#define TP_BATCH_SIZE 512
+#define TP_BATCH_WORD_BITS (8 * (guint) sizeof (gulong))
+#define TP_BATCH_WORDS (TP_BATCH_SIZE / TP_BATCH_WORD_BITS)
+
+typedef struct _TpBatch TpBatch;
+
+/* Either a bare function, or, if `func` is NULL, something that has a TpTicket at `data`. */
+typedef struct
+{
+  TpExecuteFunc func;
+  gpointer data;
+  union
+  {
+    GDestroyNotify destroy;
+    TpBatch *batch; /* while a ticketed job is queued */
+  };
+} TpJob;
+
+/* Where a job is queued, or NULL. Whoever takes the job clears it before letting go of the batch,
+ * so under the queue's lock it never dangles. */
+typedef _Atomic (TpJob *) TpTicket;
+
+struct _TpBatch
+{
+  /* Guarded by the queue's lock. */
+  GList link;
+  guint lane;
+  guint ref_count;   /* its lane, and each cursor that is on it */
+  guint n_accounted; /* taken jobs that the queue's length no longer counts */
+  TP_CACHE_GAP;
+
+  atomic_uint n_published; /* its release store pairs with the load in tp_cursor_has_job() */
+  atomic_uint n_lookers;   /* see tp_work_queue_look() */
+  TP_CACHE_GAP;
+
+  atomic_ulong taken[TP_BATCH_WORDS];
+  TP_CACHE_GAP;
+
+  TpJob jobs[TP_BATCH_SIZE];
+};
+
+/* One thread's place in a batch. */
+typedef struct
+{
+  TpBatch *batch;
+  guint lane;
+  guint index;       /* all jobs before it are taken */
+  guint n_published; /* as last read; reading it slows the producer down */
+} TpCursor;
+
+/* Sequentially consistent, for the sake of those who wait for room: either they see this bit, or
+ * the taker sees their watch afterwards. */
+static inline gboolean
+tp_batch_take (TpBatch *batch, guint index, TpJob *job)
+{
+  gulong bit = 1ul << (index % TP_BATCH_WORD_BITS);
+
+  tp_race_point ();
+  if (atomic_fetch_or (&batch->taken[index / TP_BATCH_WORD_BITS], bit) & bit)
+    return FALSE;
+
+  tp_race_point ();
+  *job = batch->jobs[index];
+  if (job->func == NULL)
+    tp_relaxed_store ((TpTicket *) job->data, NULL);
+
+  return TRUE;
+}
+
+static inline guint
+tp_batch_count_taken (TpBatch *batch)
+{
+  guint count = 0;
+
+  for (guint i = 0; i < TP_BATCH_WORDS; i++)
+    {
+      gulong word = atomic_load (&batch->taken[i]);
+
+      if (word != 0)
+        count += word == G_MAXULONG ? TP_BATCH_WORD_BITS : (guint) __builtin_popcountl (word);
+    }
+
+  return count;
+}
+
+/* Moves to the oldest job that is not taken, and tells whether that one is published yet. */
+static inline gboolean
+tp_cursor_has_job (TpCursor *cursor)
+{
+  TpBatch *batch = cursor->batch;
+
+  for (guint word = cursor->index / TP_BATCH_WORD_BITS; word < TP_BATCH_WORDS; word++)
+    {
+      gulong untaken = ~tp_relaxed_load (&batch->taken[word]);
+
+      if (untaken == 0)
+        continue;
+
+      cursor->index = word * TP_BATCH_WORD_BITS + (guint) __builtin_ctzl (untaken);
+      if (cursor->index >= cursor->n_published)
+        cursor->n_published = atomic_load (&batch->n_published);
+
+      return cursor->index < cursor->n_published;
+    }
+
+  cursor->index = TP_BATCH_SIZE;
+
+  return FALSE;
+}

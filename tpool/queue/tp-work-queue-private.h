@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The work queue: a GAsyncQueue of batches, plus capacity, priority and removal.
+ *
+ * Jobs wait in lanes, each a run of batches in the order of arrival. The first batch of a ready
+ * lane is *listed* in the GAsyncQueue, sorted by priority, and its successor is listed when it is
+ * used up. So the GAsyncQueue is never longer than the number of priorities, and its O(n) sorting
+ * and removal cost nothing. A worker gets to a batch only by popping it, and puts it back at the
+ * front while it has jobs left. From then on the worker claims its jobs without the lock.
+ *
+ * No wake-up is lost, because of this invariant: unless the queue is paused, a ready lane that has
+ * an untaken job is listed, or has a looker (see tp_work_queue_look()). Workers sleep only in the
+ * GAsyncQueue's pop, and each push to it wakes one.
+ *
+ * Everything here needs the lock, except where noted.
+ */
+
+#pragma once
+
+#include "tpool/base/tp-enums.h"
+#include "tpool/queue/tp-batch-private.h"
+
+#define TP_N_PRIORITIES 5
+
+typedef enum
+{
+  TP_LANE_READY,  /* workers may take these */
+  TP_LANE_HELD,   /* these wait for other work, and count against the capacity */
+  TP_LANE_PARKED, /* these wait for their time, and do not */
+  TP_N_LANE_KINDS,
+} TpLaneKind;
+
+/* Lanes are numbered by kind, and within a kind from the highest priority down. */
+#define TP_LANE(kind, priority)                                                                    \
+  ((guint) ((kind) *TP_N_PRIORITIES + TP_PRIORITY_HIGHEST - (priority)))
+#define TP_LANE_KIND(lane) ((TpLaneKind) ((lane) / TP_N_PRIORITIES))
+#define TP_LANE_PRIORITY(lane)                                                                     \
+  ((TpPriority) (TP_PRIORITY_HIGHEST - (int) ((lane) % TP_N_PRIORITIES)))
+#define TP_LANE_DEFAULT TP_LANE (TP_LANE_READY, TP_PRIORITY_NORMAL)
+#define TP_N_LANES (TP_N_LANE_KINDS * TP_N_PRIORITIES)
+
+#define TP_BOARD_PAUSED (1u << TP_N_PRIORITIES)
+
+typedef struct
+{
+  GQueue batches; /* the last one is never full */
+  guint n_filled; /* of the last one */
+} TpLane;
+
+typedef struct
+{
+  GAsyncQueue *batches;
+
+  /* A bit for each listed lane, and TP_BOARD_PAUSED. Written under the lock. */
+  atomic_uint board;
+  TP_CACHE_GAP;
+
+  /* The ready count is an upper bound, until claims made without the lock are accounted for. */
+  gsize n_jobs[TP_N_LANE_KINDS];
+  int capacity;
+  gsize n_over_capacity; /* the backlog when the capacity was lowered beneath it */
+
+  guint n_idle;     /* workers that will look for a job before doing anything else */
+  guint n_sleeping; /* those of them that are in the GAsyncQueue's pop */
+  guint n_unwoken;  /* those of them that tp_work_queue_wake_all() has yet to reach */
+  guint wake_serial;
+  gboolean wake_item_listed;
+
+  TpLane lanes[TP_N_LANES];
+} TpWorkQueue;
+
+void tp_work_queue_init (TpWorkQueue *queue);
+void tp_work_queue_trim (TpWorkQueue *queue);
+void tp_work_queue_clear (TpWorkQueue *queue);
+
+static inline void
+tp_work_queue_lock (TpWorkQueue *queue)
+{
+  tp_race_point ();
+  g_async_queue_lock (queue->batches);
+}
+
+static inline void
+tp_work_queue_unlock (TpWorkQueue *queue)
+{
+  g_async_queue_unlock (queue->batches);
+  tp_race_point ();
+}
+
+/* Needs no lock. */
+static inline gboolean
+tp_work_queue_is_paused (TpWorkQueue *queue)
+{
+  return (tp_relaxed_load (&queue->board) & TP_BOARD_PAUSED) != 0;
+}
+
+void tp_work_queue_set_paused (TpWorkQueue *queue, gboolean paused);
+void tp_work_queue_set_capacity (TpWorkQueue *queue, int capacity);
+
+gsize tp_work_queue_count (TpWorkQueue *queue, TpLaneKind kind);
+gsize tp_work_queue_count_all (TpWorkQueue *queue);
+gsize tp_work_queue_count_handed_off (TpWorkQueue *queue);
+gsize tp_work_queue_get_length (TpWorkQueue *queue);
+gboolean tp_work_queue_has_idle_worker (TpWorkQueue *queue);
+gboolean tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind);
+
+void tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job);
+gboolean tp_work_queue_find (TpWorkQueue *queue, TpTicket *ticket, guint *lane);
+gboolean tp_work_queue_remove (TpWorkQueue *queue, TpTicket *ticket, TpJob *job);
+gboolean tp_work_queue_shift (TpWorkQueue *queue, guint lane, TpJob *job);
+gboolean tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job);
+void tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs);
+
+gboolean tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job);
+gboolean tp_work_queue_sleep (TpWorkQueue *queue, TpCursor *cursor, gint64 deadline, TpJob *job);
+void tp_work_queue_wake_all (TpWorkQueue *queue);
+void tp_work_queue_release_cursor (TpWorkQueue *queue, TpCursor *cursor);
+
+/* These two are called without the lock. */
+
+gboolean tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job);
+
+/* Takes the next job of the cursor's batch, unless a higher priority is waiting. */
+static inline gboolean
+tp_work_queue_claim (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
+{
+  guint obstacles = ((1u << cursor->lane) - 1) | TP_BOARD_PAUSED;
+
+  if (cursor->batch == NULL)
+    return FALSE;
+
+  /* The board is read after the job is seen, so a job never overtakes a pause, or a job of higher
+   * priority, that came before it. */
+  while (tp_cursor_has_job (cursor) && !(tp_relaxed_load (&queue->board) & obstacles))
+    {
+      if (tp_batch_take (cursor->batch, cursor->index, job))
+        return TRUE;
+
+      /* Workers collide only over very short jobs, which one of them gets through faster alone. */
+      tp_spin_relax (64);
+    }
+
+  return FALSE;
+}
