@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Admission: the one way into a pool, and the moves of jobs that are in it. */
+
+#include "tpool/core/tp-core-private.h"
+
+#include "tpool/core/tp-worker-private.h"
+
+/* How long a submission waits to learn whether another thread could create the first worker. */
+#define SPAWN_PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
+
+typedef enum
+{
+  PLACE_SATURATED = TP_ADMISSION_SATURATED,
+  PLACE_SHUT_DOWN = TP_ADMISSION_SHUT_DOWN,
+  PLACE_NO_WORKER = TP_ADMISSION_SPAWN_FAILED,
+  PLACE_IN_QUEUE = TP_ADMISSION_ACCEPTED,
+  PLACE_ON_NEW_WORKER,
+} Placement;
+
+/* Java's order of admission. Java has to recheck the ctl word after it has queued a task. Here the
+ * word is read under the lock that the task is queued under, where it cannot change. */
+static inline Placement
+place (TpCore *core, TpLaneKind kind, gboolean may_spawn)
+{
+  TpWorkQueue *queue = &core->queue;
+  guint32 ctl = tp_ctl_get (&core->ctl);
+  guint n_workers = tp_ctl_count (ctl);
+  gboolean may_grow;
+
+  if (tp_ctl_state (ctl) != TP_RUN_STATE_RUNNING)
+    return PLACE_SHUT_DOWN;
+
+  if (kind != TP_LANE_READY || tp_work_queue_is_paused (queue))
+    return tp_work_queue_has_room (queue, kind) ? PLACE_IN_QUEUE : PLACE_SATURATED;
+
+  if (n_workers == 0)
+    return may_spawn ? PLACE_ON_NEW_WORKER : PLACE_NO_WORKER;
+
+  may_grow = may_spawn && n_workers < tp_relaxed_load (&core->max_size);
+  if (may_grow && n_workers < tp_relaxed_load (&core->core_size))
+    return PLACE_ON_NEW_WORKER;
+  if (may_grow && core->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST &&
+      !tp_work_queue_has_idle_worker (queue))
+    return PLACE_ON_NEW_WORKER;
+
+  if (tp_work_queue_has_room (queue, kind))
+    return PLACE_IN_QUEUE;
+
+  return may_grow ? PLACE_ON_NEW_WORKER : PLACE_SATURATED;
+}
+
+static inline void
+lock_for_work (TpCore *core)
+{
+  tp_work_queue_lock (&core->queue);
+
+  if (G_UNLIKELY (tp_relaxed_load (&core->owner) == NULL) &&
+      !tp_work_queue_is_paused (&core->queue))
+    {
+      tp_work_queue_unlock (&core->queue);
+      tp_core_lock_busy (core);
+    }
+}
+
+/* Needs the lock, and unlocks. A new job can neither terminate the pool nor make it idle, so this
+ * is tp_core_unlock() without those checks. */
+static inline void
+enqueue (TpCore *core, const TpJob *job, guint lane)
+{
+  gboolean probe_is_due = tp_probe_is_due (&core->probe);
+  GList *watches = NULL;
+
+  tp_work_queue_push (&core->queue, lane, job);
+  if (G_UNLIKELY (core->n_blocked > 0))
+    watches = tp_core_steal_watches (core, TP_CORE_EVENT_WORK);
+  tp_work_queue_unlock (&core->queue);
+
+  if (G_UNLIKELY (watches != NULL))
+    tp_watch_fire_all (watches);
+  tp_core_note_change (core, probe_is_due);
+}
+
+/* Needs the lock. */
+static gboolean
+has_only_unborn_workers (TpCore *core)
+{
+  return core->n_spawning > 0 && core->n_spawning >= tp_core_count_workers (core);
+}
+
+static gboolean
+first_spawn_is_decided (gpointer data)
+{
+  TpCore *core = data;
+  gboolean is_decided;
+
+  tp_core_lock (core);
+  is_decided = !has_only_unborn_workers (core);
+  tp_work_queue_unlock (&core->queue);
+
+  return is_decided;
+}
+
+/* Accepts @job into @lane or onto a new worker, or says why not; the job is then still the
+ * caller's. With @eviction, a full queue gives up a job to make room, if it has one to give. */
+TpAdmission
+tp_core_admit (
+    TpCore *core, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error)
+{
+  gboolean may_spawn = TRUE;
+  gboolean may_wait = TRUE;
+
+  if (tp_core_is_forked (core))
+    return TP_ADMISSION_FORKED;
+
+  for (;;)
+    {
+      Placement placement;
+
+      lock_for_work (core);
+      placement = place (core, TP_LANE_KIND (lane), may_spawn);
+
+      if (G_UNLIKELY (placement == PLACE_ON_NEW_WORKER))
+        {
+          if (tp_core_add_worker (core, job, spawn_error))
+            return TP_ADMISSION_ACCEPTED;
+          may_spawn = FALSE;
+          continue;
+        }
+
+      /* Accepting the job on the strength of a thread that may never exist could lose it. */
+      if (G_UNLIKELY (has_only_unborn_workers (core)) && may_wait && placement != PLACE_SHUT_DOWN)
+        {
+          tp_core_unlock (core, 0);
+          may_wait = tp_core_wait_until (core, TP_CORE_EVENT_SPAWNED, first_spawn_is_decided, core,
+                                         tp_deadline_after (SPAWN_PATIENCE), NULL, NULL);
+          continue;
+        }
+
+      if (G_UNLIKELY (placement == PLACE_SATURATED) && eviction != NULL &&
+          tp_work_queue_evict (&core->queue, TP_LANE_PRIORITY (lane), &eviction->job))
+        {
+          tp_core_hold (core, &eviction->hold);
+          placement = PLACE_IN_QUEUE;
+        }
+
+      if (G_LIKELY (placement == PLACE_IN_QUEUE))
+        enqueue (core, job, lane);
+      else
+        tp_core_unlock (core, 0);
+
+      return (TpAdmission) placement;
+    }
+}
+
+/* What tp_core_admit() would say to a ready job just now. */
+TpAdmission
+tp_core_foresee (TpCore *core)
+{
+  Placement placement;
+
+  if (tp_core_is_forked (core))
+    return TP_ADMISSION_FORKED;
+
+  tp_core_lock (core);
+  placement = place (core, TP_LANE_READY, TRUE);
+  tp_work_queue_unlock (&core->queue);
+
+  return placement == PLACE_ON_NEW_WORKER ? TP_ADMISSION_ACCEPTED : (TpAdmission) placement;
+}
+
+/* Takes @future out of whichever lane it is in. The caller then holds its run, and @hold. */
+gboolean
+tp_core_take (TpCore *core, TpFuture *future, TpHold *hold)
+{
+  TpJob job;
+  guint lane;
+
+  if (tp_core_is_forked (core))
+    return FALSE;
+
+  tp_core_lock (core);
+  if (!tp_work_queue_find (&core->queue, &future->ticket, &lane) ||
+      !tp_work_queue_remove (&core->queue, &future->ticket, &job))
+    {
+      tp_work_queue_unlock (&core->queue);
+      return FALSE;
+    }
+
+  tp_core_hold (core, hold);
+  tp_core_unlock (core, TP_LANE_KIND (lane) == TP_LANE_PARKED ? 0 : TP_CORE_EVENT_ROOM);
+
+  return TRUE;
+}
+
+/* Makes @future ready, if it is still held back. It was accepted, so a shutdown is no obstacle. */
+void
+tp_future_promote (TpFuture *future)
+{
+  g_autoptr (TpCore) core = tp_future_ref_core (future);
+  TpJob job;
+  guint lane;
+
+  if (core == NULL || tp_core_is_forked (core))
+    return;
+
+  tp_core_lock (core);
+  if (!tp_work_queue_find (&core->queue, &future->ticket, &lane) ||
+      TP_LANE_KIND (lane) != TP_LANE_HELD ||
+      !tp_work_queue_remove (&core->queue, &future->ticket, &job))
+    {
+      tp_work_queue_unlock (&core->queue);
+      return;
+    }
+
+  enqueue (core, &job, TP_LANE (TP_LANE_READY, TP_LANE_PRIORITY (lane)));
+  tp_core_staff (core);
+}
+
+/* Needs the lock. */
+static gboolean
+backlog_needs_worker (TpCore *core)
+{
+  TpWorkQueue *queue = &core->queue;
+  guint limit = MAX (tp_relaxed_load (&core->core_size), 1);
+
+  if (core->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST || queue->capacity == 0)
+    limit = tp_relaxed_load (&core->max_size);
+
+  return tp_core_count_workers (core) < limit && !tp_work_queue_is_paused (queue) &&
+         tp_work_queue_count (queue, TP_LANE_READY) > queue->n_idle;
+}
+
+/* Starts the workers that the backlog is due, after a change that did not go through admission. */
+void
+tp_core_staff (TpCore *core)
+{
+  do
+    {
+      tp_core_lock (core);
+      if (!backlog_needs_worker (core))
+        {
+          tp_work_queue_unlock (&core->queue);
+          return;
+        }
+    }
+  while (tp_core_add_worker (core, NULL, NULL));
+}
+
+gboolean
+tp_core_prestart (TpCore *core)
+{
+  if (tp_core_is_forked (core))
+    return FALSE;
+
+  tp_core_lock (core);
+  if (tp_core_get_state (core) == TP_RUN_STATE_RUNNING &&
+      tp_core_count_workers (core) < tp_relaxed_load (&core->core_size))
+    return tp_core_add_worker (core, NULL, NULL);
+
+  tp_work_queue_unlock (&core->queue);
+
+  return FALSE;
+}

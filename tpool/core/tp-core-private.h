@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The pool itself: what Java's ThreadPoolExecutor is, less its policies and without GObject.
+ *
+ * Locking. The work queue's lock is the pool's one lock. It is never held while user code runs,
+ * nor while another lock is taken. So a change is made under the lock, and tp_core_unlock() then
+ * does what follows from it: it fires watches, tries to terminate and lets go of the owner.
+ */
+
+#pragma once
+
+#include "tpool/base/tp-clock-private.h"
+#include "tpool/base/tp-executor-error.h"
+#include "tpool/base/tp-fork-private.h"
+#include "tpool/core/tp-future-control.h"
+#include "tpool/core/tp-worker.h"
+#include "tpool/ctl/tp-ctl-private.h"
+#include "tpool/future/tp-future-private.h"
+#include "tpool/queue/tp-work-queue-private.h"
+
+/* The events of tp_core_watch(). */
+enum
+{
+  TP_CORE_EVENT_ROOM = 1 << 0, /* an admission that failed might now end otherwise */
+  TP_CORE_EVENT_WORK = 1 << 1, /* a worker that is blocked in a wait might now help */
+  TP_CORE_EVENT_TERMINATED = 1 << 2,
+  TP_CORE_EVENT_SPAWNED = 1 << 3, /* the creation of a thread has succeeded or failed */
+  TP_CORE_EVENTS_CHANGE = TP_CORE_EVENT_ROOM | TP_CORE_EVENT_WORK,
+};
+
+/* How the core reaches the object that owns it. No hook is called under the lock. */
+typedef struct
+{
+  /* These take the hooks' data. */
+  gpointer (*ref_owner) (gpointer data); /* NULL if the owner is gone */
+  void (*counters_changed) (gpointer data);
+  void (*release_user_data) (gpointer data, GDestroyNotify destroy, gpointer user_data);
+  GDestroyNotify free_data;
+
+  /* These take the owner. */
+  GDestroyNotify unref_owner;
+  void (*before_execute) (gpointer owner, TpFuture *future);
+  void (*after_execute) (gpointer owner, TpFuture *future, const GError *error);
+  void (*tidy) (gpointer owner);
+  void (*terminated) (gpointer owner);
+} TpCoreHooks;
+
+/* A user's callback, which may be replaced while a thread is inside it. */
+typedef struct
+{
+  atomic_int ref_count;
+  GCallback func;
+  gpointer data;
+  GDestroyNotify destroy;
+} TpCallback;
+
+/* Rations the question whether anyone listens to the counters; see tp_core_note_change(). */
+typedef struct
+{
+  guint tick;
+  guint n_asked;
+} TpProbe;
+
+typedef struct
+{
+  guint pool_size;
+  guint largest_pool_size;
+  guint n_spawned;
+  guint active_count;
+  gsize queue_length;
+  guint64 task_count;
+  guint64 completed_task_count;
+} TpCoreCounters;
+
+struct _TpCore
+{
+  /* Constant once the owner is constructed. */
+  TpRoute route; /* for futures that need not go home */
+  const TpCoreHooks *hooks;
+  gpointer hook_data;
+  char *name;
+  int nice;
+  gboolean has_execute_hooks;
+  guint fork_stamp;
+
+  /* Written under the lock, read anywhere. */
+  TpCtl ctl;
+  atomic_uint core_size;
+  atomic_uint max_size;
+  atomic_uint watched_events;
+  _Atomic (gpointer) owner; /* a reference, held while there is unfinished work */
+
+  /* The owner's, for tp_core_note_change(). */
+  atomic_bool counters_watched;
+  atomic_bool counters_stale;
+
+  TpWorkQueue queue;
+
+  /* Guarded by the lock. */
+  TpProbe probe;
+  TpGrowthPolicy growth_policy;
+  guint n_spawning; /* counted workers whose thread may yet fail to be created */
+  GTimeSpan keep_alive;
+  gboolean allow_core_timeout;
+  gboolean has_terminated; /* and has told its owner */
+  GQueue workers;          /* these include retired ones that are still tearing down */
+  GQueue watches;
+  guint n_holds;
+  guint n_blocked;         /* workers in an untimed wait */
+  guint n_foreign_waiters; /* other pools' workers in an untimed wait for this one */
+  guint n_spawned;
+  guint largest_size;
+  guint64 n_completed; /* by workers that have gone */
+  TpCallback *thread_factory;
+  TpCallback *worker_wrapper;
+  TP_CACHE_GAP;
+
+  atomic_int ref_count;
+
+  GMutex tracked_lock;
+  GQueue tracked;
+  atomic_uint n_needing_context; /* of the tracked futures */
+};
+
+/* Jobs that were taken out of the queue are unfinished until their taker has dealt with them. A
+ * hold, which lives on its stack, keeps the pool from terminating meanwhile. */
+typedef struct _TpHold TpHold;
+struct _TpHold
+{
+  TpCore *core; /* NULL unless it is held */
+  TpHold *outer;
+};
+
+typedef enum
+{
+  TP_ADMISSION_SATURATED = TP_REJECT_REASON_SATURATED,
+  TP_ADMISSION_SHUT_DOWN = TP_REJECT_REASON_SHUT_DOWN,
+  TP_ADMISSION_SPAWN_FAILED = TP_REJECT_REASON_SPAWN_FAILED,
+  TP_ADMISSION_FORKED,
+  TP_ADMISSION_ACCEPTED,
+} TpAdmission;
+
+typedef enum
+{
+  TP_SETTING_CORE_SIZE,
+  TP_SETTING_MAX_SIZE,
+  TP_SETTING_KEEP_ALIVE,
+  TP_SETTING_CORE_TIMEOUT,
+  TP_SETTING_CAPACITY,
+  TP_SETTING_GROWTH_POLICY,
+  TP_SETTING_PAUSED,
+  TP_N_SETTINGS,
+} TpSetting;
+
+/* For tp_core_admit() to make room by taking another job out. */
+typedef struct
+{
+  TpJob job;
+  TpHold hold; /* held if there was an eviction */
+} TpEviction;
+
+static inline gboolean
+tp_core_is_forked (TpCore *core)
+{
+  return tp_fork_happened_since (core->fork_stamp);
+}
+
+static inline TpRunState
+tp_core_get_state (TpCore *core)
+{
+  return tp_ctl_state (tp_ctl_get (&core->ctl));
+}
+
+static inline guint
+tp_core_count_workers (TpCore *core)
+{
+  return tp_ctl_count (tp_ctl_get (&core->ctl));
+}
+
+/* tp-core.c */
+TpCore *tp_core_new (const TpCoreHooks *hooks, gpointer hook_data);
+TpCore *tp_core_ref (TpCore *core);
+void tp_core_unref (TpCore *core);
+void tp_core_lock (TpCore *core);
+void tp_core_lock_busy (TpCore *core);
+void tp_core_unlock (TpCore *core, guint events);
+void tp_core_hold (TpCore *core, TpHold *hold);
+void tp_core_release_hold (TpHold *hold);
+gboolean tp_core_caller_is_inside (TpCore *core);
+void tp_core_get_counters (TpCore *core, TpCoreCounters *counters);
+void tp_core_set_callback (
+    TpCore *core, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy);
+void tp_core_release_callback (TpCore *core, TpCallback *callback);
+gboolean tp_core_check_process (TpCore *core, GError **error);
+
+/* tp-core-settings.c */
+gint64 tp_core_get_setting (TpCore *core, TpSetting setting);
+guint tp_core_configure (TpCore *core, TpSetting setting, gint64 value);
+gboolean tp_core_has_paused_work (TpCore *core);
+
+/* tp-core-watch.c */
+void tp_core_watch (TpCore *core, TpWatch *watch);
+void tp_core_unwatch (TpCore *core, TpWatch *watch);
+GList *tp_core_steal_watches (TpCore *core, guint events);
+void tp_core_announce (TpCore *core, guint events);
+TpFuture *tp_core_when (TpCore *core, guint events, TpPredicate predicate);
+gboolean tp_core_wait_until (TpCore *core,
+                             guint events,
+                             TpPredicate predicate,
+                             gpointer data,
+                             gint64 deadline,
+                             GCancellable *cancellable,
+                             GError **error);
+
+/* tp-core-admit.c */
+TpAdmission tp_core_admit (
+    TpCore *core, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error);
+TpAdmission tp_core_foresee (TpCore *core);
+gboolean tp_core_take (TpCore *core, TpFuture *future, TpHold *hold);
+void tp_future_promote (TpFuture *future);
+gboolean tp_core_prestart (TpCore *core);
+void tp_core_staff (TpCore *core);
+
+/* tp-core-shutdown.c */
+void tp_core_shutdown (TpCore *core);
+GArray *tp_core_stop (TpCore *core, TpHold *hold);
+void tp_core_interrupt (TpCore *core);
+gboolean tp_core_try_terminate (TpCore *core);
+void tp_core_tidy (TpCore *core);
+gboolean tp_core_has_terminated (gpointer core);
+
+/* tp-core-track.c */
+TpCore *tp_future_ref_core (TpFuture *future);
+void tp_core_track (TpFuture *future);
+GPtrArray *tp_core_list_tracked (TpCore *core);
+gboolean tp_core_needs_caller (TpCore *core);
+
+/* tp-future-cancel.c */
+void tp_future_withdraw (TpFuture *future);
+gboolean
+tp_future_stop (TpFuture *future, TpTaskState outcome, GError *verdict, gboolean interrupt);
+gboolean tp_future_revoke (TpFuture *future);
+void tp_future_cancel_all (GPtrArray *futures);
+gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
+
+/* tp-future-wait.c */
+gboolean tp_future_run_in_place (TpFuture *future);
+gboolean tp_core_run_one_in_place (TpCore *core);
+gboolean tp_future_depends_on_caller (TpFuture *future, guint depth);
+gboolean
+tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpCore, tp_core_unref)
+
+/* GObject does not say when a handler is connected, and asking takes a process-wide lock. So while
+ * nobody is known to listen, each source of changes asks only so many times for each clock tick. */
+static inline gboolean
+tp_probe_is_due (TpProbe *probe)
+{
+  guint tick = tp_clock_tick ();
+
+  if (tick != probe->tick)
+    *probe = (TpProbe){ .tick = tick };
+  if (probe->n_asked == 16)
+    return FALSE;
+
+  probe->n_asked++;
+
+  return TRUE;
+}
+
+/* Call it after a counter has changed, without the lock. */
+static inline void
+tp_core_note_change (TpCore *core, gboolean probe_is_due)
+{
+  /* An exchange, to be ordered with the one by which the owner clears the flag before it reads. */
+  if (tp_relaxed_load (&core->counters_watched) ? !atomic_exchange (&core->counters_stale, TRUE)
+                                                : probe_is_due)
+    core->hooks->counters_changed (core->hook_data);
+}

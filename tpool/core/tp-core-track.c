@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The unfinished futures that a pool has to be able to find: those that have a cancellable, a name,
+ * or need of a main context. It pays nothing for the others. */
+
+#include "tpool/core/tp-core-private.h"
+
+typedef struct
+{
+  TpWatch finished;
+  GList link; /* its data is the future */
+  TpCore *core;
+} Tracking;
+
+/* Gives the pool of a future that has not finished, or NULL. */
+TpCore *
+tp_future_ref_core (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_extend (future);
+  TpCore *core = NULL;
+
+  /* Whoever finishes the future has to get past this lock before the pool can go. */
+  g_mutex_lock (&extra->lock);
+  if (!tp_future_has (future, TP_FUTURE_FINISHED) && future->route != NULL &&
+      future->route->core != NULL)
+    core = tp_core_ref (future->route->core);
+  g_mutex_unlock (&extra->lock);
+
+  return core;
+}
+
+static void
+untrack (TpWatch *watch)
+{
+  Tracking *tracking = TP_CONTAINER_OF (watch, Tracking, finished);
+
+  g_mutex_lock (&tracking->core->tracked_lock);
+  g_queue_unlink (&tracking->core->tracked, &tracking->link);
+  g_mutex_unlock (&tracking->core->tracked_lock);
+
+  if (tp_future_has (tracking->link.data, TP_FUTURE_NEEDS_CONTEXT))
+    atomic_fetch_sub (&tracking->core->n_needing_context, 1);
+
+  tp_future_unref (tracking->link.data);
+  tp_core_unref (tracking->core);
+  g_free (tracking);
+}
+
+void
+tp_core_track (TpFuture *future)
+{
+  Tracking *tracking;
+  TpCore *core;
+
+  if (tp_future_mark (future, TP_FUTURE_TRACKED) & TP_FUTURE_TRACKED)
+    return;
+
+  core = tp_future_ref_core (future);
+  if (core == NULL)
+    return;
+  if (tp_core_is_forked (core))
+    {
+      tp_core_unref (core);
+      return;
+    }
+
+  tracking = g_new0 (Tracking, 1);
+  tracking->link.data = tp_future_ref (future);
+  tracking->core = core;
+  if (tp_future_has (future, TP_FUTURE_NEEDS_CONTEXT))
+    atomic_fetch_add (&core->n_needing_context, 1);
+
+  g_mutex_lock (&core->tracked_lock);
+  g_queue_push_tail_link (&core->tracked, &tracking->link);
+  g_mutex_unlock (&core->tracked_lock);
+
+  /* Either this sees STOP, or tp_core_interrupt() sees the future. */
+  tp_race_point ();
+  if (tp_core_get_state (core) >= TP_RUN_STATE_STOP)
+    tp_future_interrupt (future);
+
+  tp_future_watch (future, tp_watch_init (&tracking->finished, TP_FUTURE_EVENT_FINISHED, untrack));
+}
+
+/* In the order in which they were tracked. */
+GPtrArray *
+tp_core_list_tracked (TpCore *core)
+{
+  GPtrArray *futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+
+  if (tp_core_is_forked (core))
+    return futures;
+
+  g_mutex_lock (&core->tracked_lock);
+  for (GList *link = core->tracked.head; link != NULL; link = link->next)
+    g_ptr_array_add (futures, tp_future_ref (link->data));
+  g_mutex_unlock (&core->tracked_lock);
+
+  return futures;
+}
+
+/* Whether some of the pool's work cannot end while the calling thread is blocked. */
+gboolean
+tp_core_needs_caller (TpCore *core)
+{
+  g_autoptr (GPtrArray) futures = NULL;
+
+  if (tp_core_caller_is_inside (core))
+    return TRUE;
+  if (atomic_load (&core->n_needing_context) == 0)
+    return FALSE;
+
+  futures = tp_core_list_tracked (core);
+  for (guint i = 0; i < futures->len; i++)
+    if (tp_future_needs_caller (futures->pdata[i], 0))
+      return TRUE;
+
+  return FALSE;
+}

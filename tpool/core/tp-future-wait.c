@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Blocking on a future, without walking into a deadlock.
+ *
+ * A worker that waits without a timeout runs the awaited task itself, if that is ready in its own
+ * pool. It runs other tasks only as a last resort: when every worker is waiting, and what this one
+ * waits for may be behind the queue. Doing so freely would be wrong, because the other task might
+ * wait for the one that is now buried beneath it.
+ */
+
+#include "tpool/core/tp-future-control.h"
+
+#include "tpool/base/tp-executor-error.h"
+#include "tpool/base/tp-waiter-private.h"
+#include "tpool/core/tp-worker-private.h"
+
+/* How many unrelated tasks may be stacked on one thread. */
+#define MAX_HELP_DEPTH 128
+
+typedef struct
+{
+  TpFuture *future;
+  TpCore *core;     /* the future's, or NULL */
+  TpWorker *helper; /* the calling worker, if it may run tasks meanwhile */
+  gboolean is_blocked;
+} Wait;
+
+static gboolean
+has_ended (gpointer future)
+{
+  return tp_future_word_has_ended (tp_future_get_word (future));
+}
+
+/* The future whose work has to run for @future to end. */
+static TpFuture *
+get_runner (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+  TpFuture *delegate = extra != NULL ? atomic_load (&extra->delegate) : NULL;
+
+  return delegate != NULL ? delegate : future;
+}
+
+/* The calling worker, if it is inside a task: only then is it known to be neither idle nor leaving. */
+static TpWorker *
+get_helper (void)
+{
+  TpWorker *worker = tp_worker_get_current ();
+
+  if (worker == NULL || !worker->has_run || !worker->is_counted ||
+      tp_relaxed_load (&worker->tally) % 2 == 0 || tp_core_is_forked (worker->core))
+    return NULL;
+
+  return worker;
+}
+
+/* Needs the lock. */
+static gboolean
+is_ready (TpCore *core, TpFuture *future)
+{
+  guint lane;
+
+  return !tp_work_queue_is_paused (&core->queue) &&
+         tp_work_queue_find (&core->queue, &future->ticket, &lane) &&
+         TP_LANE_KIND (lane) == TP_LANE_READY;
+}
+
+/* Runs @future here and now, if it is ready in the pool of the calling worker. */
+gboolean
+tp_future_run_in_place (TpFuture *future)
+{
+  TpWorker *worker = get_helper ();
+  g_autoptr (TpCore) core = NULL;
+  gboolean taken;
+  TpJob job;
+
+  future = get_runner (future);
+  if (worker == NULL || tp_future_get_state (future) != TP_TASK_STATE_PENDING)
+    return FALSE;
+
+  core = tp_future_ref_core (future);
+  if (core != worker->core)
+    return FALSE;
+
+  tp_core_lock (core);
+  taken = is_ready (core, future) && tp_work_queue_remove (&core->queue, &future->ticket, &job);
+  tp_core_unlock (core, taken ? TP_CORE_EVENT_ROOM : 0);
+
+  g_clear_pointer (&core, tp_core_unref);
+  if (taken)
+    tp_run_nested_job (worker, &job);
+
+  return taken;
+}
+
+static void
+run_unrelated_job (TpWorker *worker, const TpJob *job)
+{
+  worker->help_depth++;
+  tp_run_nested_job (worker, job);
+  worker->help_depth--;
+}
+
+/* Runs the next job of @core here and now, if the caller is one of its workers. */
+gboolean
+tp_core_run_one_in_place (TpCore *core)
+{
+  TpWorker *worker = get_helper ();
+  gboolean taken;
+  TpJob job;
+
+  if (worker == NULL || worker->core != core || worker->help_depth == MAX_HELP_DEPTH)
+    return FALSE;
+
+  tp_core_lock (core);
+  taken = tp_work_queue_poll (&core->queue, &worker->cursor, &job);
+  tp_core_unlock (core, taken ? TP_CORE_EVENT_ROOM : 0);
+
+  if (taken)
+    run_unrelated_job (worker, &job);
+
+  return taken;
+}
+
+/* Needs the lock of the helper's pool. */
+static gboolean
+may_be_behind_queue (Wait *wait)
+{
+  TpCore *own = wait->helper->core;
+  TpFuture *runner = get_runner (wait->future);
+  guint lane;
+
+  /* Another pool's worker waits for this pool, and may be what this one waits for in turn. */
+  if (own->n_foreign_waiters > 0)
+    return TRUE;
+
+  if (tp_future_get_state (runner) != TP_TASK_STATE_PENDING)
+    return FALSE;
+
+  /* A combination of futures, which may be anywhere. */
+  if (wait->core == NULL)
+    return TRUE;
+
+  return wait->core == own && (!tp_work_queue_find (&own->queue, &runner->ticket, &lane) ||
+                               TP_LANE_KIND (lane) == TP_LANE_HELD);
+}
+
+/* Needs the lock of the helper's pool. Returns the events that this amounts to. */
+static guint
+set_blocked (Wait *wait, gboolean is_blocked)
+{
+  TpCore *core = wait->helper->core;
+  gboolean was_blocked = wait->is_blocked;
+
+  core->n_blocked += (guint) (is_blocked - was_blocked);
+  wait->is_blocked = is_blocked;
+
+  return is_blocked && !was_blocked ? TP_CORE_EVENT_WORK : 0;
+}
+
+/* Counts the helper as blocked, unless it gets a job to run as the last resort. */
+static gboolean
+block_or_take_job (Wait *wait, TpJob *job)
+{
+  TpWorker *worker = wait->helper;
+  TpCore *core = worker->core;
+  gboolean taken;
+  guint events;
+
+  tp_core_lock (core);
+  events = set_blocked (wait, TRUE);
+  taken = core->n_blocked >= tp_core_count_workers (core) && worker->help_depth < MAX_HELP_DEPTH &&
+          may_be_behind_queue (wait) && tp_work_queue_poll (&core->queue, &worker->cursor, job);
+  if (taken)
+    events = set_blocked (wait, FALSE) | TP_CORE_EVENT_ROOM;
+  tp_core_unlock (core, events);
+
+  return taken;
+}
+
+static void
+unblock (Wait *wait)
+{
+  if (!wait->is_blocked)
+    return;
+
+  tp_core_lock (wait->helper->core);
+  set_blocked (wait, FALSE);
+  tp_work_queue_unlock (&wait->helper->core->queue);
+}
+
+static void
+count_foreign_waiter (Wait *wait, int change)
+{
+  if (wait->helper == NULL || wait->core == NULL || wait->core == wait->helper->core)
+    return;
+
+  tp_core_lock (wait->core);
+  wait->core->n_foreign_waiters += (guint) change;
+  tp_core_unlock (wait->core, change > 0 ? TP_CORE_EVENT_WORK : 0);
+}
+
+static gboolean
+became_ready (Wait *wait)
+{
+  TpCore *core = wait->helper->core;
+  gboolean ready;
+
+  if (wait->core != core)
+    return FALSE;
+
+  tp_core_lock (core);
+  ready = is_ready (core, get_runner (wait->future));
+  tp_work_queue_unlock (&core->queue);
+
+  return ready;
+}
+
+/* Sleeps once. A helper may come back with a job instead. */
+static gboolean
+sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob *job)
+{
+  g_autoptr (TpWaiter) waiter = tp_waiter_new ();
+  TpWatch *ended = tp_waiter_new_watch (waiter, TP_FUTURE_EVENT_ENDED);
+  TpWatch *work = NULL;
+  gboolean ready = FALSE;
+  gboolean taken = FALSE;
+
+  tp_future_watch (wait->future, ended);
+
+  if (wait->helper != NULL)
+    {
+      work = tp_waiter_new_watch (waiter, TP_CORE_EVENT_WORK);
+      tp_core_watch (wait->helper->core, work);
+      ready = became_ready (wait);
+      taken = !ready && !has_ended (wait->future) && block_or_take_job (wait, job);
+    }
+
+  if (!ready && !taken)
+    tp_waiter_sleep (waiter, deadline, cancellable);
+
+  tp_future_unwatch (wait->future, ended);
+  if (work != NULL)
+    tp_core_unwatch (wait->helper->core, work);
+  if (ready)
+    unblock (wait);
+
+  return taken;
+}
+
+/* Whether @future cannot end while the calling thread is blocked. */
+gboolean
+tp_future_depends_on_caller (TpFuture *future, guint depth)
+{
+  return !has_ended (future) &&
+         (tp_run_is_current (get_runner (future)) || tp_future_needs_caller (future, depth));
+}
+
+static gboolean
+check_deadlock (TpFuture *future, GError **error)
+{
+  if (!tp_future_depends_on_caller (future, 0))
+    return TRUE;
+
+  g_set_error_literal (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
+                       "The task cannot end while this thread waits for it: it needs the thread "
+                       "itself, its main context, or a group slot that it holds");
+
+  return FALSE;
+}
+
+static gboolean
+await_slowly (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (TpCore) core = tp_future_ref_core (get_runner (future));
+  Wait wait = { future, core, deadline == TP_NEVER ? get_helper () : NULL };
+  gboolean may_go_on = TRUE;
+  TpJob job;
+
+  if (core != NULL && !tp_core_check_process (core, error))
+    return FALSE;
+
+  count_foreign_waiter (&wait, 1);
+
+  while (!has_ended (future) && (may_go_on = tp_wait_may_go_on (deadline, cancellable, error)))
+    {
+      if (sleep_or_take_job (&wait, deadline, cancellable, &job))
+        run_unrelated_job (wait.helper, &job);
+      else if (wait.helper != NULL && !wait.is_blocked)
+        tp_future_run_in_place (future);
+    }
+
+  unblock (&wait);
+  count_foreign_waiter (&wait, -1);
+
+  return may_go_on;
+}
+
+/* Returns whether the future has ended. It does not look at how. */
+gboolean
+tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  if (has_ended (future))
+    return TRUE;
+
+  if (!tp_wait_may_go_on (deadline, cancellable, error) || !check_deadlock (future, error))
+    return FALSE;
+
+  if (deadline == TP_NEVER)
+    tp_future_run_in_place (future);
+
+  return has_ended (future) || tp_wait_spin (has_ended, future) ||
+         await_slowly (future, deadline, cancellable, error);
+}
+
+/**
+ * tp_future_wait:
+ * @future: a future
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait
+ * @error: why the work did not succeed, or why the wait ended first
+ *
+ * Blocks until the future has ended. A UI thread should use
+ * [method@Future.wait_async] instead.
+ *
+ * @timeout and @cancellable end only the wait, and leave the task alone.
+ * [method@Future.is_done] tells these errors from the task's own.
+ *
+ * On a worker of the same executor, a wait with no limit runs the awaited task
+ * in place if it is still queued, so tasks can wait for tasks on a pool of any
+ * size. It fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK if the task cannot end
+ * while this thread is blocked: it is the caller's own run, it needs a group
+ * slot that the caller holds, or it needs the caller's main context.
+ *
+ * Returns: whether the work has succeeded
+ */
+gboolean
+tp_future_wait (TpFuture *future, GTimeSpan timeout, GCancellable *cancellable, GError **error)
+{
+  g_return_val_if_fail (future != NULL, FALSE);
+  g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
+  g_return_val_if_fail (error == NULL || *error == NULL, FALSE);
+
+  if (tp_future_word_state (tp_future_get_word (future)) == TP_TASK_STATE_SUCCEEDED)
+    return TRUE;
+
+  return tp_future_await (future, tp_deadline_after (timeout), cancellable, error) &&
+         tp_future_propagate (future, error);
+}

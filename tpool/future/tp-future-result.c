@@ -1,0 +1,434 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What a future returns: recording it, reading it and letting go of it. */
+
+#include "tpool/future/tp-future-private.h"
+
+#include "tpool/base/tp-executor-error.h"
+#include "tpool/base/tp-text-private.h"
+
+/* A pointer value needs one word of a GValue. The other one is for its destroy notify. */
+#define POINTER_DESTROY(value) ((value)->data[1].v_pointer)
+
+/* Recording */
+
+/* Only the first result counts, and only before the future finishes. */
+static gboolean
+claim_result (TpFuture *future, guint kind)
+{
+  guint word = tp_future_get_word (future);
+
+  do
+    if (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_FINISHED))
+      return FALSE;
+  while (!atomic_compare_exchange_weak (&future->word, &word, word | kind));
+
+  return TRUE;
+}
+
+static void
+result_recorded (TpFuture *future)
+{
+  if (G_UNLIKELY (tp_future_has (future, TP_FUTURE_EAGER)))
+    tp_future_finish (future);
+}
+
+/* Takes the contents of @value. */
+void
+tp_future_take_value (TpFuture *future, GValue *value)
+{
+  if (!claim_result (future, TP_FUTURE_HAS_VALUE))
+    {
+      tp_future_value_clear (value);
+      return;
+    }
+
+  future->result.value = *value;
+  result_recorded (future);
+}
+
+/* The future whose result stands for that of @future. */
+static TpFuture *
+get_origin (TpFuture *future)
+{
+  guint word = tp_future_get_word (future);
+
+  if ((word & (TP_FUTURE_HAS_SOURCE | TP_FUTURE_ABORTED)) == TP_FUTURE_HAS_SOURCE)
+    return future->result.source;
+
+  return future;
+}
+
+/* Returns the outcome of @source, which has ended. They share it; nothing is copied. */
+void
+tp_future_return_outcome (TpFuture *future, TpFuture *source)
+{
+  if (!claim_result (future, TP_FUTURE_HAS_SOURCE))
+    return;
+
+  future->result.source = tp_future_ref (get_origin (source));
+  result_recorded (future);
+}
+
+/**
+ * tp_future_return_value:
+ * @future: the future of the running work
+ * @value: the result
+ *
+ * Makes the work succeed with a copy of @value.
+ */
+void
+tp_future_return_value (TpFuture *future, const GValue *value)
+{
+  GValue copy = G_VALUE_INIT;
+
+  g_return_if_fail (future != NULL);
+  g_return_if_fail (G_IS_VALUE (value));
+
+  g_value_copy (value, g_value_init (&copy, G_VALUE_TYPE (value)));
+  tp_future_take_value (future, &copy);
+}
+
+/**
+ * tp_future_return_void:
+ * @future: the future of the running work
+ *
+ * Makes the work succeed without a value.
+ */
+void
+tp_future_return_void (TpFuture *future)
+{
+  g_return_if_fail (future != NULL);
+
+  if (claim_result (future, TP_FUTURE_HAS_VOID))
+    result_recorded (future);
+}
+
+/**
+ * tp_future_return_int:
+ * @future: the future of the running work
+ * @value: the result
+ *
+ * Makes the work succeed with a value of type %G_TYPE_INT64.
+ */
+void
+tp_future_return_int (TpFuture *future, gint64 value)
+{
+  g_return_if_fail (future != NULL);
+
+  tp_future_take_value (future, &(GValue){ G_TYPE_INT64, { { .v_int64 = value } } });
+}
+
+/**
+ * tp_future_return_object:
+ * @future: the future of the running work
+ * @object: (type GObject.Object) (transfer none) (nullable): the result
+ *
+ * Makes the work succeed with an object, of which the future takes a reference.
+ */
+void
+tp_future_return_object (TpFuture *future, gpointer object)
+{
+  GValue value = G_VALUE_INIT;
+
+  g_return_if_fail (future != NULL);
+  g_return_if_fail (object == NULL || G_IS_OBJECT (object));
+
+  g_value_init (&value, object != NULL ? G_OBJECT_TYPE (object) : G_TYPE_OBJECT);
+  g_value_set_object (&value, object);
+  tp_future_take_value (future, &value);
+}
+
+/**
+ * tp_future_return_variant:
+ * @future: the future of the running work
+ * @variant: (transfer none) (nullable): the result
+ *
+ * Makes the work succeed with a variant. A floating reference is sunk.
+ */
+void
+tp_future_return_variant (TpFuture *future, GVariant *variant)
+{
+  GValue value = G_VALUE_INIT;
+
+  g_return_if_fail (future != NULL);
+
+  g_value_set_variant (g_value_init (&value, G_TYPE_VARIANT), variant);
+  tp_future_take_value (future, &value);
+}
+
+/**
+ * tp_future_return_pointer: (skip)
+ * @future: the future of the running work
+ * @pointer: (transfer full) (nullable): the result
+ * @destroy: (nullable): frees @pointer, unless it is stolen
+ *
+ * Makes the work succeed with a value of type %G_TYPE_POINTER.
+ */
+void
+tp_future_return_pointer (TpFuture *future, gpointer pointer, GDestroyNotify destroy)
+{
+  GValue value = { G_TYPE_POINTER, { { .v_pointer = pointer } } };
+
+  g_return_if_fail (future != NULL);
+
+  POINTER_DESTROY (&value) = (gpointer) destroy;
+  tp_future_take_value (future, &value);
+}
+
+/**
+ * tp_future_take_error: (skip)
+ * @future: the future of the running work
+ * @error: (transfer full): why it failed
+ *
+ * Like [method@Future.return_error], but takes @error.
+ */
+void
+tp_future_take_error (TpFuture *future, GError *error)
+{
+  g_return_if_fail (future != NULL);
+  g_return_if_fail (error != NULL);
+
+  if (!claim_result (future, TP_FUTURE_HAS_ERROR))
+    {
+      g_error_free (error);
+      return;
+    }
+
+  future->result.error = error;
+  result_recorded (future);
+}
+
+/**
+ * tp_future_return_error:
+ * @future: the future of the running work
+ * @error: why it failed
+ *
+ * Makes the work fail with a copy of @error.
+ *
+ * With %G_IO_ERROR_CANCELLED the future ends as cancelled instead.
+ */
+void
+tp_future_return_error (TpFuture *future, const GError *error)
+{
+  g_return_if_fail (error != NULL);
+
+  tp_future_take_error (future, g_error_copy (error));
+}
+
+/* The outcome that the recorded result amounts to. */
+TpTaskState
+tp_future_judge (TpFuture *future, guint word)
+{
+  gboolean gave_up;
+
+  if (G_LIKELY (word & (TP_FUTURE_HAS_VOID | TP_FUTURE_HAS_VALUE)))
+    return TP_TASK_STATE_SUCCEEDED;
+
+  if (word & TP_FUTURE_HAS_SOURCE)
+    return tp_future_get_state (future->result.source);
+
+  if (word & TP_FUTURE_HAS_ERROR)
+    gave_up = g_error_matches (future->result.error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  else
+    gave_up = (word & TP_FUTURE_INTERRUPTED) != 0;
+
+  return gave_up ? TP_TASK_STATE_CANCELLED : TP_TASK_STATE_FAILED;
+}
+
+/* Reading */
+
+static const GError *
+get_stock_error (TpTaskState state)
+{
+  static GError *cancelled, *no_result;
+  static gsize once;
+
+  if (g_once_init_enter (&once))
+    {
+      cancelled = g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CANCELLED, "The task was cancelled");
+      no_result = g_error_new_literal (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_NO_RESULT,
+                                       "The work returned without giving a result");
+      g_once_init_leave (&once, 1);
+    }
+
+  return state == TP_TASK_STATE_CANCELLED ? cancelled : no_result;
+}
+
+/* Does not count as reading the error. */
+const GError *
+tp_future_peek_error (TpFuture *future)
+{
+  TpTaskState state = tp_future_get_state (future);
+  const GError *error = NULL;
+
+  if (state != TP_TASK_STATE_FAILED && state != TP_TASK_STATE_CANCELLED)
+    return NULL;
+
+  future = get_origin (future);
+  if (tp_future_has (future, TP_FUTURE_ABORTED))
+    error = tp_future_peek_extra (future)->verdict;
+  else if (tp_future_has (future, TP_FUTURE_HAS_ERROR))
+    error = future->result.error;
+
+  return error != NULL ? error : get_stock_error (state);
+}
+
+/**
+ * tp_future_get_error:
+ * @future: a future
+ *
+ * Gets why the future did not succeed. A failure that was read is not logged.
+ *
+ * Returns: (transfer none) (nullable): the error, or %NULL unless the future
+ *   has failed or was cancelled
+ */
+const GError *
+tp_future_get_error (TpFuture *future)
+{
+  const GError *error;
+
+  g_return_val_if_fail (future != NULL, NULL);
+
+  error = tp_future_peek_error (future);
+  if (error != NULL)
+    tp_future_mark (get_origin (future), TP_FUTURE_READ);
+
+  return error;
+}
+
+/* Tells whether a future that has ended succeeded, in the usual way. */
+gboolean
+tp_future_propagate (TpFuture *future, GError **error)
+{
+  const GError *failure = tp_future_get_error (future);
+
+  if (failure != NULL && error != NULL)
+    *error = g_error_copy (failure);
+
+  return failure == NULL;
+}
+
+static GValue *
+get_value (TpFuture *future)
+{
+  if (tp_future_get_state (future) != TP_TASK_STATE_SUCCEEDED)
+    return NULL;
+
+  future = get_origin (future);
+
+  return tp_future_has (future, TP_FUTURE_HAS_VALUE) ? &future->result.value : NULL;
+}
+
+/**
+ * tp_future_get_value:
+ * @future: a future
+ *
+ * Gets the result. This does not wait.
+ *
+ * Returns: (transfer none) (nullable): the value, or %NULL unless the future
+ *   has succeeded with one
+ */
+const GValue *
+tp_future_get_value (TpFuture *future)
+{
+  g_return_val_if_fail (future != NULL, NULL);
+
+  return get_value (future);
+}
+
+/**
+ * tp_future_steal_pointer: (skip)
+ * @future: a future
+ *
+ * Takes the result that was given to [method@Future.return_pointer].
+ *
+ * Returns: (transfer full) (nullable): the pointer, or %NULL if the future has
+ *   not succeeded with one, or it was stolen before
+ */
+gpointer
+tp_future_steal_pointer (TpFuture *future)
+{
+  GValue *value;
+
+  g_return_val_if_fail (future != NULL, NULL);
+
+  value = get_value (future);
+  if (value == NULL || value->g_type != G_TYPE_POINTER)
+    return NULL;
+
+  return g_atomic_pointer_exchange (&value->data[0].v_pointer, NULL);
+}
+
+/* What a callback is to be told of a future that has ended: the future itself, or a cancelled
+ * stand-in if it was revoked meanwhile. Its own outcome stays, as other threads may be using it. */
+TpFuture *
+tp_future_ref_for_delivery (TpFuture *future)
+{
+  if (!tp_future_has (future, TP_FUTURE_REVOKED) || tp_future_is_cancelled (future))
+    return tp_future_ref (future);
+
+  return tp_future_new_failed (g_error_copy (get_stock_error (TP_TASK_STATE_CANCELLED)));
+}
+
+/* Letting go */
+
+void
+tp_future_log_unread_failure (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+
+  if (get_origin (future) != future ||
+      tp_future_has (future, TP_FUTURE_READ | TP_FUTURE_REVOKED | TP_FUTURE_REFUSED))
+    return;
+
+  if (extra != NULL && extra->name != NULL)
+    {
+      g_autofree char *name = tp_escape_name (extra->name);
+
+      g_warning ("Task '%s' failed, and nobody read its error: %s", name,
+                 tp_future_peek_error (future)->message);
+    }
+  else
+    g_warning ("A task failed, and nobody read its error: %s",
+               tp_future_peek_error (future)->message);
+}
+
+void
+tp_future_value_clear (GValue *value)
+{
+  if (value->g_type != G_TYPE_POINTER)
+    g_value_unset (value);
+  else if (value->data[0].v_pointer != NULL && POINTER_DESTROY (value) != NULL)
+    ((GDestroyNotify) POINTER_DESTROY (value)) (value->data[0].v_pointer);
+}
+
+static gboolean
+needs_clearing (const GValue *value)
+{
+  if (value->g_type == G_TYPE_POINTER)
+    return value->data[0].v_pointer != NULL && POINTER_DESTROY (value) != NULL;
+
+  return value->g_type > G_TYPE_DOUBLE;
+}
+
+/* @word tells what the result is; the future's own may have moved on. */
+void
+tp_future_clear_result (TpFuture *future, guint word)
+{
+  if (word & TP_FUTURE_HAS_ERROR)
+    g_error_free (future->result.error);
+  else if (word & TP_FUTURE_HAS_SOURCE)
+    {
+      /* A failure that is no longer wanted is not worth a warning. */
+      if (word & (TP_FUTURE_ABORTED | TP_FUTURE_REVOKED))
+        tp_future_mark (future->result.source, TP_FUTURE_READ);
+      tp_future_unref (future->result.source);
+    }
+  else if (!(word & TP_FUTURE_HAS_VALUE) || !needs_clearing (&future->result.value))
+    return;
+  else if (word & TP_FUTURE_HOMEBOUND)
+    future->route->send_value (future->route, &future->result.value);
+  else
+    tp_future_value_clear (&future->result.value);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#pragma once
+
+#if !defined(TPOOL_INSIDE) && !defined(TPOOL_COMPILATION)
+#error "Only <tpool/tpool.h> can be included directly."
+#endif
+
+#include <tpool/base/tp-enums.h>
+#include <tpool/base/tp-types.h>
+
+G_BEGIN_DECLS
+
+#define TP_TYPE_FUTURE (tp_future_get_type ())
+
+TPOOL_EXPORT GType tp_future_get_type (void);
+
+TPOOL_EXPORT TpFuture *tp_future_ref (TpFuture *future);
+TPOOL_EXPORT void tp_future_unref (TpFuture *future);
+
+TPOOL_EXPORT void tp_future_return_value (TpFuture *future, const GValue *value);
+TPOOL_EXPORT void tp_future_return_void (TpFuture *future);
+TPOOL_EXPORT void tp_future_return_int (TpFuture *future, gint64 value);
+TPOOL_EXPORT void tp_future_return_object (TpFuture *future, gpointer object);
+TPOOL_EXPORT void tp_future_return_variant (TpFuture *future, GVariant *variant);
+TPOOL_EXPORT void
+tp_future_return_pointer (TpFuture *future, gpointer pointer, GDestroyNotify destroy);
+TPOOL_EXPORT void tp_future_return_error (TpFuture *future, const GError *error);
+TPOOL_EXPORT void tp_future_take_error (TpFuture *future, GError *error);
+TPOOL_EXPORT void tp_future_report_progress (TpFuture *future, double fraction, const char *text);
+
+TPOOL_EXPORT TpTaskState tp_future_get_state (TpFuture *future);
+TPOOL_EXPORT gboolean tp_future_is_done (TpFuture *future);
+TPOOL_EXPORT gboolean tp_future_is_cancelled (TpFuture *future);
+TPOOL_EXPORT const GValue *tp_future_get_value (TpFuture *future);
+TPOOL_EXPORT gpointer tp_future_steal_pointer (TpFuture *future);
+TPOOL_EXPORT const GError *tp_future_get_error (TpFuture *future);
+TPOOL_EXPORT GTimeSpan tp_future_get_queue_time (TpFuture *future);
+TPOOL_EXPORT GTimeSpan tp_future_get_run_time (TpFuture *future);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpFuture, tp_future_unref)
+
+G_END_DECLS
