@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What keeps an object's signals on the context that it was constructed in. */
+
+#pragma once
+
+#include "tpool/delivery/tp-mailbox-private.h"
+
+/* A main context, and the thread that it belongs to while no thread holds it. */
+typedef struct
+{
+  GMainContext *context;
+  GThread *thread;
+} TpHome;
+
+void tp_home_init (TpHome *home);
+void tp_home_copy (TpHome *home, const TpHome *source);
+void tp_home_clear (TpHome *home);
+gboolean tp_home_is_here (const TpHome *home);
+void tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data);
+
+typedef struct
+{
+  TpHome home;
+  GObject *object;                   /* which this is part of */
+  void (*refresh) (GObject *object); /* notifies more, before the pending properties; or NULL */
+  atomic_bool is_silenced;           /* what is pending is dropped, not emitted */
+
+  GMutex lock;
+  GSList *pending;       /* of GParamSpec; guarded by the lock */
+  atomic_bool is_posted; /* written under the lock */
+} TpOwner;
+
+void tp_owner_init (TpOwner *owner, gpointer object);
+void tp_owner_clear (TpOwner *owner);
+gboolean tp_owner_has_listener (TpOwner *owner, GParamSpec **pspecs, guint n_pspecs);
+void tp_owner_post (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs);
+void tp_owner_notify_later (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs);
+void tp_owner_flush (TpOwner *owner, GParamSpec *also);
+void tp_owner_dispatch_properties (TpOwner *owner,
+                                   gpointer parent_class,
+                                   guint n_pspecs,
+                                   GParamSpec **pspecs);

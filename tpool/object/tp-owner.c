@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/object/tp-owner-private.h"
+
+/* Homes */
+
+void
+tp_home_init (TpHome *home)
+{
+  home->context = g_main_context_ref_thread_default ();
+  home->thread = g_thread_ref (g_thread_self ());
+}
+
+void
+tp_home_copy (TpHome *home, const TpHome *source)
+{
+  home->context = g_main_context_ref (source->context);
+  home->thread = g_thread_ref (source->thread);
+}
+
+void
+tp_home_clear (TpHome *home)
+{
+  g_clear_pointer (&home->context, g_main_context_unref);
+  g_clear_pointer (&home->thread, g_thread_unref);
+}
+
+gboolean
+tp_home_is_here (const TpHome *home)
+{
+  if (tp_delivery_is_under_way (home->context))
+    return TRUE;
+  if (home->thread != g_thread_self ())
+    return g_main_context_is_owner (home->context);
+  if (!g_main_context_acquire (home->context))
+    return FALSE;
+
+  g_main_context_release (home->context);
+
+  return TRUE;
+}
+
+typedef struct
+{
+  TpMessage message;
+  GDestroyNotify destroy;
+  gpointer data;
+} ReleaseMessage;
+
+static void
+deliver_release (TpMessage *message, gboolean orphaned)
+{
+  g_autofree ReleaseMessage *self = (ReleaseMessage *) message;
+
+  self->destroy (self->data);
+}
+
+/* Releases the data of a callback on the spot, unless GJS could not bear that. */
+void
+tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
+{
+  ReleaseMessage *message;
+
+  if (destroy == NULL)
+    return;
+
+  if (!tp_hosts_gjs () || (tp_home_is_here (home) && tp_worker_get_current () == NULL))
+    {
+      destroy (data);
+      return;
+    }
+
+  message = g_new (ReleaseMessage, 1);
+  message->destroy = destroy;
+  message->data = data;
+  tp_delivery_post (home->context, NULL, &message->message, deliver_release);
+}
+
+/* Notifications */
+
+/* It holds its object weakly, so that a context that is never iterated keeps nothing running. */
+typedef struct
+{
+  TpMessage message;
+  GWeakRef object;
+  TpOwner *owner;
+} NotifyMessage;
+
+void
+tp_owner_init (TpOwner *owner, gpointer object)
+{
+  tp_home_init (&owner->home);
+  owner->object = object;
+  g_mutex_init (&owner->lock);
+}
+
+void
+tp_owner_clear (TpOwner *owner)
+{
+  tp_home_clear (&owner->home);
+  g_slist_free (owner->pending);
+  g_mutex_clear (&owner->lock);
+}
+
+static guint
+get_notify_signal (void)
+{
+  static atomic_uint id;
+
+  if (G_UNLIKELY (tp_relaxed_load (&id) == 0))
+    tp_relaxed_store (&id, g_signal_lookup ("notify", G_TYPE_OBJECT));
+
+  return tp_relaxed_load (&id);
+}
+
+gboolean
+tp_owner_has_listener (TpOwner *owner, GParamSpec **pspecs, guint n_pspecs)
+{
+  guint notify = get_notify_signal ();
+
+  if (G_OBJECT_GET_CLASS (owner->object)->notify != NULL)
+    return TRUE;
+
+  /* Each question takes a process-wide lock, and the usual answer to all of them is no. */
+  if (n_pspecs > 1 &&
+      g_signal_handler_find (owner->object, G_SIGNAL_MATCH_ID, notify, 0, NULL, NULL, NULL) == 0)
+    return FALSE;
+
+  for (guint i = 0; i < n_pspecs; i++)
+    if (g_signal_has_handler_pending (owner->object, notify,
+                                      g_param_spec_get_name_quark (pspecs[i]), TRUE))
+      return TRUE;
+
+  return FALSE;
+}
+
+static void
+deliver_notifications (TpMessage *message, gboolean orphaned)
+{
+  g_autofree NotifyMessage *self = (NotifyMessage *) message;
+  g_autoptr (GObject) object = g_weak_ref_get (&self->object);
+
+  g_weak_ref_clear (&self->object);
+  if (object == NULL || orphaned)
+    return;
+
+  g_mutex_lock (&self->owner->lock);
+  tp_relaxed_store (&self->owner->is_posted, FALSE);
+  g_mutex_unlock (&self->owner->lock);
+
+  tp_owner_flush (self->owner, NULL);
+}
+
+/* Needs the lock. */
+static void
+add_pending (TpOwner *owner, GParamSpec *pspec)
+{
+  if (g_slist_find (owner->pending, pspec) == NULL)
+    owner->pending = g_slist_append (owner->pending, pspec);
+}
+
+/* Has tp_owner_flush() called soon, through the mailbox of @core, which may be NULL. */
+void
+tp_owner_post (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs)
+{
+  NotifyMessage *message;
+  gboolean was_posted;
+
+  g_mutex_lock (&owner->lock);
+  for (guint i = 0; i < n_pspecs; i++)
+    add_pending (owner, pspecs[i]);
+  was_posted = atomic_exchange (&owner->is_posted, TRUE);
+  g_mutex_unlock (&owner->lock);
+
+  if (was_posted)
+    return;
+
+  message = g_new (NotifyMessage, 1);
+  message->owner = owner;
+  g_weak_ref_init (&message->object, owner->object);
+  tp_delivery_post (owner->home.context, core, &message->message, deliver_notifications);
+}
+
+void
+tp_owner_notify_later (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs)
+{
+  if (tp_relaxed_load (&owner->is_posted) || tp_owner_has_listener (owner, pspecs, n_pspecs))
+    tp_owner_post (owner, core, pspecs, n_pspecs);
+}
+
+/* Emits what is pending, and @also if that is not NULL. Only for a message being delivered. */
+void
+tp_owner_flush (TpOwner *owner, GParamSpec *also)
+{
+  g_autoptr (GSList) pending = NULL;
+
+  g_mutex_lock (&owner->lock);
+  if (also != NULL)
+    add_pending (owner, also);
+  pending = g_steal_pointer (&owner->pending);
+  g_mutex_unlock (&owner->lock);
+
+  if (owner->refresh != NULL)
+    owner->refresh (owner->object);
+
+  /* A handler may silence the object. */
+  for (GSList *link = pending; link != NULL && !atomic_load (&owner->is_silenced);
+       link = link->next)
+    g_object_notify_by_pspec (owner->object, link->data);
+}
+
+/* For GObjectClass.dispatch_properties_changed, which every notification passes: those of
+ * subclasses too, and those that a thaw on another thread lets out. */
+void
+tp_owner_dispatch_properties (TpOwner *owner,
+                              gpointer parent_class,
+                              guint n_pspecs,
+                              GParamSpec **pspecs)
+{
+  if (tp_home_is_here (&owner->home))
+    G_OBJECT_CLASS (parent_class)->dispatch_properties_changed (owner->object, n_pspecs, pspecs);
+  else
+    tp_owner_notify_later (owner, NULL, pspecs, n_pspecs);
+}

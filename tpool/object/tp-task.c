@@ -1,0 +1,635 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* TpTask: the type and its options. Its runs are in tp-task-run.c. */
+
+#include "tpool/object/tp-task-private.h"
+
+#include "tpool/tp-enum-types.h"
+
+/* A task only carries its group. What a group does is composed on top of this layer. */
+GType tp_task_group_get_type (void);
+
+/**
+ * TpTask:
+ *
+ * A piece of work, with options for how it runs: Java's `Runnable` and
+ * `Callable`.
+ *
+ * Make one from a function with [ctor@Task.new], or derive a class that
+ * overrides [vfunc@Task.run]. A task has one live run at a time. When that is
+ * over it can be submitted again, to any executor.
+ *
+ * The options are read at each submission. Like the properties of any object,
+ * they must not be set on one thread while another uses them. The state and the
+ * progress may be read, and the task cancelled, on any thread.
+ *
+ * Signals and notifications come on the main context that was the
+ * thread-default one when the task was constructed.
+ */
+G_DEFINE_TYPE_WITH_PRIVATE (TpTask, tp_task, G_TYPE_OBJECT)
+
+GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
+guint tp_task_finished_signal;
+
+TpTaskPrivate *
+tp_task_get_private (TpTask *self)
+{
+  return tp_task_get_instance_private (self);
+}
+
+static TpTaskOptions *
+get_options (TpTask *self)
+{
+  return &tp_task_get_private (self)->options;
+}
+
+static void
+tp_task_real_run (TpTask *self, TpFuture *future)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+  GCancellable *cancellable;
+
+  if (priv->func != NULL)
+    priv->func (future, priv->data);
+  if (priv->bare_func == NULL)
+    return;
+
+  tp_core_track (future);
+  cancellable = tp_future_ensure_cancellable (future);
+  g_cancellable_push_current (cancellable);
+  priv->bare_func (priv->data);
+  g_cancellable_pop_current (cancellable);
+  tp_future_return_void (future);
+}
+
+static void
+tp_task_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec *pspec)
+{
+  TpTask *self = TP_TASK (object);
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  switch (prop_id)
+    {
+    case TP_TASK_PROP_NAME:
+      g_value_set_string (value, priv->options.name);
+      break;
+    case TP_TASK_PROP_PRIORITY:
+      g_value_set_enum (value, priv->options.priority);
+      break;
+    case TP_TASK_PROP_CANCELLABLE:
+      g_value_set_object (value, priv->options.cancellable);
+      break;
+    case TP_TASK_PROP_TIMEOUT:
+      g_value_set_int64 (value, priv->options.timeout);
+      break;
+    case TP_TASK_PROP_DELAY:
+      g_value_set_int64 (value, priv->options.delay);
+      break;
+    case TP_TASK_PROP_GROUP:
+      g_value_set_object (value, priv->options.group);
+      break;
+    case TP_TASK_PROP_KEY:
+      g_value_set_string (value, priv->options.key);
+      break;
+    case TP_TASK_PROP_STATE:
+      g_value_set_enum (value, tp_task_get_state (self));
+      break;
+    case TP_TASK_PROP_PROGRESS:
+      g_value_set_double (value, tp_task_get_progress (self));
+      break;
+    case TP_TASK_PROP_PROGRESS_TEXT:
+      g_mutex_lock (&priv->owner.lock);
+      g_value_set_string (value, priv->progress_text);
+      g_mutex_unlock (&priv->owner.lock);
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
+    }
+}
+
+static void
+tp_task_set_property (GObject *object, guint prop_id, const GValue *value, GParamSpec *pspec)
+{
+  TpTask *self = TP_TASK (object);
+
+  switch (prop_id)
+    {
+    case TP_TASK_PROP_NAME:
+      tp_task_set_name (self, g_value_get_string (value));
+      break;
+    case TP_TASK_PROP_PRIORITY:
+      tp_task_set_priority (self, g_value_get_enum (value));
+      break;
+    case TP_TASK_PROP_CANCELLABLE:
+      tp_task_set_cancellable (self, g_value_get_object (value));
+      break;
+    case TP_TASK_PROP_TIMEOUT:
+      tp_task_set_timeout (self, g_value_get_int64 (value));
+      break;
+    case TP_TASK_PROP_DELAY:
+      tp_task_set_delay (self, g_value_get_int64 (value));
+      break;
+    case TP_TASK_PROP_GROUP:
+      tp_task_set_group (self, g_value_get_object (value));
+      break;
+    case TP_TASK_PROP_KEY:
+      tp_task_set_key (self, g_value_get_string (value));
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
+    }
+}
+
+static void
+tp_task_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
+{
+  tp_owner_dispatch_properties (&tp_task_get_private (TP_TASK (object))->owner,
+                                tp_task_parent_class, n_pspecs, pspecs);
+}
+
+static void
+tp_task_finalize (GObject *object)
+{
+  TpTaskPrivate *priv = tp_task_get_private (TP_TASK (object));
+
+  g_clear_pointer (&priv->future, tp_future_unref);
+  tp_home_release (&priv->owner.home, priv->destroy, priv->data);
+
+  g_clear_object (&priv->options.cancellable);
+  g_clear_object (&priv->options.group);
+  g_free (priv->options.name);
+  g_free (priv->options.key);
+  g_free (priv->progress_text);
+  g_free (priv->lent_text);
+  tp_owner_clear (&priv->owner);
+
+  G_OBJECT_CLASS (tp_task_parent_class)->finalize (object);
+}
+
+static void
+tp_task_class_init (TpTaskClass *klass)
+{
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+  GParamSpec **props = tp_task_properties;
+  const GParamFlags readable = G_PARAM_READABLE | G_PARAM_STATIC_STRINGS;
+  const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
+
+  object_class->get_property = tp_task_get_property;
+  object_class->set_property = tp_task_set_property;
+  object_class->dispatch_properties_changed = tp_task_dispatch_properties_changed;
+  object_class->finalize = tp_task_finalize;
+  klass->run = tp_task_real_run;
+
+  /**
+   * TpTask:name:
+   *
+   * What to call the task in logs, in [method@Executor.dump] and in Sysprof.
+   */
+  props[TP_TASK_PROP_NAME] = g_param_spec_string ("name", NULL, NULL, NULL, writable);
+
+  /**
+   * TpTask:priority:
+   *
+   * How soon the task starts, among those that are queued.
+   */
+  props[TP_TASK_PROP_PRIORITY] =
+      g_param_spec_enum ("priority", NULL, NULL, TP_TYPE_PRIORITY, TP_PRIORITY_NORMAL, writable);
+
+  /**
+   * TpTask:cancellable:
+   *
+   * A cancellable that cancels the task, as [method@Task.cancel] does. tpool
+   * never cancels it.
+   */
+  props[TP_TASK_PROP_CANCELLABLE] =
+      g_param_spec_object ("cancellable", NULL, NULL, G_TYPE_CANCELLABLE, writable);
+
+  /**
+   * TpTask:timeout:
+   *
+   * How long the task may run, in microseconds from its start, or -1 for no
+   * limit. It is then cancelled and interrupted, with %G_IO_ERROR_TIMED_OUT.
+   */
+  props[TP_TASK_PROP_TIMEOUT] =
+      g_param_spec_int64 ("timeout", NULL, NULL, -1, G_MAXINT64, -1, writable);
+
+  /**
+   * TpTask:delay:
+   *
+   * How long after its submission the task is queued, in microseconds.
+   *
+   * Until then it takes neither a worker nor room in the queue, and a shutdown
+   * cancels it. If the queue is full when it is due, it waits for room.
+   */
+  props[TP_TASK_PROP_DELAY] = g_param_spec_int64 ("delay", NULL, NULL, 0, G_MAXINT64, 0, writable);
+
+  /**
+   * TpTask:group:
+   *
+   * The group that the task's runs belong to.
+   */
+  props[TP_TASK_PROP_GROUP] =
+      g_param_spec_object ("group", NULL, NULL, tp_task_group_get_type (), writable);
+
+  /**
+   * TpTask:key:
+   *
+   * What makes the task the same request as another in its group; see
+   * [property@TaskGroup:key-policy]. It has no effect without a group.
+   */
+  props[TP_TASK_PROP_KEY] = g_param_spec_string ("key", NULL, NULL, NULL, writable);
+
+  /**
+   * TpTask:state:
+   *
+   * The state of the latest run. Notifications are coalesced.
+   */
+  props[TP_TASK_PROP_STATE] =
+      g_param_spec_enum ("state", NULL, NULL, TP_TYPE_TASK_STATE, TP_TASK_STATE_NEW, readable);
+
+  /**
+   * TpTask:progress:
+   *
+   * The fraction that the latest run last gave to
+   * [method@Future.report_progress]. Notifications are coalesced.
+   */
+  props[TP_TASK_PROP_PROGRESS] = g_param_spec_double ("progress", NULL, NULL, 0, 1, 0, readable);
+
+  /**
+   * TpTask:progress-text:
+   *
+   * The text that the latest run last gave to [method@Future.report_progress].
+   */
+  props[TP_TASK_PROP_PROGRESS_TEXT] =
+      g_param_spec_string ("progress-text", NULL, NULL, NULL, readable);
+
+  g_object_class_install_properties (object_class, TP_TASK_N_PROPS, props);
+
+  /**
+   * TpTask::finished:
+   * @self: the task
+   * @future: the outcome
+   *
+   * Emitted on the task's main context once for each accepted submission, when
+   * the work has returned or will never run. Connect before submitting.
+   *
+   * If the task was cancelled after its work had ended, @future is a cancelled
+   * stand-in for the future of the run, so that no stale result is used.
+   */
+  tp_task_finished_signal =
+      g_signal_new ("finished", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
+                    G_STRUCT_OFFSET (TpTaskClass, finished), NULL, NULL, NULL, G_TYPE_NONE, 1,
+                    TP_TYPE_FUTURE | G_SIGNAL_TYPE_STATIC_SCOPE);
+}
+
+static void
+tp_task_init (TpTask *self)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  priv->options.timeout = -1;
+  tp_owner_init (&priv->owner, self);
+}
+
+/**
+ * tp_task_new:
+ * @func: (scope notified) (closure user_data) (destroy destroy): the work, which runs on a worker
+ * @user_data: data for @func
+ * @destroy: (nullable): releases @user_data when the task is finalized
+ *
+ * Makes a task from a function.
+ *
+ * Returns: (transfer full): the task
+ */
+TpTask *
+tp_task_new (TpFutureFunc func, gpointer user_data, GDestroyNotify destroy)
+{
+  g_return_val_if_fail (func != NULL, NULL);
+
+  return tp_task_new_of_type (TP_TYPE_TASK, func, user_data, destroy);
+}
+
+TpTask *
+tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroyNotify destroy)
+{
+  TpTask *self = g_object_new (type, NULL);
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  priv->func = func;
+  priv->data = user_data;
+  priv->destroy = destroy;
+
+  return self;
+}
+
+/* Gives a new reference to the task of a job that the caller holds. A job that has none gets one,
+ * which takes over its data. */
+TpTask *
+tp_task_wrap (TpJob *job, const TpHome *home)
+{
+  TpFuture *future = tp_job_get_future (job);
+  TpTask *self = tp_future_peek_task (future);
+  TpTaskPrivate *priv;
+  TpFutureExtra *extra;
+
+  if (self != NULL)
+    return g_object_ref (self);
+
+  self = g_object_new (TP_TYPE_TASK, NULL);
+  priv = tp_task_get_private (self);
+  tp_home_clear (&priv->owner.home);
+  tp_home_copy (&priv->owner.home, home);
+
+  if (future == NULL)
+    {
+      priv->bare_func = job->func;
+      priv->data = job->data;
+      priv->destroy = g_steal_pointer (&job->destroy);
+
+      return self;
+    }
+
+  priv->func = future->work;
+  priv->data = future->data;
+  priv->destroy = g_steal_pointer (&future->destroy);
+
+  /* The completion callback still needs the data. */
+  extra = tp_future_extend (future);
+  extra->task = g_object_ref (self);
+  extra->task_release = g_object_unref;
+
+  return self;
+}
+
+/**
+ * tp_task_get_data: (skip)
+ * @self: a task
+ *
+ * Gets the data that was given with the task's function.
+ *
+ * Returns: (transfer none) (nullable): the data
+ */
+gpointer
+tp_task_get_data (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), NULL);
+
+  return tp_task_get_private (self)->data;
+}
+
+static void
+notify (TpTask *self, TpTaskProperty property)
+{
+  g_object_notify_by_pspec (G_OBJECT (self), tp_task_properties[property]);
+}
+
+static void
+set_string (TpTask *self, TpTaskProperty property, char **option, const char *value)
+{
+  g_autofree char *old = NULL;
+
+  if (g_strcmp0 (*option, value) == 0)
+    return;
+
+  old = *option;
+  *option = g_strdup (value);
+  notify (self, property);
+}
+
+static void
+set_span (TpTask *self, TpTaskProperty property, GTimeSpan *option, GTimeSpan value)
+{
+  if (*option == value)
+    return;
+
+  *option = value;
+  notify (self, property);
+}
+
+/**
+ * tp_task_get_name: (get-property name)
+ * @self: a task
+ *
+ * Gets [property@Task:name].
+ *
+ * Returns: (nullable): the name
+ */
+const char *
+tp_task_get_name (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), NULL);
+
+  return get_options (self)->name;
+}
+
+/**
+ * tp_task_set_name: (set-property name)
+ * @self: a task
+ * @name: (nullable): the name
+ *
+ * Sets [property@Task:name].
+ */
+void
+tp_task_set_name (TpTask *self, const char *name)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+
+  set_string (self, TP_TASK_PROP_NAME, &get_options (self)->name, name);
+}
+
+/**
+ * tp_task_get_priority: (get-property priority)
+ * @self: a task
+ *
+ * Gets [property@Task:priority].
+ *
+ * Returns: the priority
+ */
+TpPriority
+tp_task_get_priority (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), TP_PRIORITY_NORMAL);
+
+  return get_options (self)->priority;
+}
+
+/**
+ * tp_task_set_priority: (set-property priority)
+ * @self: a task
+ * @priority: the priority
+ *
+ * Sets [property@Task:priority].
+ */
+void
+tp_task_set_priority (TpTask *self, TpPriority priority)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+  g_return_if_fail (priority >= TP_PRIORITY_LOWEST && priority <= TP_PRIORITY_HIGHEST);
+
+  if (get_options (self)->priority == priority)
+    return;
+
+  get_options (self)->priority = priority;
+  notify (self, TP_TASK_PROP_PRIORITY);
+}
+
+/**
+ * tp_task_get_cancellable: (get-property cancellable)
+ * @self: a task
+ *
+ * Gets [property@Task:cancellable].
+ *
+ * Returns: (transfer none) (nullable): the cancellable
+ */
+GCancellable *
+tp_task_get_cancellable (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), NULL);
+
+  return get_options (self)->cancellable;
+}
+
+/**
+ * tp_task_set_cancellable: (set-property cancellable)
+ * @self: a task
+ * @cancellable: (nullable): the cancellable
+ *
+ * Sets [property@Task:cancellable].
+ */
+void
+tp_task_set_cancellable (TpTask *self, GCancellable *cancellable)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+  g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
+
+  if (g_set_object (&get_options (self)->cancellable, cancellable))
+    notify (self, TP_TASK_PROP_CANCELLABLE);
+}
+
+/**
+ * tp_task_get_timeout: (get-property timeout)
+ * @self: a task
+ *
+ * Gets [property@Task:timeout].
+ *
+ * Returns: the time in microseconds, or -1
+ */
+GTimeSpan
+tp_task_get_timeout (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), -1);
+
+  return get_options (self)->timeout;
+}
+
+/**
+ * tp_task_set_timeout: (set-property timeout)
+ * @self: a task
+ * @timeout: the time in microseconds, or -1
+ *
+ * Sets [property@Task:timeout].
+ */
+void
+tp_task_set_timeout (TpTask *self, GTimeSpan timeout)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+  g_return_if_fail (timeout >= -1);
+
+  set_span (self, TP_TASK_PROP_TIMEOUT, &get_options (self)->timeout, timeout);
+}
+
+/**
+ * tp_task_get_delay: (get-property delay)
+ * @self: a task
+ *
+ * Gets [property@Task:delay].
+ *
+ * Returns: the time in microseconds
+ */
+GTimeSpan
+tp_task_get_delay (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), 0);
+
+  return get_options (self)->delay;
+}
+
+/**
+ * tp_task_set_delay: (set-property delay)
+ * @self: a task
+ * @delay: the time in microseconds
+ *
+ * Sets [property@Task:delay].
+ */
+void
+tp_task_set_delay (TpTask *self, GTimeSpan delay)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+  g_return_if_fail (delay >= 0);
+
+  set_span (self, TP_TASK_PROP_DELAY, &get_options (self)->delay, delay);
+}
+
+/**
+ * tp_task_get_group: (get-property group)
+ * @self: a task
+ *
+ * Gets [property@Task:group].
+ *
+ * Returns: (transfer none) (nullable): the group
+ */
+TpTaskGroup *
+tp_task_get_group (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), NULL);
+
+  return get_options (self)->group;
+}
+
+/**
+ * tp_task_set_group: (set-property group)
+ * @self: a task
+ * @group: (nullable): the group
+ *
+ * Sets [property@Task:group].
+ */
+void
+tp_task_set_group (TpTask *self, TpTaskGroup *group)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+  g_return_if_fail (group == NULL || G_TYPE_CHECK_INSTANCE_TYPE (group, tp_task_group_get_type ()));
+
+  if (g_set_object (&get_options (self)->group, group))
+    notify (self, TP_TASK_PROP_GROUP);
+}
+
+/**
+ * tp_task_get_key: (get-property key)
+ * @self: a task
+ *
+ * Gets [property@Task:key].
+ *
+ * Returns: (nullable): the key
+ */
+const char *
+tp_task_get_key (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), NULL);
+
+  return get_options (self)->key;
+}
+
+/**
+ * tp_task_set_key: (set-property key)
+ * @self: a task
+ * @key: (nullable): the key
+ *
+ * Sets [property@Task:key].
+ */
+void
+tp_task_set_key (TpTask *self, const char *key)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+
+  set_string (self, TP_TASK_PROP_KEY, &get_options (self)->key, key);
+}
