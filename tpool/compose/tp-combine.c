@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Futures that stand for several others. */
+
+#include "tpool/compose/tp-combine-private.h"
+
+#include "tpool/core/tp-core-private.h"
+
+typedef struct _Combination Combination;
+
+/* Until its watch has fired, it has a reference to its own future and to the combined one. */
+typedef struct
+{
+  TpWatch ended;
+  TpFuture *future;
+  Combination *combination;
+} Input;
+
+struct _Combination
+{
+  TpFutureExtra extra;
+  TpFuture *future;
+  TpCombineMode mode;
+  TpWatch ended;
+  atomic_int n_left;
+
+  /* Dropped at the end, so that nested combinations are not freed by recursion. */
+  GPtrArray *futures; /* guarded by the extra's lock */
+  Input inputs[];
+};
+
+static void
+input_ended (TpWatch *watch)
+{
+  Input *input = TP_CONTAINER_OF (watch, Input, ended);
+  Combination *self = input->combination;
+  g_autoptr (TpFuture) combined = self->future;
+  g_autoptr (TpFuture) future = input->future;
+  gboolean succeeded = tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED;
+
+  if (tp_future_is_done (combined))
+    return;
+
+  /* One that decides does not count down, so the last of the others cannot overtake it. */
+  if (self->mode == (succeeded ? TP_COMBINE_ANY : TP_COMBINE_ALL))
+    tp_future_return_outcome (combined, future);
+  else if (!tp_unref (&self->n_left))
+    return;
+  else if (self->mode == TP_COMBINE_ANY)
+    tp_future_return_outcome (combined, future);
+  else
+    tp_future_return_void (combined);
+}
+
+static void
+combination_ended (TpWatch *watch)
+{
+  Combination *self = TP_CONTAINER_OF (watch, Combination, ended);
+  g_autoptr (TpFuture) combined = self->future;
+  g_autoptr (GPtrArray) futures = NULL;
+
+  g_mutex_lock (&self->extra.lock);
+  futures = g_steal_pointer (&self->futures);
+  g_mutex_unlock (&self->extra.lock);
+
+  for (guint i = 0; i < futures->len; i++)
+    if (!tp_future_is_done (futures->pdata[i]))
+      tp_future_unwatch (futures->pdata[i], &self->inputs[i].ended);
+}
+
+static gboolean
+combination_needs_caller (TpFuture *future, guint depth)
+{
+  Combination *self = (Combination *) tp_future_peek_extra (future);
+  g_autoptr (GPtrArray) futures = NULL;
+  gboolean is_needed = FALSE;
+
+  g_mutex_lock (&self->extra.lock);
+  futures = self->futures != NULL ? g_ptr_array_ref (self->futures) : NULL;
+  g_mutex_unlock (&self->extra.lock);
+
+  for (guint i = 0; futures != NULL && i < futures->len; i++)
+    {
+      TpFuture *input = futures->pdata[i];
+
+      if (tp_future_depends_on_caller (input, depth))
+        is_needed = TRUE;
+      else if (self->mode == TP_COMBINE_ANY && !tp_future_is_done (input))
+        return FALSE;
+    }
+
+  return is_needed;
+}
+
+static const TpFutureClass combination_class = { .needs_caller = combination_needs_caller };
+
+TpFuture *
+tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures)
+{
+  TpFuture *combined = tp_future_new_promise ();
+  Combination *self =
+      tp_future_new_extra (combined, &combination_class, sizeof *self + n_futures * sizeof (Input));
+
+  self->future = combined;
+  self->mode = mode;
+  self->futures = g_ptr_array_new_full (n_futures, (GDestroyNotify) tp_future_unref);
+  atomic_init (&self->n_left, (int) n_futures);
+
+  for (guint i = 0; i < n_futures; i++)
+    {
+      Input *input = &self->inputs[i];
+
+      g_ptr_array_add (self->futures, tp_future_ref (futures[i]));
+      input->future = tp_future_ref (futures[i]);
+      input->combination = self;
+      tp_future_ref (combined);
+      tp_future_watch (futures[i],
+                       tp_watch_init (&input->ended, TP_FUTURE_EVENT_ENDED, input_ended));
+    }
+
+  if (n_futures == 0 && mode == TP_COMBINE_ANY)
+    tp_future_take_error (combined, g_error_new_literal (G_IO_ERROR, G_IO_ERROR_INVALID_ARGUMENT,
+                                                         "There is no task to take a result from"));
+  else if (n_futures == 0)
+    tp_future_return_void (combined);
+
+  tp_future_watch (tp_future_ref (combined),
+                   tp_watch_init (&self->ended, TP_FUTURE_EVENT_ENDED, combination_ended));
+
+  return combined;
+}
+
+/**
+ * tp_future_all:
+ * @futures: (array length=n_futures) (transfer none): the futures
+ * @n_futures: how many there are
+ *
+ * Makes a future that succeeds, without a value, when all of @futures have. If
+ * one of them fails or is cancelled, it shares that outcome at once.
+ *
+ * It never cancels @futures, even if it is cancelled itself.
+ *
+ * Returns: (transfer full): the combined future
+ */
+TpFuture *
+tp_future_all (TpFuture *const *futures, guint n_futures)
+{
+  g_return_val_if_fail (futures != NULL || n_futures == 0, NULL);
+
+  return tp_future_combine (TP_COMBINE_ALL, futures, n_futures);
+}
+
+/**
+ * tp_future_any:
+ * @futures: (array length=n_futures) (transfer none): the futures
+ * @n_futures: how many there are
+ *
+ * Makes a future that shares the result of the first of @futures to succeed. If
+ * none does, it shares the outcome of the last to end. With no futures it fails
+ * with %G_IO_ERROR_INVALID_ARGUMENT.
+ *
+ * It never cancels @futures, even if it is cancelled itself.
+ *
+ * Returns: (transfer full): the combined future
+ */
+TpFuture *
+tp_future_any (TpFuture *const *futures, guint n_futures)
+{
+  g_return_val_if_fail (futures != NULL || n_futures == 0, NULL);
+
+  return tp_future_combine (TP_COMBINE_ANY, futures, n_futures);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/compose/tp-future-async.h"
+
+#include "tpool/compose/tp-combine-private.h"
+#include "tpool/object/tp-async-private.h"
+
+/**
+ * tp_future_wait_async:
+ * @future: a future
+ * @cancellable: (nullable): ends the wait, and leaves the task alone
+ * @callback: (scope async) (closure user_data) (nullable): called on the caller's thread-default
+ *   main context, with no source object
+ * @user_data: data for @callback
+ *
+ * Calls back when the future has ended.
+ */
+void
+tp_future_wait_async (TpFuture *future,
+                      GCancellable *cancellable,
+                      GAsyncReadyCallback callback,
+                      gpointer user_data)
+{
+  g_autoptr (TpFuture) wait = NULL;
+  g_autoptr (TpCore) core = NULL;
+
+  g_return_if_fail (future != NULL);
+  g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
+
+  core = tp_future_ref_core (future);
+  wait = tp_future_combine (TP_COMBINE_ANY, &future, 1);
+  tp_async_call_when_ended (&(TpAsyncCall){ NULL, tp_future_wait_async, callback, user_data }, wait,
+                            core, cancellable);
+}
+
+/**
+ * tp_future_wait_finish:
+ * @future: a future
+ * @result: what the callback was given
+ * @error: why the work did not succeed, or that the wait was cancelled
+ *
+ * Gets the outcome of [method@Future.wait_async].
+ *
+ * A task that was cancelled after its work had ended is reported as cancelled.
+ *
+ * Returns: whether the work has succeeded
+ */
+gboolean
+tp_future_wait_finish (TpFuture *future, GAsyncResult *result, GError **error)
+{
+  g_autoptr (TpFuture) outcome = NULL;
+
+  g_return_val_if_fail (future != NULL, FALSE);
+
+  if (!tp_future_is_done (future) || !tp_future_has (future, TP_FUTURE_REVOKED))
+    return tp_async_finish (result, NULL, tp_future_wait_async, error) != NULL;
+
+  outcome = tp_future_ref_for_delivery (future);
+
+  return tp_future_propagate (outcome, error);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Getting a task to a worker under its options: the delay, the group's limit, the timeout and the
+ * period. How its outcome gets back to the user is in tp-submit-task.c. */
+
+#pragma once
+
+#include "tpool/compose/tp-limiter-private.h"
+#include "tpool/compose/tp-timers-private.h"
+#include "tpool/object/tp-task-private.h"
+
+typedef struct
+{
+  GTimeSpan delay;
+  GTimeSpan period; /* or 0, to run once */
+  gboolean is_fixed_rate;
+} TpSchedule;
+
+/* It must be part of its future's extra, whose class passes its calls on to it. */
+typedef struct
+{
+  TpFuture *future;
+  TpCore *core;
+  TpSchedule schedule;
+  GTimeSpan timeout;
+  TpHome needed_home; /* if the task cannot end while that thread is blocked */
+
+  TpLimiter *limiter; /* or NULL */
+  TpSeat seat;
+
+  TpTimers *timers; /* or NULL */
+  TpTimer timer;    /* for the delay while pending, and for the timeout while running */
+  gint64 due;       /* belongs to the holder of the run */
+} TpLaunch;
+
+void tp_launch_init (TpLaunch *launch,
+                     TpFuture *future,
+                     TpExecutor *executor,
+                     TpTask *task,
+                     const TpSchedule *schedule,
+                     TpLimiter *limiter);
+void tp_launch_clear (TpLaunch *launch);
+
+gboolean tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error);
+void tp_launch_run (TpLaunch *launch);
+void tp_launch_repeat (TpLaunch *launch);
+void tp_launch_stop (TpLaunch *launch);
+gboolean tp_launch_needs_caller (TpLaunch *launch);

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/compose/tp-parallel-for.h"
+
+#include "tpool/base/tp-executor-error.h"
+#include "tpool/object/tp-executor-private.h"
+
+/* It lives on the caller's stack, which does not return while a helper can still get to it. */
+typedef struct
+{
+  TpRangeFunc func;
+  gpointer user_data;
+  GCancellable *cancellable;
+  gsize end;
+  gsize grain;
+  gsize n_shares;
+  TP_CACHE_GAP;
+
+  atomic_size_t next; /* it only divides the range; the helpers' futures publish their work */
+  TP_CACHE_GAP;
+} Loop;
+
+/* Parts shrink with what is left: large ones keep the overhead low, and small ones at the end let
+ * all threads finish together, however uneven the work. */
+static void
+run_parts (Loop *loop)
+{
+  gsize begin = tp_relaxed_load (&loop->next);
+
+  while (begin < loop->end && !g_cancellable_is_cancelled (loop->cancellable))
+    {
+      gsize left = loop->end - begin;
+      gsize end = begin + MIN (MAX (left / loop->n_shares, loop->grain), left);
+
+      if (atomic_compare_exchange_weak_explicit (&loop->next, &begin, end, memory_order_relaxed,
+                                                 memory_order_relaxed))
+        {
+          loop->func (begin, end, loop->user_data);
+          begin = tp_relaxed_load (&loop->next);
+        }
+    }
+}
+
+static void
+helper_work (TpFuture *future, gpointer loop)
+{
+  run_parts (loop);
+  tp_future_return_void (future);
+}
+
+/* No policy applies to helpers: without them the caller does more. */
+static TpFuture *
+start_helper (TpCore *core, Loop *loop)
+{
+  TpFuture *helper = tp_future_new (&core->route, TP_FUTURE_INTERNAL, helper_work, loop, NULL);
+  TpJob job = tp_future_to_job (helper);
+
+  if (tp_core_admit (core, &job, TP_LANE_DEFAULT, NULL, NULL) == TP_ADMISSION_ACCEPTED)
+    return helper;
+
+  tp_future_drop (helper, TP_TASK_STATE_CANCELLED, NULL);
+  tp_future_unref (helper);
+
+  return NULL;
+}
+
+/* Only a helper whose thread died can have left a part undone. */
+static void
+dismiss_helper (TpCore *core, TpFuture *helper, GError **error)
+{
+  const GError *failure;
+  TpHold hold;
+
+  if (tp_future_get_state (helper) == TP_TASK_STATE_PENDING && tp_core_take (core, helper, &hold))
+    {
+      tp_future_drop (helper, TP_TASK_STATE_CANCELLED, NULL);
+      tp_core_release_hold (&hold);
+    }
+
+  tp_future_await (helper, TP_NEVER, NULL, NULL);
+
+  failure = tp_future_get_error (helper);
+  if (*error == NULL && g_error_matches (failure, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED))
+    *error = g_error_copy (failure);
+}
+
+/**
+ * tp_executor_parallel_for:
+ * @self: an executor
+ * @begin: the first index
+ * @end: one past the last index
+ * @grain: the least number of indices that is worth a call, or 0 to leave that to tpool
+ * @func: (scope call) (closure user_data): the body
+ * @user_data: data for @func
+ * @cancellable: (nullable): keeps further parts from starting
+ * @error: why some indices were not covered
+ *
+ * Calls @func for parts of a range, which together cover each index once, and
+ * blocks until all have returned.
+ *
+ * The caller takes part, and workers join in as they come free. So the loop
+ * never waits for the queue and is never rejected, and loops can be nested. On
+ * an executor that is busy, paused or shut down, the caller does it all.
+ *
+ * Returns: whether the whole range was covered
+ */
+gboolean
+tp_executor_parallel_for (TpExecutor *self,
+                          gsize begin,
+                          gsize end,
+                          gsize grain,
+                          TpRangeFunc func,
+                          gpointer user_data,
+                          GCancellable *cancellable,
+                          GError **error)
+{
+  Loop loop = { func, user_data, cancellable, end };
+  g_autoptr (GPtrArray) helpers = NULL;
+  GError *failure = NULL;
+  TpFuture *helper;
+  gsize n_threads;
+  TpCore *core;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
+  g_return_val_if_fail (func != NULL, FALSE);
+  g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
+
+  core = tp_executor_get_core (self);
+  if (!tp_core_check_process (core, error))
+    return FALSE;
+  if (begin >= end)
+    return TRUE;
+
+  n_threads = MAX (tp_executor_get_parallelism (self), 2);
+  loop.grain = grain > 0 ? grain : MAX ((end - begin) / (256 * n_threads), 1);
+  loop.n_shares = 8 * n_threads;
+  atomic_init (&loop.next, begin);
+  n_threads = MIN (n_threads, (end - begin - 1) / loop.grain + 1);
+
+  helpers = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  while (helpers->len + 1 < n_threads && (helper = start_helper (core, &loop)) != NULL)
+    g_ptr_array_add (helpers, helper);
+
+  run_parts (&loop);
+
+  for (guint i = helpers->len; i-- > 0;)
+    dismiss_helper (core, helpers->pdata[i], &failure);
+
+  if (failure == NULL && tp_relaxed_load (&loop.next) < end)
+    failure = g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CANCELLED, "The loop was cancelled");
+  if (failure == NULL)
+    return TRUE;
+
+  g_propagate_error (error, failure);
+
+  return FALSE;
+}

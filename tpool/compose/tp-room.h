@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#pragma once
+
+#if !defined(TPOOL_INSIDE) && !defined(TPOOL_COMPILATION)
+#error "Only <tpool/tpool.h> can be included directly."
+#endif
+
+#include <tpool/object/tp-executor.h>
+
+G_BEGIN_DECLS
+
+TPOOL_EXPORT gboolean tp_executor_wait_for_room (TpExecutor *self,
+                                                 GTimeSpan timeout,
+                                                 GCancellable *cancellable,
+                                                 GError **error);
+TPOOL_EXPORT void tp_executor_wait_for_room_async (TpExecutor *self,
+                                                   GCancellable *cancellable,
+                                                   GAsyncReadyCallback callback,
+                                                   gpointer user_data);
+TPOOL_EXPORT gboolean tp_executor_wait_for_room_finish (TpExecutor *self,
+                                                        GAsyncResult *result,
+                                                        GError **error);
+
+G_END_DECLS

@@ -1,0 +1,368 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/compose/tp-submission-private.h"
+
+typedef struct
+{
+  GCancellable *cancellable;
+  gulong handler;
+} Cancellation;
+
+typedef struct
+{
+  TpFutureExtra extra;
+  TpLaunch launch; /* unless it shares a run, in which case that has one of its own */
+  TpMember member;
+  TpWatch ended;
+  TpMessage signal_message;
+
+  /* The run is one user, and so is each thread that is about to touch the task or the group without
+   * holding the run. The last one starts the delivery, after which what follows is released. */
+  atomic_int n_users;
+  TpTaskGroup *group; /* once it has entered */
+  Cancellation cancellations[2];
+  TpAsyncCall call;
+  TpFuture *outcome;  /* decided when the first callback is told of it */
+  gboolean has_begun; /* as the task's latest run */
+} Submission;
+
+static Submission *
+get_submission (TpFuture *future)
+{
+  return (Submission *) tp_future_peek_extra (future);
+}
+
+/* Delivery. The task's signals come on its context, and the callback on the submitter's. If those
+ * are two, the future visits one after the other. */
+
+static TpFuture *
+decide_outcome (Submission *self)
+{
+  if (self->outcome != NULL)
+    return self->outcome;
+
+  /* A cancellable may be part of the way through its handlers. */
+  for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
+    if (g_cancellable_is_cancelled (self->cancellations[i].cancellable))
+      tp_future_mark (self->launch.future, TP_FUTURE_REVOKED);
+
+  return self->outcome = tp_future_ref_for_delivery (self->launch.future);
+}
+
+static void
+announce_end (Submission *self)
+{
+  self->member.is_being_delivered = TRUE;
+  tp_task_announce_end (self->extra.task, self->launch.future, decide_outcome (self));
+}
+
+static gboolean
+goes_to_task_context (Submission *self)
+{
+  TpMailbox *mailbox = tp_future_get_mailbox (self->launch.future);
+
+  return mailbox != NULL && mailbox->context == self->member.task_owner->home.context;
+}
+
+static void
+submission_done (TpFuture *future, gpointer data)
+{
+  Submission *self = data;
+
+  if (goes_to_task_context (self))
+    announce_end (self);
+
+  /* A handler may just have cancelled it. */
+  g_clear_pointer (&self->outcome, tp_future_unref);
+  self->member.is_being_delivered = TRUE;
+  tp_async_call_now (&self->call, decide_outcome (self));
+}
+
+static void
+submission_release (gpointer data)
+{
+  Submission *self = data;
+
+  for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
+    {
+      g_clear_signal_handler (&self->cancellations[i].handler, self->cancellations[i].cancellable);
+      g_clear_object (&self->cancellations[i].cancellable);
+    }
+
+  if (self->group != NULL)
+    tp_task_group_leave (self->group, &self->member, self->launch.core);
+
+  g_clear_object (&self->group);
+  g_clear_object (&self->call.source_object);
+  g_clear_pointer (&self->outcome, tp_future_unref);
+}
+
+static void
+deliver_signals (TpMessage *message, gboolean orphaned)
+{
+  Submission *self = TP_CONTAINER_OF (message, Submission, signal_message);
+
+  if (!orphaned)
+    announce_end (self);
+  tp_future_send_home (self->launch.future);
+}
+
+static void
+deliver (Submission *self)
+{
+  TpFuture *future = self->launch.future;
+
+  if (self->group != NULL)
+    tp_task_group_note_end (self->group, &self->member, self->launch.core);
+
+  if (tp_future_has (future, TP_FUTURE_REFUSED))
+    {
+      if (self->has_begun)
+        tp_task_note_state (self->extra.task, self->launch.core);
+      tp_future_release (future);
+    }
+  else if (!goes_to_task_context (self) && tp_task_has_listener (self->extra.task))
+    tp_delivery_post (self->member.task_owner->home.context, self->launch.core,
+                      &self->signal_message, deliver_signals);
+  else
+    tp_future_send_home (future);
+}
+
+static void
+stop_using (Submission *self)
+{
+  if (tp_unref (&self->n_users))
+    deliver (self);
+}
+
+/* The run */
+
+static void
+note_state (Submission *self)
+{
+  if (!tp_try_ref (&self->n_users))
+    return;
+
+  tp_task_note_state (self->extra.task, self->launch.core);
+  stop_using (self);
+}
+
+static void
+follower_started (TpFollower *follower)
+{
+  note_state (get_submission (follower->future));
+}
+
+static void
+submission_work (TpFuture *future, gpointer data)
+{
+  Submission *self = data;
+
+  tp_task_note_state (self->extra.task, self->launch.core);
+  tp_launch_run (&self->launch);
+}
+
+/* Work that is cancelled may take long to return, and the task's state is not to wait for that. */
+static void
+submission_ended (TpWatch *watch)
+{
+  Submission *self = TP_CONTAINER_OF (watch, Submission, ended);
+  g_autoptr (TpFuture) future = self->launch.future;
+
+  if (!tp_future_has (future, TP_FUTURE_FINISHED))
+    note_state (self);
+}
+
+static void
+submission_progress (TpFuture *future, double fraction, const char *text)
+{
+  Submission *self = get_submission (future);
+
+  if (!tp_try_ref (&self->n_users))
+    return;
+
+  if (!tp_future_is_done (future))
+    {
+      tp_task_note_progress (self->extra.task, self->launch.core, fraction, text);
+      if (self->group != NULL)
+        tp_task_group_note_progress (self->group, &self->member, self->launch.core, fraction);
+    }
+
+  stop_using (self);
+}
+
+static gboolean
+submission_needs_caller (TpFuture *future, guint depth)
+{
+  TpFuture *shared = atomic_load (&get_submission (future)->extra.delegate);
+
+  return shared != NULL ? tp_future_needs_caller (shared, depth)
+                        : tp_launch_needs_caller (&get_submission (future)->launch);
+}
+
+static void
+submission_collect_tasks (TpFuture *future, GPtrArray *tasks)
+{
+  Submission *self = get_submission (future);
+
+  if (tp_future_is_done (future) || !tp_try_ref (&self->n_users))
+    return;
+
+  g_ptr_array_add (tasks, g_object_ref (self->extra.task));
+  stop_using (self);
+}
+
+static void
+submission_repeat (TpFuture *future)
+{
+  Submission *self = get_submission (future);
+
+  tp_task_note_state (self->extra.task, self->launch.core);
+  tp_launch_repeat (&self->launch);
+}
+
+static void
+submission_conclude (TpFuture *future)
+{
+  Submission *self = get_submission (future);
+
+  tp_launch_stop (&self->launch);
+  stop_using (self);
+}
+
+static void
+submission_finalize (TpFutureExtra *extra)
+{
+  Submission *self = (Submission *) extra;
+
+  tp_launch_clear (&self->launch);
+  g_free (self->member.key);
+}
+
+static const TpFutureClass submission_class = {
+  .progress = submission_progress,
+  .needs_caller = submission_needs_caller,
+  .collect_tasks = submission_collect_tasks,
+  .repeat = submission_repeat,
+  .conclude = submission_conclude,
+  .finalize = submission_finalize,
+};
+
+/* Submitting */
+
+static Submission *
+submission_new (TpExecutor *executor,
+                TpTask *task,
+                const TpSchedule *schedule,
+                const TpAsyncCall *call)
+{
+  TpTaskPrivate *priv = tp_task_get_private (task);
+  TpTaskGroup *group = priv->options.group;
+  gboolean has_callback = call != NULL && call->callback != NULL;
+  TpFuture *future =
+      tp_executor_new_future (executor, 0, submission_work, has_callback ? submission_done : NULL,
+                              NULL, submission_release);
+  Submission *self = tp_future_new_extra (future, &submission_class, sizeof *self);
+
+  /* If it goes home in any case, the signals come along. */
+  future->done = submission_done;
+  future->data = self;
+
+  atomic_init (&self->n_users, 1);
+  tp_launch_init (&self->launch, future, executor, task, schedule,
+                  group != NULL ? group->limiter : NULL);
+
+  self->member.follower.future = future;
+  self->member.follower.started = follower_started;
+  self->member.task_owner = &priv->owner;
+  self->member.key = group != NULL ? g_strdup (priv->options.key) : NULL;
+
+  if (has_callback)
+    {
+      self->call = *call;
+      g_object_ref (call->source_object);
+    }
+
+  return self;
+}
+
+static void
+follow (Submission *self, guint index, GCancellable *cancellable)
+{
+  if (cancellable == NULL)
+    return;
+
+  self->cancellations[index].cancellable = g_object_ref (cancellable);
+  self->cancellations[index].handler = tp_future_follow (self->launch.future, cancellable);
+}
+
+static gboolean
+enter_group (Submission *self, TpExecutor *executor, TpTaskGroup *group, GError **error)
+{
+  TpLaunch *launch = &self->launch;
+  TpJoin *join = NULL;
+  gboolean entered;
+
+  /* After a shutdown it takes the usual way, to be rejected. */
+  if (self->member.key != NULL && launch->schedule.period == 0 &&
+      !tp_executor_is_shutdown (executor) &&
+      tp_task_group_get_key_policy (group) == TP_KEY_POLICY_JOIN)
+    join = tp_join_new (executor, self->extra.task, &launch->schedule, group->limiter);
+
+  /* A follower can be concluded from the moment that it has joined. */
+  self->group = g_object_ref (group);
+  entered = tp_task_group_enter (group, &self->member, join, launch->core, error);
+  if (!entered)
+    g_clear_object (&self->group);
+
+  if (join != NULL && self->member.follower.join != join)
+    tp_join_discard (join);
+
+  return entered;
+}
+
+TpFuture *
+tp_submit (TpExecutor *executor,
+           TpTask *task,
+           const TpSchedule *schedule,
+           GCancellable *cancellable,
+           const TpAsyncCall *call,
+           GError **error)
+{
+  TpTaskOptions *options = &tp_task_get_private (task)->options;
+  g_autoptr (TpTaskGroup) group = options->group != NULL ? g_object_ref (options->group) : NULL;
+  g_autoptr (TpFuture) future = NULL;
+  GError *refusal = NULL;
+  Submission *self;
+  gboolean accepted;
+
+  if (!tp_core_check_process (tp_executor_get_core (executor), error))
+    return NULL;
+
+  self = submission_new (executor, task,
+                         schedule != NULL ? schedule : &(TpSchedule){ options->delay }, call);
+  future = self->launch.future;
+
+  self->has_begun = tp_task_begin_run (task, future, self->launch.core, &refusal);
+  if (self->has_begun)
+    {
+      tp_future_watch (tp_future_ref (future),
+                       tp_watch_init (&self->ended, TP_FUTURE_EVENT_ENDED, submission_ended));
+      follow (self, 0, options->cancellable);
+      follow (self, 1, cancellable);
+    }
+
+  if (!self->has_begun || (group != NULL && !enter_group (self, executor, group, &refusal)))
+    {
+      tp_future_refuse (future, refusal);
+      g_propagate_error (error, refusal);
+      return NULL;
+    }
+
+  if (self->member.follower.join != NULL)
+    accepted = tp_follower_start (&self->member.follower, executor, error);
+  else
+    accepted = tp_launch_start (&self->launch, executor, error);
+
+  return accepted ? g_steal_pointer (&future) : NULL;
+}

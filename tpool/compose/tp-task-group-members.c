@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Who is in a TpTaskGroup: keys, counts, progress, cancellation and `drained`. */
+
+#include "tpool/compose/tp-task-group-private.h"
+
+/* Notifies the progress, and the counters after it up to @last. */
+static void
+notify_later (TpTaskGroup *self, TpCore *core, TpTaskGroupProperty last)
+{
+  tp_owner_notify_later (&self->signals, core, &tp_task_group_properties[TP_GROUP_PROP_PROGRESS],
+                         last - TP_GROUP_PROP_PROGRESS + 1);
+}
+
+/* Entering */
+
+/* Needs the lock. Gives the future to revoke, if any. */
+static TpFuture *
+apply_key (TpTaskGroup *self, TpMember *member, TpJoin *join)
+{
+  TpMember *earlier = g_hash_table_lookup (self->keys, member->key);
+
+  if (join != NULL && earlier != NULL && earlier->follower.join != NULL &&
+      tp_join_add (earlier->follower.join, &member->follower))
+    return NULL;
+
+  g_hash_table_replace (self->keys, member->key, member);
+
+  if (join != NULL)
+    tp_join_add (join, &member->follower);
+  else if (earlier != NULL)
+    return tp_future_ref (earlier->follower.future);
+
+  return NULL;
+}
+
+/* With @join, the member follows either that or the one that its key already has. */
+gboolean
+tp_task_group_enter (
+    TpTaskGroup *self, TpMember *member, TpJoin *join, TpCore *core, GError **error)
+{
+  g_autoptr (TpFuture) replaced = NULL;
+  gboolean was_idle;
+
+  g_mutex_lock (&self->lock);
+
+  if (self->is_closed)
+    {
+      g_mutex_unlock (&self->lock);
+      atomic_store (&member->task_owner->is_silenced, TRUE);
+      g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The task's group is closed");
+      return FALSE;
+    }
+
+  was_idle = self->n_pending++ == 0;
+  self->n_accepted = was_idle ? 1 : self->n_accepted + 1;
+  member->is_pending = TRUE;
+  member->link.data = member;
+  g_queue_push_tail_link (&self->members, &member->link);
+
+  if (member->key != NULL)
+    replaced = apply_key (self, member, join);
+
+  g_mutex_unlock (&self->lock);
+
+  notify_later (self, core, was_idle ? TP_GROUP_PROP_BUSY : TP_GROUP_PROP_N_PENDING);
+
+  /* Before the newcomer is admitted, which may need the room. */
+  if (replaced != NULL)
+    tp_future_revoke (replaced);
+
+  return TRUE;
+}
+
+/* Progress */
+
+void
+tp_task_group_note_progress (TpTaskGroup *self, TpMember *member, TpCore *core, double fraction)
+{
+  g_mutex_lock (&self->lock);
+  if (member->is_pending)
+    {
+      self->partial += fraction - member->progress;
+      member->progress = fraction;
+    }
+  g_mutex_unlock (&self->lock);
+
+  notify_later (self, core, TP_GROUP_PROP_PROGRESS);
+}
+
+void
+tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core)
+{
+  gboolean is_idle;
+
+  g_mutex_lock (&self->lock);
+
+  member->is_pending = FALSE;
+  is_idle = --self->n_pending == 0;
+  self->partial = is_idle ? 0 : self->partial - member->progress;
+
+  if (tp_future_has (member->follower.future, TP_FUTURE_REFUSED))
+    self->n_accepted--;
+  else
+    self->owes_drained = TRUE;
+
+  g_mutex_unlock (&self->lock);
+
+  notify_later (self, core, is_idle ? TP_GROUP_PROP_BUSY : TP_GROUP_PROP_N_PENDING);
+}
+
+/* Leaving */
+
+typedef struct
+{
+  TpMessage message;
+  TpTaskGroup *group;
+} DrainedMessage;
+
+/* If the group has got busy again meanwhile, this is left for the end of that. */
+static void
+emit_drained (TpTaskGroup *self)
+{
+  gboolean is_due;
+
+  tp_owner_flush (&self->signals, NULL);
+
+  g_mutex_lock (&self->lock);
+  is_due = self->owes_drained && self->members.length == 0 && !self->is_closed;
+  self->owes_drained &= !is_due;
+  g_mutex_unlock (&self->lock);
+
+  if (is_due)
+    g_signal_emit (self, tp_task_group_drained_signal, 0);
+}
+
+static void
+deliver_drained (TpMessage *message, gboolean orphaned)
+{
+  g_autofree DrainedMessage *self = (DrainedMessage *) message;
+
+  if (!orphaned)
+    emit_drained (self->group);
+  g_object_unref (self->group);
+}
+
+void
+tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
+{
+  GMainContext *context = self->signals.home.context;
+  DrainedMessage *message;
+  gboolean is_drained;
+
+  g_mutex_lock (&self->lock);
+  g_queue_unlink (&self->members, &member->link);
+  if (member->key != NULL && g_hash_table_lookup (self->keys, member->key) == member)
+    g_hash_table_remove (self->keys, member->key);
+  is_drained = self->members.length == 0 && self->owes_drained && !self->is_closed;
+  g_mutex_unlock (&self->lock);
+
+  if (!is_drained || !g_signal_has_handler_pending (self, tp_task_group_drained_signal, 0, TRUE))
+    return;
+
+  /* Right behind the last completion, which keeps it ahead of the executor's `terminated`. */
+  if (member->is_being_delivered && tp_delivery_is_under_way (context))
+    {
+      emit_drained (self);
+      return;
+    }
+
+  message = g_new (DrainedMessage, 1);
+  message->group = g_object_ref (self);
+  tp_delivery_post (context, core, &message->message, deliver_drained);
+}
+
+/* Cancelling */
+
+static void
+revoke_members (TpTaskGroup *self, gboolean closing)
+{
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+
+  g_mutex_lock (&self->lock);
+  self->is_closed |= closing;
+  for (GList *link = self->members.head; link != NULL; link = link->next)
+    {
+      TpMember *member = link->data;
+
+      if (closing)
+        atomic_store (&member->task_owner->is_silenced, TRUE);
+      tp_future_mark (member->follower.future, TP_FUTURE_REVOKED);
+      g_ptr_array_add (futures, tp_future_ref (member->follower.future));
+    }
+  g_mutex_unlock (&self->lock);
+
+  tp_future_cancel_all (futures);
+}
+
+/**
+ * tp_task_group_cancel:
+ * @self: a group
+ *
+ * Cancels and interrupts all the group's tasks, and those that have ended but
+ * are not delivered yet. It does not wait, and the group takes new tasks.
+ */
+void
+tp_task_group_cancel (TpTaskGroup *self)
+{
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+
+  revoke_members (self, FALSE);
+}
+
+/**
+ * tp_task_group_close:
+ * @self: a group
+ *
+ * Cancels the group for good, for when what it works for goes away.
+ *
+ * From now on it refuses tasks with %G_IO_ERROR_CANCELLED, and neither it nor
+ * its tasks emit signals. Completion callbacks still come, with
+ * %G_IO_ERROR_CANCELLED. It does not wait.
+ */
+void
+tp_task_group_close (TpTaskGroup *self)
+{
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+
+  atomic_store (&self->signals.is_silenced, TRUE);
+  revoke_members (self, TRUE);
+}
+
+/**
+ * tp_task_group_is_closed:
+ * @self: a group
+ *
+ * Tells whether the group was closed, or its owner disposed.
+ *
+ * Returns: whether it is closed
+ */
+gboolean
+tp_task_group_is_closed (TpTaskGroup *self)
+{
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), FALSE);
+
+  return atomic_load (&self->signals.is_silenced);
+}
+
+/* Counters */
+
+/**
+ * tp_task_group_get_n_pending: (get-property n-pending)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:n-pending].
+ *
+ * Returns: the number of tasks
+ */
+guint
+tp_task_group_get_n_pending (TpTaskGroup *self)
+{
+  g_autoptr (GMutexLocker) locker = NULL;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  locker = g_mutex_locker_new (&self->lock);
+
+  return self->n_pending;
+}
+
+/**
+ * tp_task_group_get_busy: (get-property busy)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:busy].
+ *
+ * Returns: whether any task is pending
+ */
+gboolean
+tp_task_group_get_busy (TpTaskGroup *self)
+{
+  return tp_task_group_get_n_pending (self) > 0;
+}
+
+/**
+ * tp_task_group_get_progress: (get-property progress)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:progress].
+ *
+ * Returns: a fraction from 0 to 1
+ */
+double
+tp_task_group_get_progress (TpTaskGroup *self)
+{
+  g_autoptr (GMutexLocker) locker = NULL;
+  double done;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  locker = g_mutex_locker_new (&self->lock);
+  if (self->n_accepted == 0)
+    return 0;
+
+  done = (double) (self->n_accepted - self->n_pending) + self->partial;
+
+  return CLAMP (done / (double) self->n_accepted, 0, 1);
+}

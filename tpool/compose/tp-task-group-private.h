@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#pragma once
+
+#include "tpool/compose/tp-join-private.h"
+#include "tpool/compose/tp-task-group.h"
+
+typedef enum
+{
+  TP_GROUP_PROP_EXECUTOR = 1,
+  TP_GROUP_PROP_OWNER,
+  TP_GROUP_PROP_MAX_CONCURRENCY,
+  TP_GROUP_PROP_KEY_POLICY,
+
+  /* In this order, each changes only together with those before it. */
+  TP_GROUP_PROP_PROGRESS,
+  TP_GROUP_PROP_N_PENDING,
+  TP_GROUP_PROP_BUSY,
+  TP_GROUP_N_PROPS,
+} TpTaskGroupProperty;
+
+/* A submission's part in a group. It is *pending* until its future has finished, and a member until
+ * that is delivered, since it can be revoked until then. It must be part of its future. */
+typedef struct
+{
+  TpFollower follower; /* its future is always set; the rest only if it shares a run */
+  TpOwner *task_owner;
+  char *key;
+  gboolean
+      is_being_delivered; /* so that signals may be emitted; belongs to the holder of the run */
+
+  /* Guarded by the group's lock. */
+  GList link;
+  double progress;
+  gboolean is_pending;
+} TpMember;
+
+struct _TpTaskGroup
+{
+  GObject parent_instance;
+
+  TpOwner signals;
+  TpExecutor *executor;
+  TpLimiter *limiter;
+  atomic_int key_policy;
+
+  GWeakRef owner;
+  GWeakRef *owner_link; /* to this group, for the owner's weak notify, which frees it */
+
+  /* Taken before the lock of a join. */
+  GMutex lock;
+  GQueue members;
+  GHashTable *keys; /* to the member that a newcomer would replace or join */
+  gboolean is_closed;
+  gboolean owes_drained;
+  guint n_pending;
+  guint64 n_accepted; /* since it was last idle */
+  double partial;     /* the progress of the pending members, summed */
+};
+
+extern GParamSpec *tp_task_group_properties[TP_GROUP_N_PROPS];
+extern guint tp_task_group_drained_signal;
+
+gboolean tp_task_group_enter (
+    TpTaskGroup *self, TpMember *member, TpJoin *join, TpCore *core, GError **error);
+void
+tp_task_group_note_progress (TpTaskGroup *self, TpMember *member, TpCore *core, double fraction);
+void tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core);
+void tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core);
