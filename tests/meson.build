@@ -1,0 +1,20 @@
+subdir('support')
+
+subdir('api')
+subdir('compose')
+subdir('conformance')
+subdir('stress')
+subdir('model')
+subdir('examples')
+subdir('packaging')
+subdir('docs')
+
+if have_introspection
+  subdir('python')
+  subdir('gjs')
+  subdir('vala')
+endif
+
+if get_option('benchmarks')
+  subdir('benchmarks')
+endif
