@@ -33,6 +33,11 @@ add_project_arguments(
   language: 'c',
 )
 
+# Older clang calls a variable unused when only its g_autoptr cleanup uses it.
+if cc.get_id() == 'clang' and cc.version().version_compare('< 17')
+  add_project_arguments('-Wno-unused-variable', language: 'c')
+endif
+
 root_inc = include_directories('.')
 
 subdir('tpool')
