@@ -61,6 +61,7 @@ typedef struct
   guint lane;
   guint index;       /* all jobs before it are taken */
   guint n_published; /* as last read; reading it slows the producer down */
+  gint64 next_look;  /* while it follows a stream of jobs, when to read that again; or 0 */
 } TpCursor;
 
 /* Sequentially consistent, for the sake of those who wait for room: either they see this bit, or
@@ -98,27 +99,34 @@ tp_batch_count_taken (TpBatch *batch)
   return count;
 }
 
-/* Moves to the oldest job that is not taken, and tells whether that one is published yet. */
+/* Moves to the oldest job that is not taken, and tells whether that one was seen published. */
 static inline gboolean
-tp_cursor_has_job (TpCursor *cursor)
+tp_cursor_knows_job (TpCursor *cursor)
 {
-  TpBatch *batch = cursor->batch;
-
   for (guint word = cursor->index / TP_BATCH_WORD_BITS; word < TP_BATCH_WORDS; word++)
     {
-      gulong untaken = ~tp_relaxed_load (&batch->taken[word]);
+      gulong untaken = ~tp_relaxed_load (&cursor->batch->taken[word]);
 
-      if (untaken == 0)
-        continue;
-
-      cursor->index = word * TP_BATCH_WORD_BITS + (guint) __builtin_ctzl (untaken);
-      if (cursor->index >= cursor->n_published)
-        cursor->n_published = atomic_load (&batch->n_published);
-
-      return cursor->index < cursor->n_published;
+      if (untaken != 0)
+        {
+          cursor->index = word * TP_BATCH_WORD_BITS + (guint) __builtin_ctzl (untaken);
+          return cursor->index < cursor->n_published;
+        }
     }
 
   cursor->index = TP_BATCH_SIZE;
 
   return FALSE;
+}
+
+/* The same, after reading again how many are published, if that could make a difference. */
+static inline gboolean
+tp_cursor_has_job (TpCursor *cursor)
+{
+  if (tp_cursor_knows_job (cursor))
+    return TRUE;
+
+  cursor->n_published = atomic_load (&cursor->batch->n_published);
+
+  return cursor->index < cursor->n_published;
 }

@@ -131,7 +131,7 @@ tp_work_queue_claim (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 
   /* The board is read after the job is seen, so a job never overtakes a pause, or a job of higher
    * priority, that came before it. */
-  while (tp_cursor_has_job (cursor) && !(tp_relaxed_load (&queue->board) & obstacles))
+  while (tp_cursor_knows_job (cursor) && !(tp_relaxed_load (&queue->board) & obstacles))
     {
       if (tp_batch_take (cursor->batch, cursor->index, job))
         return TRUE;

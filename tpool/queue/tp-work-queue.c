@@ -6,6 +6,9 @@
 
 #include "tpool/base/tp-clock-private.h"
 
+/* See follow_stream(). In microseconds; far less than it takes to wake a thread. */
+#define STREAM_INTERVAL 4
+
 /* GAsyncQueue cannot wake its sleepers without giving them something. */
 static char wake_item;
 
@@ -398,7 +401,7 @@ serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
     {
       batch->ref_count++;
       tp_work_queue_release_cursor (queue, cursor);
-      *cursor = (TpCursor){ .batch = batch, .lane = batch->lane };
+      *cursor = (TpCursor){ .batch = batch, .lane = batch->lane, .next_look = cursor->next_look };
     }
 
   found = take_oldest (cursor, job);
@@ -504,6 +507,28 @@ has_news (gpointer data)
          tp_cursor_has_job (look->cursor) || look->cursor->index == TP_BATCH_SIZE;
 }
 
+/* A worker that is faster than the producer, and looks for each job as soon as it can, takes the
+ * batch's cache lines away at every job and slows the producer tenfold. So while jobs come in a
+ * stream, it leaves a little time between looks, and finds many at each. */
+static gboolean
+follow_stream (TpWorkQueue *queue, TpCursor *cursor)
+{
+  gboolean was_following = cursor->next_look != 0;
+  gint64 now = was_following ? g_get_monotonic_time () : 0;
+  gboolean found;
+
+  for (; now < cursor->next_look; now = g_get_monotonic_time ())
+    tp_spin_relax (4);
+
+  found = tp_cursor_has_job (cursor);
+  if (found && cursor->n_published - cursor->index > (guint) was_following)
+    cursor->next_look = (was_following ? now : g_get_monotonic_time ()) + STREAM_INTERVAL;
+  else
+    cursor->next_look = 0;
+
+  return found;
+}
+
 /* Spins briefly on the cursor's batch, and claims the job that turns up.
  *
  * While a batch has a looker, producers do not list it, which saves waking a sleeper for a job that
@@ -515,9 +540,9 @@ tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, Tp
   Look look = { queue, cursor };
   gboolean found;
 
-  if (cursor->batch == NULL)
+  if (cursor->batch == NULL || cursor->index == TP_BATCH_SIZE)
     return FALSE;
-  if (has_news (&look) || !tp_spinner_is_willing (spinner))
+  if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))
     return tp_work_queue_claim (queue, cursor, job);
 
   atomic_fetch_add (&cursor->batch->n_lookers, 1);
