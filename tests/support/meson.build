@@ -6,8 +6,16 @@ test_env = environment({
   'G_TEST_BUILDDIR': meson.project_build_root(),
 })
 
+test_support_sources = files('test-support.c')
+test_support_link_args = []
+if get_option('b_sanitize') == 'thread'
+  test_support_sources += files('tsan-glib.c')
+  test_support_link_args += '-rdynamic'
+endif
+
 # It leaves the library open, so that a test can take the real one or an instrumented copy.
 test_support_dep = declare_dependency(
-  sources: files('test-support.c'),
+  sources: test_support_sources,
   include_directories: include_directories('.'),
+  link_args: test_support_link_args,
 )

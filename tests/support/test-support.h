@@ -32,7 +32,7 @@ typedef struct
 } Gate;
 
 void gate_open (Gate *gate);
-void gate_pass (gpointer gate);
+void gate_pass (gpointer data);
 void gate_work (TpFuture *future, gpointer gate);
 
 /* Blocks @n_workers workers of @executor in @gate, and waits until they are inside. */

@@ -37,16 +37,16 @@ input_ended (TpWatch *watch)
   g_autoptr (TpFuture) combined = self->future;
   g_autoptr (TpFuture) future = input->future;
   gboolean succeeded = tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED;
+  gboolean decides = self->mode == (succeeded ? TP_COMBINE_ANY : TP_COMBINE_ALL);
 
   if (tp_future_is_done (combined))
     return;
 
   /* One that decides does not count down, so the last of the others cannot overtake it. */
-  if (self->mode == (succeeded ? TP_COMBINE_ANY : TP_COMBINE_ALL))
-    tp_future_return_outcome (combined, future);
-  else if (!tp_unref (&self->n_left))
+  if (!decides && !tp_unref (&self->n_left))
     return;
-  else if (self->mode == TP_COMBINE_ANY)
+
+  if (decides || self->mode == TP_COMBINE_ANY)
     tp_future_return_outcome (combined, future);
   else
     tp_future_return_void (combined);

@@ -227,7 +227,7 @@ GArray *tp_core_stop (TpCore *core, TpHold *hold);
 void tp_core_interrupt (TpCore *core);
 gboolean tp_core_try_terminate (TpCore *core);
 void tp_core_tidy (TpCore *core);
-gboolean tp_core_has_terminated (gpointer core);
+gboolean tp_core_has_terminated (gpointer data);
 
 /* tp-core-track.c */
 TpCore *tp_future_ref_core (TpFuture *future);

@@ -203,10 +203,10 @@ count_foreign_waiter (Wait *wait, int change)
 static gboolean
 became_ready (Wait *wait)
 {
-  TpCore *core = wait->helper->core;
+  TpCore *core = wait->core;
   gboolean ready;
 
-  if (wait->core != core)
+  if (core == NULL || core != wait->helper->core)
     return FALSE;
 
   tp_core_lock (core);

@@ -78,7 +78,7 @@ void tp_executor_install_properties (GObjectClass *object_class);
 guint tp_executor_get_parallelism (TpExecutor *self);
 
 /* tp-executor-counters.c */
-void tp_executor_counters_changed (gpointer link);
+void tp_executor_counters_changed (gpointer data);
 void tp_executor_notify_counters (GObject *object);
 char *tp_executor_describe (TpExecutor *self);
 

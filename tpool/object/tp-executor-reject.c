@@ -212,49 +212,20 @@ run_in_caller (Rejection *rejection)
   return TRUE;
 }
 
-typedef struct
-{
-  TpExecuteFunc func;
-  TpTask *task;
-} WrappedCall;
-
-static void
-wrapped_call_run (gpointer data)
-{
-  WrappedCall *call = data;
-
-  call->func (tp_task_get_data (call->task));
-}
-
-static void
-wrapped_call_free (gpointer data)
-{
-  g_autofree WrappedCall *call = data;
-
-  g_object_unref (call->task);
-}
-
 /* Offers the job to the core again. */
 static void
 retry (Rejection *rejection, TpEviction *eviction)
 {
-  TpJob job = rejection->job;
-  WrappedCall *call = NULL;
-
-  /* A custom policy has seen this bare function, so a task has its data and must go along. */
-  if (job.func != NULL && rejection->task != NULL)
-    {
-      call = g_new (WrappedCall, 1);
-      *call = (WrappedCall){ job.func, g_object_ref (rejection->task) };
-      job = (TpJob){ wrapped_call_run, call, { wrapped_call_free } };
-    }
+  /* If a custom policy has seen a bare function, a task has its data and must go along. */
+  gboolean is_wrapped = rejection->job.func != NULL && rejection->task != NULL;
+  TpJob job = is_wrapped ? tp_task_unwrap (rejection->task) : rejection->job;
 
   g_clear_error (&rejection->spawn_error);
   rejection->admission = tp_core_admit (tp_executor_get_core (rejection->executor), &job,
                                         rejection->lane, eviction, &rejection->spawn_error);
 
-  if (call != NULL && rejection->admission != TP_ADMISSION_ACCEPTED)
-    wrapped_call_free (call);
+  if (is_wrapped && rejection->admission != TP_ADMISSION_ACCEPTED)
+    job.destroy (job.data);
 }
 
 static gboolean

@@ -61,6 +61,7 @@ TpTaskPrivate *tp_task_get_private (TpTask *self);
 TpTask *
 tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroyNotify destroy);
 TpTask *tp_task_wrap (TpJob *job, const TpHome *home);
+TpJob tp_task_unwrap (TpTask *self);
 
 /* tp-task-run.c */
 gboolean tp_task_begin_run (TpTask *self, TpFuture *future, TpCore *core, GError **error);

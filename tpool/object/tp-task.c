@@ -322,6 +322,21 @@ tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroy
   return self;
 }
 
+static void
+call_bare_func (gpointer self)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  priv->bare_func (priv->data);
+}
+
+/* Gives a bare job again for a task that wraps one. The job has a reference to the task. */
+TpJob
+tp_task_unwrap (TpTask *self)
+{
+  return (TpJob){ call_bare_func, g_object_ref (self), { g_object_unref } };
+}
+
 /* Gives a new reference to the task of a job that the caller holds. A job that has none gets one,
  * which takes over its data. */
 TpTask *
@@ -334,6 +349,12 @@ tp_task_wrap (TpJob *job, const TpHome *home)
 
   if (self != NULL)
     return g_object_ref (self);
+
+  if (job->func == call_bare_func)
+    {
+      job->destroy = NULL;
+      return job->data;
+    }
 
   self = g_object_new (TP_TYPE_TASK, NULL);
   priv = tp_task_get_private (self);

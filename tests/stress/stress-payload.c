@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the tasks of the stress test do, and what must be true of each in the end. */
+
+#include "stress.h"
+
+#define N_PERIODS 3
+
+/* Gives NULL when the life has had enough. */
+Payload *
+payload_new (Life *life, Kind kind, guint32 behaviour)
+{
+  int index = atomic_fetch_add_explicit (&life->n_payloads, 1, memory_order_relaxed);
+
+  if (index >= life->max_payloads)
+    return NULL;
+
+  life->payloads[index] = (Payload){ life, kind, behaviour, .group = -1 };
+
+  return &life->payloads[index];
+}
+
+/* Gives NULL for a task whose data is the library's own, as that of a continuation is. */
+Payload *
+payload_of_task (Life *life, TpTask *task)
+{
+  guintptr offset = (guintptr) tp_task_get_data (task) - (guintptr) life->payloads;
+
+  return offset < (gsize) life->max_payloads * sizeof (Payload) ? tp_task_get_data (task) : NULL;
+}
+
+/* The records are relaxed, so that they give ThreadSanitizer no ordering that tpool does not. */
+static int
+bump (atomic_int *count, int change)
+{
+  return atomic_fetch_add_explicit (count, change, memory_order_relaxed) + change;
+}
+
+static void
+wait_for_child (Payload *parent)
+{
+  Payload *child = payload_new (parent->life, KIND_FUTURE, parent->behaviour >> 8);
+
+  if (child == NULL)
+    return;
+
+  child->future =
+      tp_executor_submit (parent->life->executor, payload_work, child, payload_release, NULL);
+  child->is_accepted = child->future != NULL;
+  if (child->is_accepted)
+    tp_future_wait (child->future, -1, NULL, NULL);
+}
+
+static void
+behave (Payload *payload, TpFuture *future)
+{
+  switch (payload->behaviour % 32)
+    {
+    case 1:
+      g_thread_yield ();
+      break;
+    case 2:
+      wait_for_child (payload);
+      break;
+    case 3:
+      g_assert_cmpuint (tp_executor_get_pool_size (payload->life->executor), <=, MAX_WORKERS);
+      break;
+    case 4:
+      if (future != NULL)
+        tp_future_cancel (future, TRUE);
+      break;
+    case 5:
+      if (future != NULL)
+        g_cancellable_is_cancelled (tp_future_get_cancellable (future));
+      break;
+    case 6:
+      if (future != NULL)
+        tp_future_report_progress (future, 0.5, "half");
+      break;
+    case 7:
+      if (future != NULL)
+        failing_work (future, NULL);
+      break;
+    default:
+      break;
+    }
+}
+
+void
+payload_work (TpFuture *future, gpointer data)
+{
+  Payload *payload = data;
+  atomic_int *n_in_group = payload->group >= 0 ? &payload->life->n_in_group[payload->group] : NULL;
+  int n_runs = bump (&payload->n_runs, 1);
+
+  g_assert_cmpint (bump (&payload->n_inside, 1), ==, 1);
+  g_assert_cmpint (bump (&payload->n_releases, 0), ==, 0);
+  g_assert_cmpint (bump (&payload->n_callbacks, 0), ==, 0);
+
+  /* Group 0 is serial, group 1 has a small limit, and group 2 has none. */
+  if (n_in_group != NULL && payload->group < 2)
+    g_assert_cmpint (bump (n_in_group, 1), <=, payload->group == 0 ? 1 : MAX_GROUP_LIMIT);
+
+  behave (payload, future);
+
+  if (n_in_group != NULL && payload->group < 2)
+    bump (n_in_group, -1);
+
+  if (payload->kind == KIND_PERIODIC && n_runs == N_PERIODS)
+    failing_work (future, NULL);
+  else if (future != NULL)
+    tp_future_return_pointer (future, g_strdup ("result"), g_free);
+
+  bump (&payload->n_inside, -1);
+}
+
+void
+payload_call (gpointer payload)
+{
+  payload_work (NULL, payload);
+}
+
+void
+payload_done (TpFuture *future, gpointer data)
+{
+  Payload *payload = data;
+
+  g_assert_true (future == NULL || tp_future_is_done (future));
+  g_assert_true (payload->home == NULL || payload->home == g_thread_self ());
+  g_assert_cmpint (bump (&payload->n_inside, 0), ==, 0);
+  g_assert_cmpint (bump (&payload->n_callbacks, 1), ==, 1);
+}
+
+void
+payload_release (gpointer data)
+{
+  Payload *payload = data;
+
+  g_assert_cmpint (bump (&payload->n_inside, 0), ==, 0);
+
+  /* Pairs with payload_is_over(). */
+  g_assert_cmpint (atomic_fetch_add_explicit (&payload->n_releases, 1, memory_order_release), ==,
+                   0);
+}
+
+gboolean
+payload_is_over (Payload *payload)
+{
+  return atomic_load (&payload->n_releases) > 0 &&
+         (!payload->expects_callback || atomic_load (&payload->n_callbacks) > 0);
+}
+
+void
+payload_check (Payload *payload)
+{
+  int n_runs = payload->n_runs;
+
+  g_assert_cmpint (payload->n_releases, ==, 1);
+  g_assert_cmpint (payload->n_callbacks, ==, payload->expects_callback);
+  g_assert_cmpint (n_runs, <=,
+                   !payload->is_accepted            ? 0
+                   : payload->kind == KIND_PERIODIC ? N_PERIODS
+                                                    : 1);
+
+  /* Caller-runs is signalled too, and runs. */
+  if (payload->kind == KIND_BARE && payload->is_accepted && payload->life->hears_rejections)
+    g_assert_cmpint (n_runs + payload->n_dropped, >=, 1);
+  g_assert_cmpint (payload->n_dropped, <=, 1);
+
+  if (payload->future == NULL)
+    return;
+
+  g_assert_true (tp_future_is_done (payload->future));
+  if (tp_future_get_state (payload->future) == TP_TASK_STATE_SUCCEEDED)
+    {
+      g_assert_cmpstr (g_value_get_pointer (tp_future_get_value (payload->future)), ==, "result");
+      g_assert_true (n_runs == 1 || payload->shares_run);
+    }
+  else
+    g_assert_nonnull (tp_future_get_error (payload->future));
+
+  g_clear_pointer (&payload->future, tp_future_unref);
+}

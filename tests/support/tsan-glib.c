@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Shows ThreadSanitizer the synchronisation inside a GLib that was not built for it.
+ *
+ * These definitions are linked into each test, where they take the place of GLib's for the test and
+ * for tpool. Each calls the real function, and declares the ordering that it gives and no more.
+ */
+
+#include <dlfcn.h>
+#include <gio/gio.h>
+#include <sanitizer/tsan_interface.h>
+#include <stdatomic.h>
+
+#define REAL(name)                                                                                 \
+  __extension__({                                                                                  \
+    static _Atomic (gpointer) real;                                                                \
+    if (atomic_load_explicit (&real, memory_order_relaxed) == NULL)                                \
+      atomic_store_explicit (&real, dlsym (RTLD_NEXT, #name), memory_order_relaxed);               \
+    (__typeof__ (&(name))) atomic_load_explicit (&real, memory_order_relaxed);                     \
+  })
+
+/* What comes before a call of the first kind is visible after a later call of the second. */
+
+#define RELEASES(name, Type)                                                                       \
+  void (name) (Type object)                                                                        \
+  {                                                                                                \
+    __tsan_release (object);                                                                       \
+    REAL (name) (object);                                                                          \
+  }
+
+#define ACQUIRES(name, Type)                                                                       \
+  void (name) (Type object)                                                                        \
+  {                                                                                                \
+    REAL (name) (object);                                                                          \
+    __tsan_acquire (object);                                                                       \
+  }
+
+#define ACQUIRES_IF_TRUE(name, Type)                                                               \
+  gboolean (name) (Type object)                                                                    \
+  {                                                                                                \
+    gboolean result = REAL (name) (object);                                                        \
+    if (result && object != NULL)                                                                  \
+      __tsan_acquire (object);                                                                     \
+    return result;                                                                                 \
+  }
+
+/* For a call that gives up @lock while it waits, or that takes and gives up a lock of its own. */
+#define PASSES_THROUGH(lock, call)                                                                 \
+  __extension__({                                                                                  \
+    __tsan_release (lock);                                                                         \
+    __auto_type result = (call);                                                                   \
+    __tsan_acquire (lock);                                                                         \
+    result;                                                                                        \
+  })
+
+/* clang-format off */
+ACQUIRES (g_mutex_lock, GMutex *)
+ACQUIRES_IF_TRUE (g_mutex_trylock, GMutex *)
+RELEASES (g_mutex_unlock, GMutex *)
+ACQUIRES (g_async_queue_lock, GAsyncQueue *)
+RELEASES (g_async_queue_unlock, GAsyncQueue *)
+ACQUIRES_IF_TRUE (g_main_context_acquire, GMainContext *)
+RELEASES (g_main_context_release, GMainContext *)
+ACQUIRES_IF_TRUE (g_cancellable_is_cancelled, GCancellable *)
+/* clang-format on */
+
+void
+g_cond_wait (GCond *cond, GMutex *mutex)
+{
+  PASSES_THROUGH (mutex, (REAL (g_cond_wait) (cond, mutex), 0));
+}
+
+gboolean
+g_cond_wait_until (GCond *cond, GMutex *mutex, gint64 end_time)
+{
+  return PASSES_THROUGH (mutex, REAL (g_cond_wait_until) (cond, mutex, end_time));
+}
+
+gpointer
+g_async_queue_pop_unlocked (GAsyncQueue *queue)
+{
+  return PASSES_THROUGH (queue, REAL (g_async_queue_pop_unlocked) (queue));
+}
+
+gpointer
+g_async_queue_timeout_pop_unlocked (GAsyncQueue *queue, guint64 timeout)
+{
+  return PASSES_THROUGH (queue, REAL (g_async_queue_timeout_pop_unlocked) (queue, timeout));
+}
+
+void
+g_async_queue_push (GAsyncQueue *queue, gpointer data)
+{
+  g_async_queue_lock (queue);
+  g_async_queue_push_unlocked (queue, data);
+  g_async_queue_unlock (queue);
+}
+
+gpointer
+g_async_queue_pop (GAsyncQueue *queue)
+{
+  gpointer data;
+
+  g_async_queue_lock (queue);
+  data = g_async_queue_pop_unlocked (queue);
+  g_async_queue_unlock (queue);
+
+  return data;
+}
+
+void
+g_cancellable_cancel (GCancellable *cancellable)
+{
+  if (cancellable != NULL)
+    __tsan_release (cancellable);
+  REAL (g_cancellable_cancel) (cancellable);
+}
+
+gboolean (g_once_init_enter) (volatile void *location)
+{
+  gboolean is_first = REAL (g_once_init_enter) (location);
+
+  __tsan_acquire ((gpointer) location);
+
+  return is_first;
+}
+
+void (g_once_init_leave) (volatile void *location, gsize result)
+{
+  __tsan_release ((gpointer) location);
+  REAL (g_once_init_leave) (location, result);
+}
+
+gpointer
+g_object_get_qdata (GObject *object, GQuark quark)
+{
+  return PASSES_THROUGH (&object->qdata, REAL (g_object_get_qdata) (object, quark));
+}
+
+gboolean
+g_object_replace_qdata (GObject *object,
+                        GQuark quark,
+                        gpointer old_value,
+                        gpointer new_value,
+                        GDestroyNotify destroy,
+                        GDestroyNotify *old_destroy)
+{
+  return PASSES_THROUGH (
+      &object->qdata,
+      REAL (g_object_replace_qdata) (object, quark, old_value, new_value, destroy, old_destroy));
+}
+
+/* Whoever drops the last reference comes after all who dropped one before. Dropping the others here
+ * tells which call that is, and is all that GObject would do, short of toggle references. */
+void
+g_object_unref (gpointer object)
+{
+  atomic_uint *ref_count = (atomic_uint *) &((GObject *) object)->ref_count;
+  guint count = atomic_load_explicit (ref_count, memory_order_relaxed);
+
+  __tsan_release (object);
+  while (count > 1)
+    if (atomic_compare_exchange_weak_explicit (ref_count, &count, count - 1, memory_order_relaxed,
+                                               memory_order_relaxed))
+      return;
+
+  __tsan_acquire (object);
+  REAL (g_object_unref) (object);
+}
