@@ -44,11 +44,17 @@
     return result;                                                                                 \
   }
 
-/* For a call that gives up @lock while it waits, or that takes and gives up a lock of its own. */
+void AnnotateIgnoreWritesBegin (const char *file, int line);
+void AnnotateIgnoreWritesEnd (const char *file, int line);
+
+/* For a call that gives up @lock while it waits, or that takes a lock of its own. It calls nothing
+ * of ours. What it allocates and frees is under the real lock, which is declared only afterwards. */
 #define PASSES_THROUGH(lock, call)                                                                 \
   __extension__({                                                                                  \
     __tsan_release (lock);                                                                         \
+    AnnotateIgnoreWritesBegin (__FILE__, __LINE__);                                                \
     __auto_type result = (call);                                                                   \
+    AnnotateIgnoreWritesEnd (__FILE__, __LINE__);                                                  \
     __tsan_acquire (lock);                                                                         \
     result;                                                                                        \
   })
@@ -150,20 +156,69 @@ g_object_replace_qdata (GObject *object,
       REAL (g_object_replace_qdata) (object, quark, old_value, new_value, destroy, old_destroy));
 }
 
+/* A class is built on first use, and published by an atomic inside GObject. */
+gpointer
+g_object_new (GType type, const char *first_property, ...)
+{
+  static GRecMutex classes_lock;
+  GObject *object;
+  va_list args;
+
+  g_rec_mutex_lock (&classes_lock);
+  g_type_class_unref (g_type_class_ref (type));
+  g_rec_mutex_unlock (&classes_lock);
+
+  va_start (args, first_property);
+  object = g_object_new_valist (type, first_property, args);
+  va_end (args);
+
+  return object;
+}
+
 /* Whoever drops the last reference comes after all who dropped one before. Dropping the others here
- * tells which call that is, and is all that GObject would do, short of toggle references. */
+ * shows that, and is all that GLib would do with them, short of toggle references. */
+static gboolean
+drop_unless_last (gpointer location)
+{
+  atomic_int *ref_count = location;
+  int count = atomic_load (ref_count);
+
+  while (count > 1)
+    if (atomic_compare_exchange_weak (ref_count, &count, count - 1))
+      return TRUE;
+
+  /* A weak reference may yet make another call the last. */
+  __tsan_release (ref_count);
+
+  return FALSE;
+}
+
 void
 g_object_unref (gpointer object)
 {
-  atomic_uint *ref_count = (atomic_uint *) &((GObject *) object)->ref_count;
-  guint count = atomic_load_explicit (ref_count, memory_order_relaxed);
+  if (!drop_unless_last (&((GObject *) object)->ref_count))
+    REAL (g_object_unref) (object);
+}
 
-  __tsan_release (object);
-  while (count > 1)
-    if (atomic_compare_exchange_weak_explicit (ref_count, &count, count - 1, memory_order_relaxed,
-                                               memory_order_relaxed))
-      return;
+/* The start of GLib's private structure. */
+typedef struct
+{
+  GPtrArray public_part;
+  int ref_count;
+} RealPtrArray;
 
-  __tsan_acquire (object);
-  REAL (g_object_unref) (object);
+void
+g_ptr_array_unref (GPtrArray *array)
+{
+  if (!drop_unless_last (&((RealPtrArray *) array)->ref_count))
+    REAL (g_ptr_array_unref) (array);
+}
+
+__attribute__ ((constructor)) static void
+check_ptr_array_layout (void)
+{
+  g_autoptr (GPtrArray) array = g_ptr_array_new ();
+  g_autoptr (GPtrArray) same = g_ptr_array_ref (array);
+
+  g_assert_cmpint (((RealPtrArray *) same)->ref_count, ==, 2);
 }
