@@ -8,7 +8,7 @@
  *   cc hash-tree.c -o hash-tree $(pkg-config --cflags --libs tpool-1.0)
  */
 
-#define _XOPEN_SOURCE 700 /* NOLINT: for lstat() and realpath() under -std=c11 */
+#define _XOPEN_SOURCE 700 /* for lstat() and realpath() under -std=c11 */
 
 #include <dirent.h>
 #include <errno.h>
@@ -250,7 +250,7 @@ take_step (App *app)
     }
 
   errno = 0;
-  entry = readdir (folder->entries);
+  entry = readdir (folder->entries); /* NOLINT(concurrency-mt-unsafe): no other thread has it */
   if (entry == NULL)
     {
       if (errno != 0)
@@ -328,7 +328,7 @@ main (int argc, char **argv)
   int first = argc > 1 && g_str_equal (argv[1], "--") ? 2 : 1;
   gboolean wants_help = argc == 2 && g_str_equal (argv[1], "--help");
 
-  setlocale (LC_ALL, "");
+  setlocale (LC_ALL, ""); /* NOLINT(concurrency-mt-unsafe): no other thread exists yet */
 
   if (wants_help || argc > first + 1)
     {
