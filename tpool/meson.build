@@ -92,8 +92,15 @@ layers = {
     ],
   },
   'tasks': {
-    'headers': ['tp-checksum-task.h', 'tp-context-task.h'],
-    'sources': ['tp-checksum-task.c', 'tp-context-task.c'],
+    'headers': ['tp-checksum-task.h', 'tp-context-task.h', 'tp-script-error.h', 'tp-script-task.h'],
+    'sources': [
+      'tp-checksum-task.c',
+      'tp-context-task.c',
+      'tp-script-child.c',
+      'tp-script-error.c',
+      'tp-script-task.c',
+      'tp-script-wire.c',
+    ],
   },
 }
 
@@ -126,8 +133,17 @@ tpool_version_h = configure_file(
   install_dir: header_dir,
 )
 
+# The program of a script task's child, as a C string. A plain '?' could start a trigraph.
+script_host = import('fs').read('tasks/tp-script-host.js')
+script_host = script_host.replace('\\', '\\\\').replace('\n', '\\n')
+script_host = script_host.replace('"', '\\"').replace('?', '\\?')
+configure_file(
+  output: 'tp-script-host.h',
+  configuration: {'TP_SCRIPT_HOST_SOURCE': '"' + script_host + '"'},
+)
+
 tpool_enums = gnome.mkenums_simple('tp-enum-types',
-  sources: files('base/tp-enums.h', 'base/tp-executor-error.h'),
+  sources: files('base/tp-enums.h', 'base/tp-executor-error.h', 'tasks/tp-script-error.h'),
   header_prefix: '#include <tpool/base/tp-types.h>',
   decorator: 'TPOOL_EXPORT',
   install_header: true,
@@ -143,7 +159,7 @@ if get_option('optimization') not in ['0', 'g']
 endif
 
 # The generated source includes the headers of the enumerations by their bare names.
-tpool_inc = [root_inc, include_directories('base')]
+tpool_inc = [root_inc, include_directories('base', 'tasks')]
 tpool_deps = [gio_dep, threads_dep, sysprof_dep]
 
 libtpool = library(api_name, tpool_sources, tpool_enums,

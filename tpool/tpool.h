@@ -27,6 +27,8 @@
 #include <tpool/object/tp-task.h>
 #include <tpool/tasks/tp-checksum-task.h>
 #include <tpool/tasks/tp-context-task.h>
+#include <tpool/tasks/tp-script-error.h>
+#include <tpool/tasks/tp-script-task.h>
 #include <tpool/tp-enum-types.h>
 #include <tpool/tp-version.h>
 
