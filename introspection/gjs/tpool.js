@@ -1,0 +1,478 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// tpool for JavaScript: run(), limit(), script() and map() on executors and groups.
+//
+// This file is installed as the GJS override of Tp. A program that cannot count on the override,
+// such as a Shell extension, ships a copy, and imports that in place of gi://Tp.
+
+import Gio from 'gi://Gio';
+import GLib from 'gi://GLib';
+import Tp from 'gi://Tp?version=1.0';
+
+// #region override
+
+/**
+ * @typedef {object} Options
+ * @property {?Gio.Cancellable} [cancellable] - cancels the work
+ * @property {(fraction: number, text: ?string) => void} [onProgress] - hears of its progress
+ * @property {number} [priority] - a Tp.Priority
+ * @property {?string} [name] - what to call it in logs
+ * @property {number} [timeout] - how long it may run, in microseconds
+ * @property {number} [delay] - how long to wait before queueing it, in microseconds
+ * @property {?Tp.TaskGroup} [group] - the group that it belongs to
+ * @property {?string} [key] - what makes it the same request as another of its group
+ */
+
+/** @typedef {Tp.Executor | Tp.TaskGroup} Target */
+/** @typedef {(fraction: number, text?: ?string) => void} ReportProgress */
+
+const TASK_OPTIONS = ['priority', 'name', 'timeout', 'delay', 'group', 'key'];
+
+const ADVICE = 'GJS cannot run JavaScript on a worker thread. Use script() for a function that ' +
+    'needs the processor, limit() for asynchronous work, run() for a task that is written in C ' +
+    'or Vala, and map() for many of them';
+
+/**
+ * The cancellables of the functions that limit() is running for each group.
+ *
+ * @type {WeakMap<Tp.TaskGroup, Set<Gio.Cancellable>>}
+ */
+const running = new WeakMap();
+
+/**
+ * The promise of a task. As in the rest of tpool, a failure that nobody reads is logged, and a
+ * cancellation is not: neither on this promise, nor at the end of a chain that follows it.
+ *
+ * @augments {Promise<any>}
+ */
+class TaskPromise extends Promise {
+    /** @type {TaskPromise[]} */
+    #followers = [];
+
+    /** @type {?Tp.Task} */
+    task = null;
+
+    /**
+     * @param {any} [onFulfilled] - as for any promise
+     * @param {any} [onRejected] - as for any promise
+     * @returns {Promise<any>} the next in the chain
+     */
+    then(onFulfilled, onRejected) {
+        const follower = /** @type {TaskPromise} */ (super.then(onFulfilled, onRejected));
+
+        if (this.task)
+            this.#followers.push(follower);
+        follower.task = this.task;
+
+        return follower;
+    }
+
+    /** @param {unknown} excused - the error that need not be handled */
+    excuse(excused) {
+        this.#followers.forEach(follower => follower.excuse(excused));
+        if (this.#followers.length > 0)
+            return;
+
+        super.then(undefined, error => {
+            if (error !== excused)
+                throw error;
+        });
+    }
+}
+
+/**
+ * @param {unknown} error - what a task was rejected with
+ * @returns {boolean} whether that is because it was no longer wanted
+ */
+function isCancellation(error) {
+    return error instanceof GLib.Error &&
+        (error.matches(Gio.IOErrorEnum, Gio.IOErrorEnum.CANCELLED) ||
+         error.matches(Tp.ExecutorError, Tp.ExecutorError.DISCARDED));
+}
+
+/**
+ * @param {Options} options - what the caller gave
+ */
+function checkOptions(options) {
+    if (options instanceof Gio.Cancellable)
+        throw new TypeError('A cancellable is passed as an option: {cancellable}');
+
+    for (const name of Object.keys(options)) {
+        if (name !== 'cancellable' && name !== 'onProgress' && !TASK_OPTIONS.includes(name))
+            throw new TypeError(`Unknown option '${name}'`);
+    }
+
+    const {onProgress, timeout = -1, delay = 0} = options;
+
+    if (onProgress && typeof onProgress !== 'function')
+        throw new TypeError('onProgress must be a function');
+    if (!(timeout >= -1 && delay >= 0))
+        throw new RangeError('timeout and delay must be times in microseconds');
+}
+
+/**
+ * @param {Tp.Task} task - a task that is about to be submitted
+ * @param {NonNullable<Options['onProgress']>} onProgress - is called once for each change
+ * @returns {number[]} the signal handlers
+ */
+function watchProgress(task, onProgress) {
+    let [lastFraction, lastText] = [0, null];
+    const update = () => {
+        const [fraction, text] = [task.get_progress(), task.get_progress_text()];
+
+        if (fraction === lastFraction && text === lastText)
+            return;
+
+        [lastFraction, lastText] = [fraction, text];
+        onProgress(fraction, text);
+    };
+
+    return ['notify::progress', 'notify::progress-text'].map(name => task.connect(name, update));
+}
+
+/**
+ * @param {Target} target - an executor or a group
+ * @returns {Tp.Executor} where its tasks run
+ */
+function getExecutor(target) {
+    return target instanceof Tp.TaskGroup ? target.get_executor() : target;
+}
+
+/**
+ * @param {Target} target - an executor or a group
+ * @param {Options} options - those of a task for it
+ * @returns {?Tp.TaskGroup} the group that they give the task
+ */
+function getGroup(target, options) {
+    return target instanceof Tp.TaskGroup ? target : options.group ?? null;
+}
+
+/**
+ * @param {Target} target - where to run it
+ * @param {Tp.Task} task - what to run
+ * @param {Options} options - how
+ * @param {(value: any) => unknown} unpack - turns the task's value into that of the promise
+ * @returns {Promise<any>} the outcome
+ */
+function submit(target, task, options, unpack) {
+    checkOptions(options);
+
+    for (const name of TASK_OPTIONS) {
+        const value = /** @type {Record<string, unknown>} */ (options)[name];
+
+        if (value !== undefined)
+            task[`set_${name}`](value === Infinity ? Number.MAX_SAFE_INTEGER : value);
+    }
+    if (target instanceof Tp.TaskGroup)
+        task.set_group(target);
+
+    const executor = getExecutor(target);
+    const handlers = options.onProgress ? watchProgress(task, options.onProgress) : [];
+    const promise = new TaskPromise((resolve, reject) => {
+        const finish = (/** @type {unknown} */ _source, /** @type {Gio.AsyncResult} */ result) => {
+            handlers.forEach(handler => task.disconnect(handler));
+
+            try {
+                resolve(unpack(executor.run_finish(result)));
+            } catch (error) {
+                if (isCancellation(error))
+                    promise.excuse(error);
+                reject(error);
+            }
+        };
+
+        executor.run_async(task, options.cancellable ?? null, finish);
+    });
+
+    promise.task = task;
+
+    return promise;
+}
+
+/**
+ * Runs a task that is written in C or Vala.
+ *
+ * @this {Target}
+ * @param {Tp.Task} task - the task, on which the options are set
+ * @param {Options} [options] - how to run it
+ * @returns {Promise<any>} its value, or null if it has none
+ */
+function run(task, options = {}) {
+    if (typeof task === 'function')
+        throw new TypeError(ADVICE);
+    if (!(task instanceof Tp.Task))
+        throw new TypeError('run() needs a Tp.Task');
+
+    // GJS gives native functions a prototype of their own.
+    if (Object.getPrototypeOf(task.vfunc_run) !== Object.getPrototypeOf(Tp.Task.prototype.cancel))
+        throw new TypeError(ADVICE);
+
+    return submit(this, task, options, value => value);
+}
+
+/**
+ * Calls the function of limit(). Its outcome travels in the future, where tasks that have joined
+ * the run find it too, and is wrapped, since a GValue cannot hold every value.
+ *
+ * @param {Function} func - the function
+ * @param {?Tp.TaskGroup} group - the group of its task
+ * @param {Tp.Future} future - holds a worker's place until it has a result
+ */
+async function callInPlace(func, group, future) {
+    const cancellable = future.get_cancellable();
+    const cancellables = running.get(group) ?? new Set();
+
+    /** @type {ReportProgress} */
+    const reportProgress = (fraction, text = null) => future.report_progress(fraction, text);
+
+    if (group)
+        running.set(group, cancellables.add(cancellable));
+
+    try {
+        future.return_value({value: await func(cancellable, reportProgress)});
+    } catch (error) {
+        future.return_value({error});
+    } finally {
+        cancellables.delete(cancellable);
+    }
+}
+
+/**
+ * Runs an asynchronous function on this thread, when its turn comes. It takes the place of a worker
+ * until its promise has settled.
+ *
+ * @template T
+ * @this {Target}
+ * @param {(cancellable: Gio.Cancellable, reportProgress: ReportProgress) => T} func - the function
+ * @param {Options} [options] - how to run it
+ * @returns {Promise<Awaited<T>>} what it returns or throws
+ */
+function limit(func, options = {}) {
+    if (typeof func !== 'function')
+        throw new TypeError('limit() needs a function, which it calls when its turn comes');
+
+    // The task keeps its function alive, so a closure that could see the task would leak both.
+    const task = Tp.ContextTask.new(callInPlace.bind(null, func, getGroup(this, options)));
+
+    return submit(this, task, options, outcome => {
+        if ('error' in outcome)
+            throw outcome.error;
+
+        return outcome.value;
+    });
+}
+
+/**
+ * @param {?string} json - the value of a script task
+ * @returns {any} what its function has returned
+ */
+function parseResult(json) {
+    try {
+        return json === null ? undefined : JSON.parse(json);
+    } catch (error) {
+        throw new GLib.Error(Tp.ScriptError, Tp.ScriptError.GARBLED,
+            `The script's gjs process sent a garbled reply: ${error}`);
+    }
+}
+
+/**
+ * Calls an exported function of an ES module in a child process, in parallel with this one.
+ *
+ * @this {Target}
+ * @param {string | Gio.File} module - the module: a URI, an absolute path or a file
+ * @param {string} [exportName] - the function
+ * @param {unknown[]} [args] - its arguments, which travel as JSON
+ * @param {Options} [options] - how to run it
+ * @returns {Promise<any>} its result, which travels as JSON
+ */
+function script(module, exportName = 'default', args = [], options = {}) {
+    if (typeof module === 'function')
+        throw new TypeError('script() needs the URI of a module that exports the function');
+    if (!Array.isArray(args))
+        throw new TypeError('script() needs the arguments of the function as an array');
+
+    const uri = typeof module === 'string' ? module : module.get_uri();
+    const task = Tp.ScriptTask.new(uri, exportName, JSON.stringify(args));
+
+    return submit(this, task, options, parseResult);
+}
+
+/**
+ * @param {Tp.Executor} executor - an executor
+ * @param {?Tp.TaskGroup} group - a group, or none
+ * @returns {number} how many of their tasks it makes sense to run at once
+ */
+function getParallelism(executor, group) {
+    return Math.min(executor.get_maximum_pool_size(), group?.get_max_concurrency() || Infinity,
+        Math.max(executor.get_core_pool_size(), GLib.get_num_processors()));
+}
+
+/**
+ * @param {Tp.Executor} executor - an executor
+ * @param {Gio.Cancellable} cancellable - ends the wait
+ * @returns {Promise<Gio.AsyncResult>} what to give to wait_for_room_finish()
+ */
+function waitForRoom(executor, cancellable) {
+    return new Promise(resolve => executor.wait_for_room_async(cancellable,
+        (/** @type {unknown} */ _source, /** @type {Gio.AsyncResult} */ result) => resolve(result)));
+}
+
+/** The items of one map() that are under way. */
+class Batch {
+    cancellable = new Gio.Cancellable();
+
+    /** @type {Set<Tp.Task>} */
+    #tasks = new Set();
+
+    /**
+     * The work that no task stands for, and which the executor therefore does not limit.
+     *
+     * @type {Set<Promise<unknown>>}
+     */
+    #others = new Set();
+
+    /**
+     * @param {Target} target - where it runs
+     * @param {Options} options - for its tasks
+     */
+    constructor(target, options) {
+        this.executor = getExecutor(target);
+        this.group = getGroup(target, options);
+        this.options = {...options, group: this.group ?? undefined, cancellable: this.cancellable};
+        this.parallelism = getParallelism(this.executor, this.group);
+    }
+
+    cancel() {
+        this.cancellable.cancel();
+        [...this.#tasks].reverse().forEach(task => task.cancel());
+    }
+
+    throwIfCancelled() {
+        if (this.group?.is_closed())
+            this.cancel();
+        this.cancellable.set_error_if_cancelled();
+    }
+
+    /**
+     * Starts one more item each time that it is asked to.
+     *
+     * @param {Iterable<any> | AsyncIterable<any>} items - the inputs
+     * @param {Function} start - gives the task or the promise for one
+     * @yields {{result: Promise<any>}} its outcome, wrapped so that it is not waited for
+     */
+    async *startEach(items, start) {
+        for await (const item of items) {
+            while (this.#others.size >= this.parallelism)
+                await Promise.race(this.#others);
+            if (this.executor.get_queue_capacity() >= 0)
+                this.executor.wait_for_room_finish(await waitForRoom(this.executor, this.cancellable));
+
+            this.throwIfCancelled();
+            yield {result: this.#track(start(item, this.cancellable))};
+        }
+    }
+
+    /**
+     * @param {any} work - a task, a promise or a value
+     * @returns {Promise<any>} its outcome
+     */
+    #track(work) {
+        const result = work instanceof Tp.Task ? run.call(this.executor, work, this.options) : work;
+        const task = result instanceof TaskPromise ? result.task : null;
+        const forget = () => task ? this.#tasks.delete(task) : this.#others.delete(settled);
+        const promise = Promise.resolve(result);
+
+        /** @type {Promise<unknown>} */
+        const settled = promise.then(forget, forget);
+
+        if (task)
+            this.#tasks.add(task);
+        else
+            this.#others.add(settled);
+
+        return promise;
+    }
+}
+
+/**
+ * Does some work for each item, and yields the results in the order of the items. It takes items
+ * only as results are asked for. A failure, or leaving the loop, cancels what is under way.
+ *
+ * @template T
+ * @this {Target}
+ * @param {Iterable<T> | AsyncIterable<T>} items - the inputs
+ * @param {(item: T, cancellable: Gio.Cancellable) => unknown} start - gives a task to run under
+ *   the options, or a promise, such as that of script() or limit()
+ * @param {Options & {window?: number}} [options] - `window` is how many items may be under way
+ * @yields {any} each result
+ */
+async function* map(items, start, options = {}) {
+    const {window, ...taskOptions} = options;
+
+    checkOptions(taskOptions);
+    if (typeof start !== 'function')
+        throw new TypeError('map() needs a function that gives a task or a promise for each item');
+    if (window !== undefined && !(Number.isInteger(window) && window > 0))
+        throw new RangeError('window must be a whole number above 0');
+
+    const batch = new Batch(this, taskOptions);
+    const starts = batch.startEach(items, start);
+    const handler = options.cancellable?.connect(() => batch.cancel());
+
+    // A generator queues requests, so these wait their turn, and hold back no result meanwhile.
+    const request = () => {
+        const next = starts.next();
+
+        next.catch(() => {});
+
+        return next;
+    };
+    const requests = Array.from({length: window ?? 4 * batch.parallelism}, request);
+
+    try {
+        for (let next; !(next = await requests[0]).done; requests.shift()) {
+            const value = await next.value.result;
+
+            batch.throwIfCancelled();
+            yield value;
+            requests.push(request());
+        }
+    } finally {
+        if (handler)
+            options.cancellable.disconnect(handler);
+        batch.cancel();
+        starts.return().catch(logError);
+    }
+}
+
+/** Stands in for each function that would call JavaScript on a worker. */
+function refuse() {
+    throw new TypeError(ADVICE);
+}
+
+/** Adds all of the above to the namespace. */
+function install() {
+    const {close} = Tp.TaskGroup.prototype;
+
+    Object.assign(Tp.Executor.prototype, {run, limit, script, map});
+    Object.assign(Tp.TaskGroup.prototype, {run, limit, script, map});
+
+    // The library tells limit()'s functions from the main loop, which is too late for a disable().
+    Tp.TaskGroup.prototype.close = function () {
+        close.call(this);
+        running.get(this)?.forEach(cancellable => cancellable.cancel());
+    };
+
+    Tp.Task.new = refuse;
+    Tp.Future.prototype.chain_with = refuse;
+    for (const name of ['submit', 'parallel_for', 'set_worker_wrapper'])
+        Tp.Executor.prototype[name] = refuse;
+}
+
+// The override, or another extension's copy, may have been here first.
+if (!Tp.Executor.prototype.limit)
+    install();
+
+// #endregion
+
+export default Tp;
