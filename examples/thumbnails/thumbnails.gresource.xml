@@ -1,0 +1,8 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- SPDX-License-Identifier: LGPL-2.1-or-later -->
+<gresources>
+  <gresource prefix="/org/example/Thumbnails">
+    <file>style.css</file>
+    <file>thumbnail-window.ui</file>
+  </gresource>
+</gresources>
