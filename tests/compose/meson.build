@@ -1,0 +1,32 @@
+compose_topics = [
+  'group-cancel',
+  'group-limit',
+  'group-progress',
+  'group-properties',
+  'key-join',
+  'key-replace',
+  'mass-cancellation',
+  'priority',
+  'stale-results',
+  'task-progress',
+  'task-time',
+  'timers',
+]
+
+compose_fixture = static_library('compose-fixture', 'fixture.c', 'fixture-trace.c',
+  dependencies: [tpool_dep, test_support_dep],
+)
+compose_fixture_dep = declare_dependency(
+  link_with: compose_fixture,
+  dependencies: [tpool_dep, test_support_dep.partial_dependency(includes: true)],
+)
+
+foreach topic : compose_topics
+  test('compose-' + topic,
+    executable('test-' + topic, 'test-@0@.c'.format(topic), dependencies: compose_fixture_dep),
+    env: test_env,
+    protocol: 'tap',
+    suite: 'c',
+    timeout: 300,
+  )
+endforeach
