@@ -57,6 +57,7 @@ layers = {
   },
   'compose': {
     'headers': [
+      'tp-binding.h',
       'tp-chain.h',
       'tp-close.h',
       'tp-combine.h',
@@ -71,6 +72,7 @@ layers = {
       'tp-task-group.h',
     ],
     'sources': [
+      'tp-binding.c',
       'tp-chain.c',
       'tp-close.c',
       'tp-combine.c',
@@ -88,6 +90,7 @@ layers = {
       'tp-submit-task.c',
       'tp-task-group-members.c',
       'tp-task-group.c',
+      'tp-tie.c',
       'tp-timers.c',
     ],
   },

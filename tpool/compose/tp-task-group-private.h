@@ -4,6 +4,7 @@
 
 #include "tpool/compose/tp-join-private.h"
 #include "tpool/compose/tp-task-group.h"
+#include "tpool/compose/tp-tie-private.h"
 
 typedef enum
 {
@@ -44,8 +45,7 @@ struct _TpTaskGroup
   TpLimiter *limiter;
   atomic_int key_policy;
 
-  GWeakRef owner;
-  GWeakRef *owner_link; /* to this group, for the owner's weak notify, which frees it */
+  TpTie *tie; /* to the owner, if it has had one */
 
   /* Taken before the lock of a join. */
   GMutex lock;

@@ -34,42 +34,11 @@ notify (TpTaskGroup *self, TpTaskGroupProperty property)
   g_object_notify_by_pspec (G_OBJECT (self), tp_task_group_properties[property]);
 }
 
-/* The owner. It and the group may go at the same time on two threads, so each has only a weak
- * reference to the other. */
-
-static void
-free_owner_link (GWeakRef *link)
-{
-  g_weak_ref_clear (link);
-  g_free (link);
-}
-
-static void
-owner_disposed_cb (gpointer link, GObject *owner)
-{
-  g_autoptr (TpTaskGroup) self = g_weak_ref_get (link);
-
-  free_owner_link (link);
-  if (self == NULL)
-    return;
-
-  self->owner_link = NULL;
-  g_weak_ref_set (&self->owner, NULL);
-  tp_task_group_close (self);
-}
-
 static void
 forget_owner (TpTaskGroup *self)
 {
-  g_autoptr (GObject) owner = g_weak_ref_get (&self->owner);
-  GWeakRef *link = g_steal_pointer (&self->owner_link);
-
-  g_weak_ref_set (&self->owner, NULL);
-  if (owner == NULL)
-    return;
-
-  g_object_weak_unref (owner, owner_disposed_cb, link);
-  free_owner_link (link);
+  if (self->tie != NULL)
+    tp_tie_leave (g_steal_pointer (&self->tie), tp_owner_get_weak (&self->signals));
 }
 
 /* The type */
@@ -85,7 +54,7 @@ tp_task_group_get_property (GObject *object, guint prop_id, GValue *value, GPara
       g_value_set_object (value, tp_task_group_get_executor (self));
       break;
     case TP_GROUP_PROP_OWNER:
-      g_value_take_object (value, g_weak_ref_get (&self->owner));
+      g_value_set_object (value, tp_task_group_get_owner (self));
       break;
     case TP_GROUP_PROP_MAX_CONCURRENCY:
       g_value_set_uint (value, tp_task_group_get_max_concurrency (self));
@@ -139,12 +108,19 @@ tp_task_group_dispatch_properties_changed (GObject *object, guint n_pspecs, GPar
 }
 
 static void
+tp_task_group_dispose (GObject *object)
+{
+  tp_owner_dispose (&TP_TASK_GROUP (object)->signals);
+
+  G_OBJECT_CLASS (tp_task_group_parent_class)->dispose (object);
+}
+
+static void
 tp_task_group_finalize (GObject *object)
 {
   TpTaskGroup *self = TP_TASK_GROUP (object);
 
   forget_owner (self);
-  g_weak_ref_clear (&self->owner);
   g_clear_object (&self->executor);
   tp_limiter_unref (self->limiter);
   g_hash_table_unref (self->keys);
@@ -165,6 +141,7 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
   object_class->get_property = tp_task_group_get_property;
   object_class->set_property = tp_task_group_set_property;
   object_class->dispatch_properties_changed = tp_task_group_dispatch_properties_changed;
+  object_class->dispose = tp_task_group_dispose;
   object_class->finalize = tp_task_group_finalize;
 
   /**
@@ -251,7 +228,6 @@ tp_task_group_init (TpTaskGroup *self)
   tp_owner_init (&self->signals, self);
   self->limiter = tp_limiter_new ();
   self->keys = g_hash_table_new (g_str_hash, g_str_equal);
-  g_weak_ref_init (&self->owner, NULL);
   g_mutex_init (&self->lock);
 }
 
@@ -283,15 +259,9 @@ tp_task_group_new (TpExecutor *executor)
 GObject *
 tp_task_group_get_owner (TpTaskGroup *self)
 {
-  GObject *owner;
-
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), NULL);
 
-  owner = g_weak_ref_get (&self->owner);
-  if (owner != NULL)
-    g_object_unref (owner);
-
-  return owner;
+  return self->tie != NULL ? tp_tie_get_owner (self->tie) : NULL;
 }
 
 /**
@@ -313,12 +283,8 @@ tp_task_group_set_owner (TpTaskGroup *self, gpointer owner)
   forget_owner (self);
 
   if (owner != NULL)
-    {
-      self->owner_link = g_new (GWeakRef, 1);
-      g_weak_ref_init (self->owner_link, self);
-      g_weak_ref_set (&self->owner, owner);
-      g_object_weak_ref (owner, owner_disposed_cb, self->owner_link);
-    }
+    self->tie = tp_tie_join (owner, tp_owner_get_weak (&self->signals),
+                             (GDestroyNotify) tp_task_group_close);
 
   notify (self, TP_GROUP_PROP_OWNER);
 }

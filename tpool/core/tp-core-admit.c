@@ -50,25 +50,28 @@ place (TpCore *core, TpLaneKind kind, gboolean may_spawn)
   return may_grow ? PLACE_ON_NEW_WORKER : PLACE_SATURATED;
 }
 
-static inline void
+/* Returns whether no worker was busy. */
+static inline gboolean
 lock_for_work (TpCore *core)
 {
   tp_work_queue_lock (&core->queue);
+  if (G_LIKELY (tp_relaxed_load (&core->owner) != NULL))
+    return FALSE;
 
-  if (G_UNLIKELY (tp_relaxed_load (&core->owner) == NULL) &&
-      !tp_work_queue_is_paused (&core->queue))
+  if (!tp_work_queue_is_paused (&core->queue))
     {
       tp_work_queue_unlock (&core->queue);
       tp_core_lock_busy (core);
     }
+
+  return TRUE;
 }
 
 /* Needs the lock, and unlocks. A new job can neither terminate the pool nor make it idle, so this
  * is tp_core_unlock() without those checks. */
 static inline void
-enqueue (TpCore *core, const TpJob *job, guint lane)
+enqueue (TpCore *core, const TpJob *job, guint lane, gboolean was_idle)
 {
-  gboolean probe_is_due = tp_probe_is_due (&core->probe);
   GList *watches = NULL;
 
   tp_work_queue_push (&core->queue, lane, job);
@@ -78,7 +81,7 @@ enqueue (TpCore *core, const TpJob *job, guint lane)
 
   if (G_UNLIKELY (watches != NULL))
     tp_watch_fire_all (watches);
-  tp_core_note_change (core, probe_is_due);
+  tp_core_note_change (core, was_idle);
 }
 
 /* Needs the lock. */
@@ -115,10 +118,8 @@ tp_core_admit (
 
   for (;;)
     {
-      Placement placement;
-
-      lock_for_work (core);
-      placement = place (core, TP_LANE_KIND (lane), may_spawn);
+      gboolean was_idle = lock_for_work (core);
+      Placement placement = place (core, TP_LANE_KIND (lane), may_spawn);
 
       if (G_UNLIKELY (placement == PLACE_ON_NEW_WORKER))
         {
@@ -145,7 +146,7 @@ tp_core_admit (
         }
 
       if (G_LIKELY (placement == PLACE_IN_QUEUE))
-        enqueue (core, job, lane);
+        enqueue (core, job, lane, was_idle);
       else
         tp_core_unlock (core, 0);
 
@@ -187,8 +188,14 @@ tp_core_take (TpCore *core, TpFuture *future, TpHold *hold)
       return FALSE;
     }
 
+  /* The last worker may have stayed past its time only for a paused backlog. */
+  if (tp_work_queue_is_paused (&core->queue) && TP_LANE_KIND (lane) == TP_LANE_READY &&
+      tp_work_queue_count (&core->queue, TP_LANE_READY) == 0)
+    tp_work_queue_wake_all (&core->queue);
+
   tp_core_hold (core, hold);
-  tp_core_unlock (core, TP_LANE_KIND (lane) == TP_LANE_PARKED ? 0 : TP_CORE_EVENT_ROOM);
+  tp_core_unlock (core, TP_LANE_KIND (lane) == TP_LANE_PARKED ? TP_CORE_EVENT_COUNTERS
+                                                              : TP_CORE_EVENT_ROOM);
 
   return TRUE;
 }
@@ -213,7 +220,7 @@ tp_future_promote (TpFuture *future)
       return;
     }
 
-  enqueue (core, &job, TP_LANE (TP_LANE_READY, TP_LANE_PRIORITY (lane)));
+  enqueue (core, &job, TP_LANE (TP_LANE_READY, TP_LANE_PRIORITY (lane)), FALSE);
   tp_core_staff (core);
 }
 

@@ -24,7 +24,8 @@ enum
   TP_CORE_EVENT_ROOM = 1 << 0, /* an admission that failed might now end otherwise */
   TP_CORE_EVENT_WORK = 1 << 1, /* a worker that is blocked in a wait might now help */
   TP_CORE_EVENT_TERMINATED = 1 << 2,
-  TP_CORE_EVENT_SPAWNED = 1 << 3, /* the creation of a thread has succeeded or failed */
+  TP_CORE_EVENT_SPAWNED = 1 << 3,  /* the creation of a thread has succeeded or failed */
+  TP_CORE_EVENT_COUNTERS = 1 << 4, /* nothing but the counters has changed */
   TP_CORE_EVENTS_CHANGE = TP_CORE_EVENT_ROOM | TP_CORE_EVENT_WORK,
 };
 
@@ -53,13 +54,6 @@ typedef struct
   gpointer data;
   GDestroyNotify destroy;
 } TpCallback;
-
-/* Rations the question whether anyone listens to the counters; see tp_core_note_change(). */
-typedef struct
-{
-  guint tick;
-  guint n_asked;
-} TpProbe;
 
 typedef struct
 {
@@ -97,7 +91,6 @@ struct _TpCore
   TpWorkQueue queue;
 
   /* Guarded by the lock. */
-  TpProbe probe;
   TpGrowthPolicy growth_policy;
   guint n_spawning; /* counted workers whose thread may yet fail to be created */
   GTimeSpan keep_alive;
@@ -252,29 +245,13 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpCore, tp_core_unref)
 
-/* GObject does not say when a handler is connected, and asking takes a process-wide lock. So while
- * nobody is known to listen, each source of changes asks only so many times for each clock tick. */
-static inline gboolean
-tp_probe_is_due (TpProbe *probe)
-{
-  guint tick = tp_clock_tick ();
-
-  if (tick != probe->tick)
-    *probe = (TpProbe){ .tick = tick };
-  if (probe->n_asked == 16)
-    return FALSE;
-
-  probe->n_asked++;
-
-  return TRUE;
-}
-
-/* Call it after a counter has changed, without the lock. */
+/* Call it after a counter has changed, without the lock. While nobody is known to listen it does
+ * nothing, unless the caller can afford to have the owner look. */
 static inline void
-tp_core_note_change (TpCore *core, gboolean probe_is_due)
+tp_core_note_change (TpCore *core, gboolean may_look)
 {
   /* An exchange, to be ordered with the one by which the owner clears the flag before it reads. */
   if (tp_relaxed_load (&core->counters_watched) ? !atomic_exchange (&core->counters_stale, TRUE)
-                                                : probe_is_due)
+                                                : may_look)
     core->hooks->counters_changed (core->hook_data);
 }

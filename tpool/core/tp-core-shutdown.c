@@ -13,9 +13,6 @@ advance (TpCore *core, TpRunState state)
   tp_ctl_advance (&core->ctl, state);
   if (tp_work_queue_is_paused (&core->queue))
     tp_work_queue_set_paused (&core->queue, FALSE);
-
-  /* A change of state is always worth telling. */
-  core->probe.n_asked = 0;
 }
 
 void

@@ -116,7 +116,6 @@ tp_core_unlock (TpCore *core, guint events)
 {
   gboolean is_tidying = tp_core_try_terminate (core);
   GList *watches = tp_core_steal_watches (core, events);
-  gboolean probe_is_due = tp_probe_is_due (&core->probe);
   gpointer owner = NULL;
 
   if (tp_relaxed_load (&core->owner) != NULL && !needs_owner (core))
@@ -126,7 +125,7 @@ tp_core_unlock (TpCore *core, guint events)
 
   tp_watch_fire_all (watches);
   if (events != 0)
-    tp_core_note_change (core, probe_is_due || owner != NULL);
+    tp_core_note_change (core, TRUE);
   if (is_tidying)
     tp_core_tidy (core);
   if (owner != NULL)
@@ -202,9 +201,6 @@ tp_core_get_counters (TpCore *core, TpCoreCounters *counters)
   counters->queue_length = tp_work_queue_get_length (&core->queue);
   counters->task_count = counters->completed_task_count + counters->active_count +
                          tp_work_queue_count_all (&core->queue);
-
-  /* Who reads a counter is likely to start listening. */
-  core->probe.n_asked = 0;
 
   tp_work_queue_unlock (&core->queue);
 }

@@ -130,7 +130,7 @@ tp_run_nested_job (TpWorker *worker, const TpJob *job)
 {
   run_on_top (worker, worker->core, job);
   tp_worker_add_to_tally (worker, 2);
-  tp_core_note_change (worker->core, tp_probe_is_due (&worker->probe));
+  tp_core_note_change (worker->core, FALSE);
 }
 
 /* No hook or counter sees this. */

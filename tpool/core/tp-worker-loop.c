@@ -170,7 +170,7 @@ run_task (TpWorker *worker, const TpJob *job)
   /* Either this sees the watch, or its owner sees the job taken; see tp_batch_take(). */
   if (G_UNLIKELY (atomic_load (&core->watched_events) & TP_CORE_EVENT_ROOM))
     tp_core_announce (core, TP_CORE_EVENT_ROOM);
-  tp_core_note_change (core, tp_probe_is_due (&worker->probe));
+  tp_core_note_change (core, FALSE);
 
   tp_run_job (worker, job);
 

@@ -38,7 +38,6 @@ struct _TpWorker
   GError *failure;
   TpCursor cursor;
   TpSpinner spinner;
-  TpProbe probe;
   GCancellable *cancellable; /* the current one of the thread */
   GData *locals;             /* cleared when the worker leaves */
   guint help_depth;

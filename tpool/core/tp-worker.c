@@ -175,7 +175,6 @@ remove_worker (TpWorker *worker)
   g_queue_unlink (&core->workers, &worker->link);
   tp_work_queue_release_cursor (&core->queue, &worker->cursor);
   core->n_completed += (tp_relaxed_load (&worker->tally) + 1) / 2;
-  core->probe.n_asked = 0;
   tp_core_unlock (core, TP_CORE_EVENT_WORK);
 
   g_clear_pointer (&worker->spawner, tp_spawner_release);

@@ -36,7 +36,7 @@ typedef enum
 /* What the core knows its executor by. It lasts as long as the core. */
 typedef struct
 {
-  GWeakRef executor;
+  TpWeak *executor;
   TpCore *core;
   TpHome home; /* only in a process that hosts GJS */
 } TpExecutorLink;
@@ -46,6 +46,7 @@ typedef struct
   TpCore *core;
   TpMailbox *mailbox; /* for the owner context */
   TpExecutorLink *link;
+  GSource *listener_check;
   gboolean is_default;
   atomic_int rejection_policy;
   atomic_int record_times;
@@ -79,6 +80,7 @@ guint tp_executor_get_parallelism (TpExecutor *self);
 
 /* tp-executor-counters.c */
 void tp_executor_counters_changed (gpointer data);
+GSource *tp_executor_attach_listener_check (TpCore *core, GMainContext *context);
 void tp_executor_notify_counters (GObject *object);
 char *tp_executor_describe (TpExecutor *self);
 

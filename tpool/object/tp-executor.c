@@ -41,7 +41,7 @@ tp_executor_get_private (TpExecutor *self)
 static gpointer
 ref_owner (gpointer data)
 {
-  return g_weak_ref_get (&((TpExecutorLink *) data)->executor);
+  return tp_weak_get (((TpExecutorLink *) data)->executor);
 }
 
 static void
@@ -60,7 +60,7 @@ free_link (gpointer data)
 {
   TpExecutorLink *link = data;
 
-  g_weak_ref_clear (&link->executor);
+  tp_weak_unref (link->executor);
   tp_home_clear (&link->home);
   g_free (link);
 }
@@ -94,6 +94,30 @@ static const TpCoreHooks hooks = {
   .tidy = tidy,
   .terminated = tp_executor_post_terminated,
 };
+
+/* The owner context */
+
+static void
+attach_to_home (TpExecutorPrivate *priv)
+{
+  priv->mailbox = tp_mailbox_obtain (priv->owner.home.context, priv->core);
+  priv->listener_check = tp_executor_attach_listener_check (priv->core, priv->owner.home.context);
+
+  tp_home_clear (&priv->link->home);
+  if (tp_hosts_gjs ())
+    {
+      tp_home_copy (&priv->link->home, &priv->owner.home);
+      tp_mailbox_adopt_thread (priv->mailbox, FALSE);
+    }
+}
+
+static void
+detach_from_home (TpExecutorPrivate *priv)
+{
+  g_source_destroy (priv->listener_check);
+  g_source_unref (priv->listener_check);
+  tp_mailbox_unref (priv->mailbox);
+}
 
 /* The type */
 
@@ -141,11 +165,11 @@ tp_executor_dispose (GObject *object)
   /* Nobody is left to resume it. The backlog takes a new reference, and drops it when it is done. */
   if (tp_core_has_paused_work (priv->core))
     {
-      g_weak_ref_set (&priv->link->executor, object);
       tp_core_configure (priv->core, TP_SETTING_PAUSED, FALSE);
       return;
     }
 
+  tp_owner_dispose (&priv->owner);
   if (!priv->is_default)
     tp_core_shutdown (priv->core);
 
@@ -158,10 +182,10 @@ tp_executor_finalize (GObject *object)
   TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
 
   /* In case the backlog was done before dispose had returned. */
-  g_weak_ref_set (&priv->link->executor, NULL);
+  tp_owner_dispose (&priv->owner);
   tp_core_shutdown (priv->core);
 
-  tp_mailbox_unref (priv->mailbox);
+  detach_from_home (priv);
   tp_core_unref (priv->core);
   tp_owner_clear (&priv->owner);
 
@@ -219,20 +243,6 @@ tp_executor_class_init (TpExecutorClass *klass)
 }
 
 static void
-attach_to_home (TpExecutorPrivate *priv)
-{
-  g_clear_pointer (&priv->mailbox, tp_mailbox_unref);
-  priv->mailbox = tp_mailbox_obtain (priv->owner.home.context, priv->core);
-
-  tp_home_clear (&priv->link->home);
-  if (tp_hosts_gjs ())
-    {
-      tp_home_copy (&priv->link->home, &priv->owner.home);
-      tp_mailbox_adopt_thread (priv->mailbox, FALSE);
-    }
-}
-
-static void
 tp_executor_init (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
@@ -244,7 +254,7 @@ tp_executor_init (TpExecutor *self)
   priv->owner.refresh = tp_executor_notify_counters;
 
   priv->link = g_new0 (TpExecutorLink, 1);
-  g_weak_ref_init (&priv->link->executor, self);
+  priv->link->executor = tp_weak_ref (tp_owner_get_weak (&priv->owner));
 
   priv->core = priv->link->core = tp_core_new (&hooks, priv->link);
   priv->core->keep_alive = G_TIME_SPAN_MINUTE;
@@ -348,6 +358,7 @@ tp_executor_get_default (void)
       TpExecutorPrivate *priv = tp_executor_get_private (self);
 
       priv->is_default = TRUE;
+      detach_from_home (priv);
       g_main_context_unref (priv->owner.home.context);
       priv->owner.home.context = g_main_context_ref (g_main_context_default ());
       attach_to_home (priv);

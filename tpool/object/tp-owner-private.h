@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tpool/delivery/tp-mailbox-private.h"
+#include "tpool/object/tp-weak-private.h"
 
 /* A main context, and the thread that it belongs to while no thread holds it. */
 typedef struct
@@ -27,12 +28,15 @@ typedef struct
   atomic_bool is_silenced;           /* what is pending is dropped, not emitted */
 
   GMutex lock;
+  TpWeak *weak;          /* made on first use; guarded by the lock */
   GSList *pending;       /* of GParamSpec; guarded by the lock */
   atomic_bool is_posted; /* written under the lock */
 } TpOwner;
 
 void tp_owner_init (TpOwner *owner, gpointer object);
+void tp_owner_dispose (TpOwner *owner);
 void tp_owner_clear (TpOwner *owner);
+TpWeak *tp_owner_get_weak (TpOwner *owner);
 gboolean tp_owner_has_listener (TpOwner *owner, GParamSpec **pspecs, guint n_pspecs);
 void tp_owner_post (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs);
 void tp_owner_notify_later (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs);

@@ -82,7 +82,7 @@ tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 typedef struct
 {
   TpMessage message;
-  GWeakRef object;
+  TpWeak *object;
   TpOwner *owner;
 } NotifyMessage;
 
@@ -94,9 +94,39 @@ tp_owner_init (TpOwner *owner, gpointer object)
   g_mutex_init (&owner->lock);
 }
 
+TpWeak *
+tp_owner_get_weak (TpOwner *owner)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&owner->lock);
+
+  if (owner->weak == NULL)
+    owner->weak = tp_weak_new (owner->object);
+
+  return owner->weak;
+}
+
+void
+tp_owner_dispose (TpOwner *owner)
+{
+  TpWeak *weak;
+
+  g_mutex_lock (&owner->lock);
+  weak = owner->weak;
+  g_mutex_unlock (&owner->lock);
+
+  if (weak != NULL)
+    tp_weak_clear (weak);
+}
+
 void
 tp_owner_clear (TpOwner *owner)
 {
+  if (owner->weak != NULL)
+    {
+      tp_weak_clear (owner->weak);
+      tp_weak_unref (owner->weak);
+    }
+
   tp_home_clear (&owner->home);
   g_slist_free (owner->pending);
   g_mutex_clear (&owner->lock);
@@ -122,9 +152,12 @@ tp_owner_has_listener (TpOwner *owner, GParamSpec **pspecs, guint n_pspecs)
     return TRUE;
 
   /* Each question takes a process-wide lock, and the usual answer to all of them is no. */
-  if (n_pspecs > 1 &&
-      g_signal_handler_find (owner->object, G_SIGNAL_MATCH_ID, notify, 0, NULL, NULL, NULL) == 0)
+  if (g_signal_handler_find (owner->object, G_SIGNAL_MATCH_ID, notify, 0, NULL, NULL, NULL) == 0)
     return FALSE;
+
+  /* Details are matched exactly, so handlers without one need a question of their own. */
+  if (g_signal_has_handler_pending (owner->object, notify, 0, TRUE))
+    return TRUE;
 
   for (guint i = 0; i < n_pspecs; i++)
     if (g_signal_has_handler_pending (owner->object, notify,
@@ -138,9 +171,9 @@ static void
 deliver_notifications (TpMessage *message, gboolean orphaned)
 {
   g_autofree NotifyMessage *self = (NotifyMessage *) message;
-  g_autoptr (GObject) object = g_weak_ref_get (&self->object);
+  g_autoptr (GObject) object = tp_weak_get (self->object);
 
-  g_weak_ref_clear (&self->object);
+  tp_weak_unref (self->object);
   if (object == NULL || orphaned)
     return;
 
@@ -177,7 +210,7 @@ tp_owner_post (TpOwner *owner, TpCore *core, GParamSpec **pspecs, guint n_pspecs
 
   message = g_new (NotifyMessage, 1);
   message->owner = owner;
-  g_weak_ref_init (&message->object, owner->object);
+  message->object = tp_weak_ref (tp_owner_get_weak (owner));
   tp_delivery_post (owner->home.context, core, &message->message, deliver_notifications);
 }
 

@@ -148,6 +148,14 @@ tp_task_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec
 }
 
 static void
+tp_task_dispose (GObject *object)
+{
+  tp_owner_dispose (&tp_task_get_private (TP_TASK (object))->owner);
+
+  G_OBJECT_CLASS (tp_task_parent_class)->dispose (object);
+}
+
+static void
 tp_task_finalize (GObject *object)
 {
   TpTaskPrivate *priv = tp_task_get_private (TP_TASK (object));
@@ -177,6 +185,7 @@ tp_task_class_init (TpTaskClass *klass)
   object_class->get_property = tp_task_get_property;
   object_class->set_property = tp_task_set_property;
   object_class->dispatch_properties_changed = tp_task_dispatch_properties_changed;
+  object_class->dispose = tp_task_dispose;
   object_class->finalize = tp_task_finalize;
   klass->run = tp_task_real_run;
 
