@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the tests of the executor's public API share. It also provides main(). */
+
+#pragma once
+
+#include "test-support.h"
+
+#define MILLISECOND G_TIME_SPAN_MILLISECOND
+
+/* Defining tests. The path of a test is its file's name and its own, with dashes. */
+
+typedef void (*TestFunc) (int variant);
+
+/* @variants is a list of names that ends with NULL, or is NULL. */
+void harness_add (const char *file, const char *name, TestFunc func, const char *const *variants);
+
+/* Runs once for each of @variants, with its index in @param. */
+#define TEST_EACH(name, param, variants)                                                           \
+  static void name (int param);                                                                    \
+  __attribute__ ((constructor)) static void add_##name (void)                                      \
+  {                                                                                                \
+    harness_add (__FILE__, #name, name, variants);                                                 \
+  }                                                                                                \
+  static void name (int param)
+
+#define TEST(name) TEST_EACH (name, no_variant, NULL)
+
+/* For a condition that needs the context to run, but does not itself wake it. */
+#define poll_iterating_until(condition) poll_until ((iterate_all (), (condition)))
+
+extern GThread *main_thread;
+
+/* Executors */
+
+/* As g_autoptr (Pool), an executor that must terminate and be finalized when its scope ends.
+ * Declare it after whatever its tasks use. */
+typedef TpExecutor Pool;
+
+void pool_finish (Pool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Pool, pool_finish)
+
+/* One worker that is blocked in @gate, and a queue of @capacity. */
+Pool *pool_new_blocked (Gate *gate, int capacity, TpRejectionPolicy policy);
+Pool *pool_new_named (const char *name, guint n_workers);
+Pool *pool_new_paused (void);
+
+void assert_terminates (TpExecutor *executor);
+void assert_load (TpExecutor *executor, guint pool_size, guint queue_length);
+void wait_until_idle (TpExecutor *executor);
+
+/* A subclass whose vfuncs call these, where they are set. */
+typedef struct
+{
+  void (*before_execute) (TpExecutor *executor, TpTask *task);
+  void (*after_execute) (TpExecutor *executor, TpTask *task, const GError *error);
+  TpRejectionPolicy (*reject) (TpExecutor *executor, TpTask *task, TpRejectReason reason);
+  void (*tidy) (TpExecutor *executor);
+} Hooks;
+
+/* It has one worker. */
+Pool *pool_new_hooked (const Hooks *hooks, int capacity);
+
+/* Jobs: one submission, made in any of the five ways */
+
+enum
+{
+  WAY_EXECUTE,
+  WAY_SUBMIT,
+  WAY_DISPATCH,
+  WAY_SUBMIT_TASK,
+  WAY_RUN_ASYNC,
+  N_WAYS,
+};
+
+extern const char *const ways[];
+extern const char *const policies[];
+
+/* As g_auto (Job), it checks at the end of its scope that it was released once, after exactly the
+ * callbacks that it was due. */
+typedef struct
+{
+  void (*action) (gpointer data); /* what the work does, if anything */
+  gpointer action_data;
+
+  int way;
+  gboolean was_submitted;
+  TpFuture *future;
+  GError *refusal;
+  GError *outcome; /* as the callback got it */
+  Counter n_runs;
+  Counter n_done;
+  Counter n_released;
+  GThread *ran_on;
+  GThread *done_on;
+  GThread *released_on;
+} Job;
+
+void job_clear (Job *job);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Job, job_clear)
+
+void job_submit (Job *job, TpExecutor *executor, int way);
+gboolean job_has_callback (Job *job);
+
+/* These wait for the job, and iterate the thread-default context if it has a callback. */
+void assert_job_ran (Job *job);
+void assert_job_ended_with (Job *job, GQuark domain, int code);
+void assert_job_refused (Job *job, TpExecutorError code);
+void assert_job_discarded (Job *job);
+
+/* Submits, and asserts that the task is accepted. */
+TpFuture *submit (TpExecutor *executor, TpFutureFunc work, gpointer data);
+TpFuture *submit_task (TpExecutor *executor, TpTask *task);
+void execute (TpExecutor *executor, TpExecuteFunc func, gpointer data);
+
+void void_work (TpFuture *future, gpointer data);
+void assert_cancelled (TpFuture *future);
+
+/* The order of events: words that any thread may add. Checking them also forgets them. */
+
+void note (const char *word);
+void note_call (gpointer word);
+void note_work (TpFuture *future, gpointer word);
+void assert_notes (const char *expected);
+
+/* Objects */
+
+void count_signal (gpointer object, const char *signal, Counter *counter);
+void note_signal (gpointer object, const char *signal, const char *word);
+void count_finalization (gpointer object, Counter *counter);
+
+/* The library's warnings and criticals, from any thread. Each must match @pattern. */
+
+void expect_logs (const char *pattern);
+void assert_logs (int expected);
+
+/* Threads */
+
+/* Returns when the new thread has gone to sleep, or has finished. */
+GThread *start_blocking_thread (GThreadFunc func, gpointer data);
+gpointer run_in_thread (GThreadFunc func, gpointer data);
+gboolean threads_are_asleep (const char *prefix);
+guint64 count_context_switches (const char *prefix);

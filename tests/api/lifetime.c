@@ -1,0 +1,430 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Dropping the last reference, contexts that never run or have gone, and fork(). */
+
+#include "harness.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void
+wait_until_gone (Counter *n_finalized, const char *name)
+{
+  poll_iterating_until (counter_get (n_finalized) == 1 && count_threads (name) == 0);
+}
+
+TEST (idle_workers_do_not_keep_an_executor_alive)
+{
+  Counter n_finalized = { 0 }, n_runs = { 0 };
+  TpExecutor *executor = pool_new_named ("orphan", 3);
+
+  count_finalization (executor, &n_finalized);
+  execute (executor, count_call, &n_runs);
+  tp_executor_prestart_all_core_threads (executor);
+  counter_wait (&n_runs, 1);
+
+  g_object_unref (executor);
+  wait_until_gone (&n_finalized, "orphan");
+}
+
+static const char *const conditions[] = { "busy", "paused", "paused-while-busy", NULL };
+
+TEST_EACH (accepted_tasks_run_after_the_last_unref_and_then_the_threads_leave, variant, conditions)
+{
+  /* A pending async call is a reference, so it would keep the executor paused. */
+  for (int way = 0; way < (variant == 0 ? N_WAYS : WAY_RUN_ASYNC); way++)
+    {
+      Gate gate = { 0 };
+      Counter n_finalized = { 0 };
+      g_auto (Job) job = { gate_pass, &gate };
+      TpExecutor *executor = pool_new_named ("orphan", 1);
+
+      count_finalization (executor, &n_finalized);
+      if (variant != 1)
+        gate_occupy (&gate, executor, 1);
+      tp_executor_set_paused (executor, variant != 0);
+      job_submit (&job, executor, way);
+
+      g_object_unref (executor);
+      g_assert_cmpint (counter_get (&n_finalized), ==, 0);
+
+      gate_open (&gate);
+      assert_job_ran (&job);
+      wait_until_gone (&n_finalized, "orphan");
+    }
+}
+
+static void
+submit_follow_up (gpointer executor)
+{
+  execute (executor, note_call, (gpointer) "follow-up");
+}
+
+TEST (work_may_use_the_executor_that_it_keeps_alive)
+{
+  Gate gate = { 0 };
+  Counter n_finalized = { 0 };
+  TpExecutor *executor = pool_new_named ("orphan", 1);
+
+  count_finalization (executor, &n_finalized);
+  gate_occupy (&gate, executor, 1);
+  execute (executor, submit_follow_up, executor);
+  g_object_unref (executor);
+
+  gate_open (&gate);
+  wait_until_gone (&n_finalized, "orphan");
+  assert_notes ("follow-up");
+}
+
+static void
+do_nothing (gpointer data)
+{
+}
+
+static void
+unref_when_done (TpFuture *future, gpointer executor)
+{
+  g_object_unref (executor);
+}
+
+static void
+unref_instance (TpExecutor *executor)
+{
+  g_object_unref (executor);
+}
+
+static const char *const places[] = {
+  "work", "destroy-notify", "completion", "cancelled-data", "terminated", "notify", NULL,
+};
+
+TEST_EACH (the_last_reference_can_go_in_a_callback, place, places)
+{
+  Counter n_finalized = { 0 };
+  TpExecutor *executor = pool_new_named ("orphan", 1);
+  g_autoptr (TpFuture) future = NULL;
+
+  count_finalization (executor, &n_finalized);
+  tp_executor_set_paused (executor, place == 3);
+
+  if (place == 0)
+    execute (executor, g_object_unref, executor);
+  else if (place == 1)
+    tp_executor_execute (executor, do_nothing, executor, g_object_unref, NULL);
+  else if (place == 2)
+    future = tp_executor_dispatch (executor, void_work, unref_when_done, executor, NULL, NULL);
+  else if (place == 3)
+    {
+      future = tp_executor_submit (executor, void_work, executor, g_object_unref, NULL);
+      tp_future_cancel (future, FALSE);
+    }
+  else
+    {
+      g_signal_connect (executor, place == 4 ? "terminated" : "notify::state",
+                        G_CALLBACK (unref_instance), NULL);
+      tp_executor_shutdown (executor);
+    }
+
+  wait_until_gone (&n_finalized, "orphan");
+}
+
+TEST (a_future_outlives_its_executor_without_holding_it)
+{
+  Pool *pool = tp_executor_new_single ();
+  g_autoptr (TpFuture) future = submit (pool, echo_work, GINT_TO_POINTER (8));
+  g_autoptr (GAsyncResult) result = NULL;
+
+  pool_finish (pool);
+  assert_returns (future, 8);
+  g_assert_false (tp_future_cancel (future, TRUE));
+  g_assert_nonnull (tp_future_get_cancellable (future));
+  tp_future_wait_async (future, NULL, store_result, &result);
+  iterate_until_set (&result);
+  g_assert_true (tp_future_wait_finish (future, result, NULL));
+}
+
+TEST (disposing_shuts_down_and_loses_no_task)
+{
+  g_auto (Job) job = { 0 };
+  g_autoptr (Pool) pool = pool_new_paused ();
+
+  job_submit (&job, pool, WAY_DISPATCH);
+  g_object_run_dispose (G_OBJECT (pool));
+  assert_job_ran (&job);
+  g_object_run_dispose (G_OBJECT (pool));
+  g_assert_true (tp_executor_is_shutdown (pool));
+}
+
+/* Contexts */
+
+static TpExecutor *
+new_executor_on (GMainContext *context)
+{
+  TpExecutor *executor;
+
+  g_main_context_push_thread_default (context);
+  executor = pool_new_named ("orphan", 1);
+  g_main_context_pop_thread_default (context);
+
+  return executor;
+}
+
+static void
+submit_from (GMainContext *context, Job *job, TpExecutor *executor, int way)
+{
+  g_main_context_push_thread_default (context);
+  job_submit (job, executor, way);
+  g_main_context_pop_thread_default (context);
+}
+
+TEST (an_owner_context_that_is_never_iterated_holds_nothing_up)
+{
+  Counter n_finalized = { 0 };
+  g_autoptr (GMainContext) context = g_main_context_new ();
+  g_auto (Job) job = { 0 };
+  TpExecutor *executor = new_executor_on (context);
+
+  count_finalization (executor, &n_finalized);
+  note_signal (executor, "notify::completed-task-count", "completed");
+  note_signal (executor, "terminated", "terminated");
+  job_submit (&job, executor, WAY_RUN_ASYNC);
+  assert_job_ran (&job);
+
+  g_object_unref (executor);
+  wait_until_gone (&n_finalized, "orphan");
+  assert_notes ("");
+}
+
+TEST (an_executor_terminates_though_its_signals_are_never_delivered)
+{
+  g_autoptr (GMainContext) context = g_main_context_new ();
+  g_autoptr (Pool) pool = new_executor_on (context);
+
+  note_signal (pool, "terminated", "terminated");
+  tp_executor_prestart_core_thread (pool);
+  assert_terminates (pool);
+  poll_until (count_threads ("orphan") == 0);
+  assert_notes ("");
+
+  g_main_context_iteration (context, FALSE);
+  assert_notes ("terminated");
+}
+
+TEST (an_executor_and_its_context_are_freed_with_a_signal_undelivered)
+{
+  Counter n_finalized = { 0 };
+  GMainContext *context = g_main_context_new ();
+  TpExecutor *executor = new_executor_on (context);
+
+  count_finalization (executor, &n_finalized);
+  note_signal (executor, "terminated", "terminated");
+  assert_terminates (executor);
+  g_object_unref (executor);
+  g_main_context_unref (context);
+  g_assert_cmpint (counter_get (&n_finalized), ==, 1);
+}
+
+static const char *const moments[] = { "before-the-end", "after-the-end", NULL };
+
+TEST_EACH (data_is_released_once_if_its_context_goes, is_after, moments)
+{
+  for (int way = WAY_SUBMIT; way <= WAY_DISPATCH; way++)
+    {
+      GMainContext *context = g_main_context_new ();
+      g_autoptr (Pool) pool = pool_new_paused ();
+      Job job = { 0 };
+
+      submit_from (context, &job, pool, way);
+      if (is_after)
+        assert_terminates (pool);
+      g_main_context_unref (context);
+      assert_terminates (pool);
+
+      assert_succeeds (job.future);
+      g_assert_cmpint (counter_get (&job.n_done), ==, 0);
+      g_assert_cmpint (counter_get (&job.n_released), ==, 1);
+      tp_future_unref (job.future);
+    }
+}
+
+TEST_EACH (async_calls_let_go_of_everything_if_their_context_goes, is_after, moments)
+{
+  GMainContext *context = g_main_context_new ();
+  g_autoptr (Pool) pool = pool_new_paused ();
+  g_autoptr (TpTask) task = tp_task_new (void_work, NULL, NULL);
+  g_autoptr (TpFuture) future = NULL;
+  GAsyncResult *result = NULL;
+
+  g_main_context_push_thread_default (context);
+  tp_executor_run_async (pool, task, NULL, store_result, &result);
+  future = tp_task_get_future (task);
+  tp_future_wait_async (future, NULL, store_result, &result);
+  tp_executor_wait_for_room_async (pool, NULL, store_result, &result);
+  g_main_context_pop_thread_default (context);
+
+  if (is_after)
+    assert_terminates (pool);
+  g_main_context_unref (context);
+  assert_terminates (pool);
+  assert_succeeds (future);
+  g_assert_null (result);
+}
+
+TEST (a_context_that_has_gone_is_not_mistaken_for_a_new_one_at_its_address)
+{
+  g_autoptr (Pool) pool = tp_executor_new_single ();
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+
+  for (int i = 0; i < 20; i++)
+    {
+      g_autoptr (GMainContext) context = g_main_context_new ();
+      g_auto (Job) job = { 0 };
+
+      submit_from (context, &job, pool, WAY_DISPATCH);
+      g_ptr_array_add (futures, tp_future_ref (job.future));
+      while (counter_get (&job.n_done) == 0)
+        g_main_context_iteration (context, TRUE);
+    }
+}
+
+static gpointer
+construct (gpointer data)
+{
+  return tp_executor_new_single ();
+}
+
+TEST (the_constructing_thread_may_be_gone)
+{
+  g_autoptr (Pool) pool = run_in_thread (construct, NULL);
+
+  note_signal (pool, "notify::paused", "paused");
+  tp_executor_set_paused (pool, TRUE);
+  iterate_all ();
+  assert_notes ("paused");
+}
+
+/* fork() */
+
+static void
+assert_forked (gboolean succeeded, GError **error)
+{
+  g_assert_false (succeeded);
+  g_assert_error (*error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_FORKED);
+  g_clear_error (error);
+}
+
+static void
+use_inherited (TpExecutor *executor, TpFuture *pending)
+{
+  GError *error = NULL;
+
+  for (int i = 0; i < 5 * N_WAYS; i++)
+    {
+      g_auto (Job) job = { 0 };
+
+      tp_executor_set_rejection_policy (executor, i / N_WAYS);
+      job_submit (&job, executor, i % N_WAYS);
+      assert_job_refused (&job, TP_EXECUTOR_ERROR_FORKED);
+    }
+
+  assert_forked (tp_future_wait (pending, -1, NULL, &error), &error);
+  assert_forked (tp_executor_wait_for_room (executor, -1, NULL, &error), &error);
+  assert_forked (tp_executor_await_termination (executor, -1, NULL, &error), &error);
+  assert_forked (tp_executor_close (executor, -1, NULL, NULL, &error), &error);
+}
+
+static void
+use_inherited_asynchronously (TpExecutor *executor, TpFuture *pending)
+{
+  GAsyncResult *results[3] = { NULL };
+  GError *error = NULL;
+
+  tp_executor_wait_for_room_async (executor, NULL, store_result, &results[0]);
+  tp_executor_close_async (executor, -1, NULL, store_result, &results[1]);
+  tp_future_wait_async (pending, NULL, store_result, &results[2]);
+  iterate_all ();
+
+  for (guint i = 0; i < G_N_ELEMENTS (results); i++)
+    g_assert_nonnull (results[i]);
+  assert_forked (tp_executor_wait_for_room_finish (executor, results[0], &error), &error);
+  assert_forked (tp_executor_close_finish (executor, results[1], NULL, &error), &error);
+  assert_forked (tp_future_wait_finish (pending, results[2], &error), &error);
+}
+
+static void
+abandon_inherited (TpExecutor *executor, TpFuture *pending)
+{
+  g_assert_false (tp_executor_prestart_core_thread (executor));
+  tp_executor_set_core_pool_size (executor, 4);
+  tp_future_cancel (pending, TRUE);
+  tp_executor_shutdown (executor);
+  g_ptr_array_unref (tp_executor_shutdown_now (executor));
+  g_free (tp_executor_dump (executor));
+  g_object_unref (executor);
+  g_assert_cmpuint (count_threads ("tpool"), ==, 0);
+}
+
+static void
+use_fresh (TpExecutor *executor, TpFuture *pending)
+{
+  Counter n_started = { 0 };
+  g_autoptr (Pool) pool = g_object_new (TP_TYPE_EXECUTOR, "nice", 19, NULL);
+  g_autoptr (TpTask) task = tp_task_new (interruptible_work, &n_started, NULL);
+  g_autoptr (TpFuture) future = NULL;
+
+  tp_task_set_timeout (task, MILLISECOND);
+  future = submit_task (pool, task);
+  assert_ends_with (future, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
+}
+
+/* The parent has a nice worker that is blocked, a queued task and a timer. */
+static void
+check_in_child (void (*func) (TpExecutor *executor, TpFuture *pending))
+{
+  Gate gate = { 0 };
+  g_autoptr (Pool) pool = g_object_new (TP_TYPE_EXECUTOR, "maximum-pool-size", 1, "nice", 19, NULL);
+  g_autoptr (TpTask) delayed = tp_task_new (void_work, NULL, NULL);
+  g_autoptr (TpFuture) pending = NULL;
+  int status;
+  pid_t child;
+
+  gate_occupy (&gate, pool, 1);
+  pending = submit (pool, void_work, NULL);
+  tp_future_unref (tp_executor_schedule (pool, delayed, G_TIME_SPAN_HOUR, NULL));
+  poll_until (threads_are_asleep ("tpool"));
+
+  child = fork ();
+  g_assert_no_errno (child);
+  if (child == 0)
+    {
+      alarm (PATIENCE / G_TIME_SPAN_SECOND);
+      func (pool, pending);
+      _exit (0);
+    }
+
+  g_assert_cmpint (waitpid (child, &status, 0), ==, child);
+  g_assert_cmpint (status, ==, 0);
+  gate_open (&gate);
+  assert_succeeds (pending);
+}
+
+TEST (a_forked_child_is_refused_at_once) { check_in_child (use_inherited); }
+
+TEST (a_forked_childs_async_calls_fail_too) { check_in_child (use_inherited_asynchronously); }
+
+TEST (a_forked_child_can_drop_what_it_inherited) { check_in_child (abandon_inherited); }
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define HAS_THREAD_SANITIZER
+#endif
+#endif
+
+TEST (a_forked_child_can_make_executors_of_its_own)
+{
+#if defined(__SANITIZE_THREAD__) || defined(HAS_THREAD_SANITIZER)
+  (void) use_fresh;
+  g_test_skip ("ThreadSanitizer allows no threads in a forked child");
+#else
+  check_in_child (use_fresh);
+#endif
+}
