@@ -274,3 +274,36 @@ tp_context_task_new (TpFutureFunc func, gpointer user_data, GDestroyNotify destr
 
   return tp_task_new_of_type (TP_TYPE_CONTEXT_TASK, func, user_data, destroy);
 }
+
+static void
+invoke_closure (TpFuture *future, gpointer closure)
+{
+  g_auto (GValue) argument = G_VALUE_INIT;
+
+  g_value_set_boxed (g_value_init (&argument, TP_TYPE_FUTURE), future);
+  g_closure_invoke (closure, NULL, 1, &argument, NULL);
+}
+
+/**
+ * tp_context_task_new_with_closure: (constructor) (rename-to tp_context_task_new)
+ * @closure: is given the [struct@Future] and starts the operation, on the thread-default main
+ *   context of this call
+ *
+ * Makes a task for an asynchronous operation, in a language binding.
+ *
+ * GJS only lends the arguments of a callback, so a future that one kept for
+ * later would dangle. A closure gets a reference of its own.
+ *
+ * Returns: (transfer full): the task
+ */
+TpTask *
+tp_context_task_new_with_closure (GClosure *closure)
+{
+  g_return_val_if_fail (closure != NULL, NULL);
+
+  g_closure_sink (g_closure_ref (closure));
+  if (G_CLOSURE_NEEDS_MARSHAL (closure))
+    g_closure_set_marshal (closure, g_cclosure_marshal_generic);
+
+  return tp_context_task_new (invoke_closure, closure, (GDestroyNotify) g_closure_unref);
+}

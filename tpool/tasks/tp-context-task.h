@@ -17,5 +17,6 @@ G_DECLARE_FINAL_TYPE (TpContextTask, tp_context_task, TP, CONTEXT_TASK, TpTask)
 
 TPOOL_EXPORT TpTask *
 tp_context_task_new (TpFutureFunc func, gpointer user_data, GDestroyNotify destroy);
+TPOOL_EXPORT TpTask *tp_context_task_new_with_closure (GClosure *closure);
 
 G_END_DECLS
