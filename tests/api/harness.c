@@ -115,6 +115,14 @@ assert_logs (int expected)
 
 /* Threads */
 
+HeldContext *
+hold_default_context (void)
+{
+  g_assert_true (g_main_context_acquire (g_main_context_default ()));
+
+  return g_main_context_default ();
+}
+
 /* The status files of the threads whose name starts with @prefix. */
 static GPtrArray *
 read_statuses (const char *prefix)
@@ -197,6 +205,22 @@ gpointer
 run_in_thread (GThreadFunc func, gpointer data)
 {
   return g_thread_join (g_thread_new ("other", func, data));
+}
+
+/* AddressSanitizer forgets abandoned frames only before a call that is declared not to return. */
+G_GNUC_NO_INLINE G_NORETURN static void
+exit_thread (void)
+{
+  g_thread_exit (NULL);
+  g_abort ();
+}
+
+void
+die (gpointer gate)
+{
+  if (gate != NULL)
+    gate_pass (gate);
+  exit_thread ();
 }
 
 /* Running the tests */

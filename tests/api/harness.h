@@ -17,12 +17,12 @@ void harness_add (const char *file, const char *name, TestFunc func, const char 
 
 /* Runs once for each of @variants, with its index in @param. */
 #define TEST_EACH(name, param, variants)                                                           \
-  static void name (int param);                                                                    \
+  static void name (int (param));                                                                  \
   __attribute__ ((constructor)) static void add_##name (void)                                      \
   {                                                                                                \
     harness_add (__FILE__, #name, name, variants);                                                 \
   }                                                                                                \
-  static void name (int param)
+  static void name (int (param))
 
 #define TEST(name) TEST_EACH (name, no_variant, NULL)
 
@@ -134,10 +134,22 @@ void count_finalization (gpointer object, Counter *counter);
 void expect_logs (const char *pattern);
 void assert_logs (int expected);
 
+/* The rest of the scope holds the default main context, as a GTK application does. */
+#define HOLD_CONTEXT g_autoptr (HeldContext) held G_GNUC_UNUSED = hold_default_context ()
+
+typedef GMainContext HeldContext;
+
+HeldContext *hold_default_context (void);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HeldContext, g_main_context_release)
+
 /* Threads */
 
 /* Returns when the new thread has gone to sleep, or has finished. */
 GThread *start_blocking_thread (GThreadFunc func, gpointer data);
 gpointer run_in_thread (GThreadFunc func, gpointer data);
+
+/* Passes @gate, unless that is NULL, and exits the thread. */
+void die (gpointer gate);
+
 gboolean threads_are_asleep (const char *prefix);
 guint64 count_context_switches (const char *prefix);

@@ -431,5 +431,5 @@ TEST (blocked_producers_lose_nothing)
         g_thread_join (producers[i]);
     }
 
-  g_assert_cmpint (counter_get (&n_produced), ==, 3 * 3 * 500);
+  g_assert_cmpint (counter_get (&n_produced), ==, 4500);
 }

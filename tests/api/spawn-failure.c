@@ -157,13 +157,6 @@ TEST_EACH (a_paused_backlog_fails_if_no_thread_can_start_for_it, shuts_down, unp
     }
 }
 
-static void
-die (gpointer gate)
-{
-  gate_pass (gate);
-  g_thread_exit (NULL);
-}
-
 TEST (the_backlog_fails_if_a_dead_worker_cannot_be_replaced)
 {
   Faults faults = { ALWAYS << 1 };
@@ -308,7 +301,7 @@ static void
 leave_without_a_word (TpWorker *worker, gpointer exits)
 {
   if (exits != NULL)
-    g_thread_exit (NULL);
+    die (NULL);
 }
 
 static const char *const departures[] = { "returns", "exits", NULL };

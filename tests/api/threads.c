@@ -260,14 +260,6 @@ TEST (a_reference_to_a_worker_outlasts_its_thread)
 
 /* Death */
 
-static void
-die (gpointer gate)
-{
-  if (gate != NULL)
-    gate_pass (gate);
-  g_thread_exit (NULL);
-}
-
 static const char *const states[] = { "running", "shut-down", NULL };
 
 TEST_EACH (a_worker_that_dies_fails_its_task_and_is_replaced, is_shut_down, states)
