@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Starts the programs that measure, and collects their samples."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent.parent
+TIMEOUT = 120
+SYSTEM_PYTHON = "/usr/bin/python3"  # the one that has the distribution's PyGObject
+
+# One measurement: "seconds", "cpu" (seconds), "peak" (bytes), and what else the case reports.
+Sample = dict[str, float]
+Options = Mapping[str, int | str]
+Sampler = Callable[[], Sample]
+
+NATIVE = {
+    "tpool": "tpool",
+    "features": "features",
+    "plain threads": "threads",
+    "GThreadPool": "gthreadpool",
+    "GTask": "gtask",
+    "libuv": "libuv",
+    "OpenMP": "openmp",
+    "Boost.Asio": "asio",
+    "QThreadPool": "qt",
+    "oneTBB": "tbb",
+}
+JAVA = {"ThreadPoolExecutor": "executor", "ForkJoinPool": "forkjoin"}
+SCRIPTS = {
+    "python": [SYSTEM_PYTHON, str(HERE / "python" / "bench.py")],
+    "gjs": ["gjs", "-m", str(HERE / "gjs" / "bench.js")],
+}
+
+
+class Missing(Exception):
+    """A peer or a language is not installed."""
+
+
+class Failed(Exception):
+    """A program crashed, hung, or found that not all of its tasks had run."""
+
+
+@contextlib.contextmanager
+def started(command: list[str],
+            env: Mapping[str, str] | None = None) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
+                          env=env) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_sample(process: "subprocess.Popen[bytes]") -> Sample:
+    assert process.stdout
+    if not select.select([process.stdout], [], [], TIMEOUT)[0]:
+        raise Failed(f"no answer in {TIMEOUT} s from {process.args!r}")
+    line = process.stdout.readline()
+    if not line:
+        raise Failed(f"status {process.wait()} from {process.args!r}")
+    sample: Sample = json.loads(line)
+    return sample
+
+
+def ask(process: "subprocess.Popen[bytes]") -> Sample:
+    """Has a program that follows harness/bench.h measure once."""
+    assert process.stdin
+    with contextlib.suppress(BrokenPipeError):  # reading reports its end
+        process.stdin.write(b"\n")
+    sample = read_sample(process)
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return sample | {"peak": int(status.partition("VmHWM:")[2].split()[0]) * 1024}
+
+
+@contextlib.contextmanager
+def every_core_busy() -> Iterator[None]:
+    # They watch their parent, so that they end even if it is killed.
+    burn = f"import os\nprint(flush=True)\nwhile os.getppid() == {os.getpid()}: sum(range(10**6))"
+    with contextlib.ExitStack() as stack:
+        for core in os.sched_getaffinity(0):
+            process = stack.enter_context(started([sys.executable, "-c", burn]))
+            os.sched_setaffinity(process.pid, {core})
+            assert process.stdout
+            process.stdout.readline()
+        yield
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Confines this process, and so the programs that it starts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+class Programs:
+    """The programs of one build directory."""
+
+    def __init__(self, build_dir: Path, warm_up: bool) -> None:
+        self.build_dir = build_dir
+        self.bin_dir = build_dir / "tests" / "benchmarks"
+        self.warm_up = warm_up
+
+    def command(self, pool: str, case: str, options: Options) -> list[str]:
+        if pool in JAVA:
+            built = self.bin_dir / "Bench.class"
+            command = ["java", "-cp", str(self.bin_dir), "Bench", JAVA[pool]]
+        else:
+            built = self.bin_dir / f"bench-{NATIVE[pool]}"
+            command = [str(built)]
+        if not built.exists() or not shutil.which(command[0]):
+            raise Missing(pool)
+        return [*command, case, *(f"--{name}={value}" for name, value in options.items())]
+
+    def measure_once(self, pool: str, case: str, options: Options) -> Sample:
+        with started(self.command(pool, case, options)) as process:
+            return ask(process)
+
+    @contextlib.contextmanager
+    def warmed_up(self, pool: str, case: str, options: Options) -> Iterator[Sampler]:
+        """Keeps one process for all rounds, after it has run the same case for a while."""
+        with started(self.command(pool, case, options)) as process:
+            if self.warm_up:
+                ask(process)
+                # The JVM compiles as it runs, and needs the longer time to reach its full speed.
+                deadline = time.monotonic() + (1.0 if pool in JAVA else 0)
+                while time.monotonic() < deadline:
+                    ask(process)
+            yield lambda: ask(process)
+
+    @cached_property
+    def steps_per_microsecond(self) -> float:
+        """Found once, so that every pool gets the same work."""
+        steps = 10_000_000
+        samples = [self.measure_once("plain threads", "execute", {"spin": steps}) for _ in range(5)]
+        return steps / (min(sample["cpu"] for sample in samples) * 1e6)
+
+    @cached_property
+    def devenv(self) -> dict[str, str]:
+        output = subprocess.check_output(["meson", "devenv", "-C", self.build_dir, "env", "-0"])
+        return dict(entry.split("=", 1) for entry in os.fsdecode(output).split("\0") if entry)
+
+    def script_cases(self, language: str) -> dict[str, list[str]]:
+        """The cases of a binding, each with its implementations, tpool first."""
+        command = SCRIPTS[language]
+        usable = (self.build_dir / "introspection" / "Tp-1.0.typelib").exists() \
+            and shutil.which(command[0]) and Path(command[-1]).exists()
+        if usable and language == "python":
+            usable = subprocess.run([SYSTEM_PYTHON, "-c", "import gi"],
+                                    capture_output=True).returncode == 0
+        if not usable:
+            raise Missing(language)
+        listing = subprocess.check_output([*command, "--list"], env=self.devenv, text=True)
+        return {case: pools.split(",") for case, pools in map(str.split, listing.splitlines())}
+
+    def measure_script(self, language: str, pool: str, case: str, n: int) -> Sample:
+        """A script warms itself up. Its CPU time is that of the whole process."""
+        with started([*SCRIPTS[language], case, pool, str(n)], self.devenv) as process:
+            sample = read_sample(process)
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            raise Failed(f"status {process.returncode} from {process.args!r}")
+        return {"cpu": usage.ru_utime + usage.ru_stime, "peak": usage.ru_maxrss * 1024} | sample

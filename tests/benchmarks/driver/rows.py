@@ -1,0 +1,173 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""What is measured, and the targets."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ContextManager
+
+from .programs import Options, every_core_busy, one_core
+
+GLIB, JDK, FORK_JOIN = "GThreadPool", "ThreadPoolExecutor", "ForkJoinPool"
+ASIO, QT, TBB = "Boost.Asio", "QThreadPool", "oneTBB"
+
+# In a script's row: whichever peer the script lists.
+SCRIPT_PEER = "peer"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure of a sample, where less is better."""
+
+    key: str
+    unit: str
+    per: str | None = None  # the option that it is divided by
+
+
+TIME = Metric("seconds", "s", per="n")
+LOOP_TIME = Metric("seconds", "s", per="loops")
+CPU_TIME = Metric("cpu", "s", per="n")
+STALL = Metric("stall", "s")
+WAKEUPS = Metric("wakeups", "")
+BYTES = Metric("bytes", "B", per="n")
+KEPT = Metric("kept", "%")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    case: str
+    n: int
+    # For each peer, the least that its figure divided by tpool's should be, if there is a target.
+    peers: Mapping[str, float | None]
+    options: Options = field(default_factory=dict)
+    task_us: float = 0
+    metric: Metric = TIME
+    limit: float | None = None  # the most that tpool's own figure should be
+    machine: Callable[[], ContextManager[None]] = contextlib.nullcontext
+    fresh: bool = False  # a new process for each sample, and no warming up
+    language: str = "c"
+    headline: str = ""  # its title in the chart, if it is shown there
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A row of the scaling table."""
+
+    case: str
+    sizes: tuple[int, int, int] = (1_000, 20_000, 200_000)
+    language: str = "c"
+    program: str = "features"
+
+    @property
+    def name(self) -> str:
+        return f"scaling/{self.language}/{self.case}"
+
+
+def beside(*peers: str) -> dict[str, float | None]:
+    return dict.fromkeys(peers)
+
+
+NEVER_BEHIND: dict[str, float | None] = {GLIB: 1, JDK: 1}
+EVERY_POOL = beside(GLIB, JDK, FORK_JOIN, ASIO, QT, TBB)
+
+
+def main_rows() -> Iterator[Row]:
+    yield Row("execute", "execute", 1_000_000,
+              {GLIB: 8, ASIO: 2, QT: 2, JDK: 2, TBB: 2, FORK_JOIN: 1},
+              headline="Run an empty task")
+    yield Row("submit", "submit", 1_000_000, {JDK: 2, FORK_JOIN: None},
+              headline="Submit, then wait for each")
+    yield Row("dispatch", "dispatch", 100_000, {"libuv": 3, GLIB: None},
+              headline="Complete on the main loop")
+    yield Row("run-async", "run-async", 100_000, {"GTask": 2}, headline="Async and finish pair")
+    yield Row("round-trip/idle", "round-trip", 10_000, {"GTask": 4, JDK: 4},
+              headline="Round trip, idle machine")
+    yield Row("round-trip/busy", "round-trip", 3_000, {"GTask": 1 / 1.5, JDK: None},
+              machine=every_core_busy, headline="Round trip, every core busy")
+    yield Row("stall", "dispatch", 100_000, beside("GTask", GLIB), metric=STALL, limit=0.008,
+              headline="Longest main-loop stall")
+    yield Row("stall/run-async", "run-async", 100_000, beside("GTask"), metric=STALL, limit=0.008)
+    yield Row("priorities", "priorities", 50_000, {GLIB: 100}, headline="Mixed priorities")
+
+    for (shape, skew), (size, n, loops) in itertools.product(
+            [("even", 1), ("skewed", 16)], [("small", 1_000, 4_000), ("large", 1_000_000, 5)]):
+        yield Row(f"parallel-for/{shape}/{size}", "parallel-for", n, {TBB: 1, "OpenMP": 1},
+                  {"skew": skew, "loops": loops}, task_us=0.02, metric=LOOP_TIME,
+                  headline=f"Parallel loop, {shape}" if size == "large" else "")
+
+    yield Row("trickle", "execute", 400, {GLIB: 1 / 1.5}, {"pause": 1_000}, metric=CPU_TIME,
+              headline="CPU time at a task a millisecond")
+    yield Row("idle-wakeups", "idle", 1_000, {}, {"pause": 500_000}, metric=WAKEUPS, limit=0,
+              fresh=True)
+
+    for name, case, peers, limit in [("execute", "memory", beside(GLIB), 32),
+                                     ("submit", "submit-memory", {}, 128)]:
+        yield Row(f"memory/{name}/queued", case, 1_000_000, peers, metric=BYTES, limit=limit,
+                  fresh=True)
+        yield Row(f"memory/{name}/kept", case, 1_000_000, peers, metric=KEPT, limit=0.1, fresh=True)
+
+
+def matrix_rows() -> Iterator[Row]:
+    for length, task_us, n in [("empty", 0, 200_000), ("1us", 1, 100_000), ("100us", 100, 3_000)]:
+        peers = NEVER_BEHIND | ({"plain threads": 1 / 1.05} if task_us == 100 else {})
+        for producers, workers in itertools.product([1, 4], [1, 2, 8, 64]):
+            yield Row(f"execute/{length}/producers-{producers}/workers-{workers}", "execute", n,
+                      peers, {"producers": producers, "workers": workers}, task_us)
+        for producers in [1, 4]:
+            yield Row(f"execute/{length}/producers-{producers}/capacity-1024", "execute", n, peers,
+                      {"producers": producers, "capacity": 1024, "policy": "block"}, task_us)
+
+
+def hard_rows() -> Iterator[Row]:
+    for name, machine in [("busy", every_core_busy), ("one-core", one_core)]:
+        yield Row(f"{name}/execute", "execute", 300_000, NEVER_BEHIND, machine=machine)
+        yield Row(f"{name}/dispatch", "dispatch", 50_000, beside("libuv", "GTask"), machine=machine)
+    yield Row("one-core/round-trip", "round-trip", 10_000, beside("GTask", JDK), machine=one_core)
+    yield Row("busy/bursts", "bursts", 16_000, beside(GLIB, JDK), {"batch": 16}, task_us=1,
+              machine=every_core_busy)
+    yield Row("busy/parallel-for", "parallel-for", 10_000, beside(TBB, "OpenMP"), {"loops": 100},
+              task_us=0.02, metric=LOOP_TIME, machine=every_core_busy)
+
+    for policy in ["abort", "discard", "discard-oldest", "caller-runs", "block"]:
+        yield Row(f"capacity-16/{policy}", "execute", 100_000, {JDK: 1},
+                  {"capacity": 16, "policy": policy}, task_us=1)
+
+    yield Row("nested", "nested", 500_000, EVERY_POOL, headline="Tasks that submit tasks")
+    yield Row("bursts", "bursts", 48_000, EVERY_POOL, {"batch": 16}, task_us=1)
+    yield Row("short-lived", "short-lived", 8_000, beside(GLIB, JDK, ASIO, QT), {"batch": 16})
+    yield Row("listeners/execute", "execute", 500_000, beside(GLIB), {"listen": 1})
+    yield Row("listeners/dispatch", "dispatch", 100_000, beside("libuv"), {"listen": 1})
+
+
+def script_rows() -> Iterator[Row]:
+    for case, n, target, headline in [
+        ("submit-result", 20_000, 1, "Python: submit and result"),
+        ("round-trip", 5_000, 1, ""),
+        ("main-loop", 20_000, 2, "Python: complete on the main loop"),
+        ("map", 20_000, 2, "Python: map"),
+    ]:
+        yield Row(f"python/{case}", case, n, {SCRIPT_PEER: target}, language="python",
+                  headline=headline)
+    yield Row("gjs/script-cpu", "script-cpu", 40, {SCRIPT_PEER: 1.8}, language="gjs",
+              headline="GJS: CPU-bound function")
+    yield Row("gjs/script-call", "script-call", 5_000, {}, limit=100e-6, language="gjs")
+
+
+ROWS = [*main_rows(), *script_rows(), *hard_rows(), *matrix_rows()]
+
+UP_TO_A_MILLION = (1_000, 100_000, 1_000_000)
+SCRIPT_SIZES = (100, 1_000, 10_000)
+
+# The features of the bindings are the cases that their scripts list and ROWS does not.
+C_FEATURES = [
+    Feature("priorities", UP_TO_A_MILLION, program="tpool"),
+    Feature("cancel", UP_TO_A_MILLION),
+    *map(Feature, [
+        "shared-cancellable", "shutdown-now", "dump", "group", "serial-group", "group-cancel",
+        "keys-replace", "keys-join", "timers", "timers-cancel", "timeouts", "all", "invoke-all",
+        "map", "chain", "progress", "run-gtask",
+    ]),
+    Feature("context-tasks", (1_000, 5_000, 50_000)),
+]
