@@ -55,6 +55,13 @@ if javac.found()
   )
 endif
 
+if have_introspection
+  built += tpool_gir[1]
+endif
+
+# What the driver builds, so that it need not wait for the tests.
+alias_target('benchmarks', built)
+
 test('benchmarks', find_program('run'),
   args: [
     '--quick',

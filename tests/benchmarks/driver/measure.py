@@ -81,7 +81,7 @@ class Session:
         return stack.enter_context(programs.warmed_up(pool, case, options))
 
     def options_of(self, row: Row) -> Options:
-        options = {**row.options, "n": self.size(row.n)}
+        options = dict(row.options, n=self.size(row.n))
         if "loops" in options:
             options["loops"] = self.size(int(options["loops"]))
         if row.task_us:

@@ -103,7 +103,7 @@ def main_rows() -> Iterator[Row]:
               fresh=True)
 
     for name, case, peers, limit in [("execute", "memory", beside(GLIB), 32),
-                                     ("submit", "submit-memory", {}, 128)]:
+                                     ("submit", "submit-memory", beside(), 128)]:
         yield Row(f"memory/{name}/queued", case, 1_000_000, peers, metric=BYTES, limit=limit,
                   fresh=True)
         yield Row(f"memory/{name}/kept", case, 1_000_000, peers, metric=KEPT, limit=0.1, fresh=True)
