@@ -162,11 +162,15 @@ class Programs:
                                     capture_output=True).returncode == 0
         if not usable:
             raise Missing(language)
-        listing = subprocess.check_output([*command, "--list"], env=self.devenv, text=True)
-        return {case: pools.split(",") for case, pools in map(str.split, listing.splitlines())}
+        listing = subprocess.run([*command, "--list"], env=self.devenv, text=True,
+                                 stdout=subprocess.PIPE)
+        if listing.returncode != 0:
+            raise Failed(f"status {listing.returncode} from {listing.args!r}")
+        lines = map(str.split, listing.stdout.splitlines())
+        return {case: pools.split(",") for case, pools in lines}
 
     def measure_script(self, language: str, pool: str, case: str, n: int) -> Sample:
-        """A script warms itself up. Its CPU time is that of the whole process."""
+        """Each sample has a process of its own, whose whole CPU time counts."""
         with started([*SCRIPTS[language], case, pool, str(n)], self.devenv) as process:
             sample = read_sample(process)
             _, status, usage = os.wait4(process.pid, 0)

@@ -95,7 +95,7 @@ def main_rows() -> Iterator[Row]:
             [("even", 1), ("skewed", 16)], [("small", 1_000, 4_000), ("large", 1_000_000, 5)]):
         yield Row(f"parallel-for/{shape}/{size}", "parallel-for", n, {TBB: 1, "OpenMP": 1},
                   {"skew": skew, "loops": loops}, task_us=0.02, metric=LOOP_TIME,
-                  headline=f"Parallel loop, {shape}" if size == "large" else "")
+                  headline=f"Parallel loop, {shape}, {size}")
 
     yield Row("trickle", "execute", 400, {GLIB: 1 / 1.5}, {"pause": 1_000}, metric=CPU_TIME,
               headline="CPU time at a task a millisecond")
@@ -127,7 +127,7 @@ def hard_rows() -> Iterator[Row]:
     yield Row("one-core/round-trip", "round-trip", 10_000, beside("GTask", JDK), machine=one_core)
     yield Row("busy/bursts", "bursts", 16_000, beside(GLIB, JDK), {"batch": 16}, task_us=1,
               machine=every_core_busy)
-    yield Row("busy/parallel-for", "parallel-for", 10_000, beside(TBB, "OpenMP"), {"loops": 100},
+    yield Row("busy/parallel-for", "parallel-for", 10_000, beside(TBB, "OpenMP"), {"loops": 50},
               task_us=0.02, metric=LOOP_TIME, machine=every_core_busy)
 
     for policy in ["abort", "discard", "discard-oldest", "caller-runs", "block"]:
