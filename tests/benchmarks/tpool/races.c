@@ -58,7 +58,7 @@ run_submit_memory (void)
 static void
 run_submit (void)
 {
-  g_autofree TpFuture **futures = g_new (TpFuture *, bench.n);
+  g_autofree TpFuture **futures = g_new0 (TpFuture *, bench.n);
 
   bench_start ();
   open_executor ();
