@@ -173,11 +173,16 @@ TEST_EACH (a_listener_that_connects_in_mid_work_gets_the_last_value, variant, co
   gate_open (&endless);
 }
 
-TEST (a_listener_that_connects_right_after_a_burst_hears_of_the_next_change)
+static const char *const conditions[] = { "busy", "paused", NULL };
+
+TEST_EACH (a_listener_that_connects_right_after_a_burst_hears_of_the_next_change,
+           paused,
+           conditions)
 {
   Gate gate = { 0 };
   guint64 mirror = 0;
-  g_autoptr (Pool) pool = pool_new_blocked (&gate, -1, TP_REJECTION_POLICY_ABORT);
+  g_autoptr (Pool) pool =
+      paused ? pool_new_paused () : pool_new_blocked (&gate, -1, TP_REJECTION_POLICY_ABORT);
 
   for (int i = 0; i < 100; i++)
     execute (pool, gate_pass, &gate);
@@ -185,6 +190,19 @@ TEST (a_listener_that_connects_right_after_a_burst_hears_of_the_next_change)
   execute (pool, gate_pass, &gate);
 
   poll_iterating_until (mirror == 101);
+  gate_open (&gate);
+}
+
+TEST (a_listener_that_connects_in_mid_work_needs_no_main_loop)
+{
+  Gate gate = { 0 };
+  guint64 mirror = 0;
+  g_autoptr (Pool) pool = pool_new_blocked (&gate, -1, TP_REJECTION_POLICY_ABORT);
+
+  connect_mirror (pool, "queue-length", &mirror);
+  execute (pool, gate_pass, &gate);
+  g_assert_false (tp_executor_await_termination (pool, 0, NULL, NULL));
+  g_assert_cmpuint (mirror, ==, 1);
   gate_open (&gate);
 }
 

@@ -271,3 +271,70 @@ TEST_EACH (shutdown_works_from, site, sites) { play (site, tp_executor_shutdown)
 TEST_EACH (shutdown_now_works_from, site, sites) { play (site, stop); }
 
 TEST_EACH (a_blocking_close_returns_from, site, sites) { play (site, close_and_wait); }
+
+/* Bindings run code on a ref or an unref, through a toggle reference. */
+
+static void
+take_locks (gpointer task, GObject *object, gboolean is_last_ref)
+{
+  counter_add (&scenario.n_callbacks);
+  tp_executor_get_queue_length (scenario.executor);
+  tp_task_get_state (task);
+}
+
+static void
+return_cancellable (TpFuture *future, gpointer cancellable)
+{
+  tp_future_report_progress (future, 0.5, "half");
+  tp_future_return_object (future, cancellable);
+}
+
+TEST (no_object_is_referenced_or_dropped_under_a_lock)
+{
+  Pool *pool = pool_new_hooked (&(Hooks){ 0 }, 1);
+  GCancellable *cancellable = g_cancellable_new ();
+  TpTask *task = tp_task_new (return_cancellable, cancellable, NULL);
+  gpointer objects[] = { task, cancellable, pool };
+
+  memset (&scenario, 0, sizeof scenario);
+  scenario.executor = pool;
+  note_signal (pool, "notify::task-count", "count");
+  note_signal (pool, "task-rejected", "rejected");
+  note_signal (task, "finished", "finished");
+
+  for (guint i = 0; i < G_N_ELEMENTS (objects); i++)
+    {
+      g_object_add_toggle_ref (objects[i], take_locks, task);
+      g_object_unref (objects[i]);
+    }
+
+  /* The task runs, is cancelled, is evicted, and is drained. */
+  tp_executor_set_rejection_policy (pool, TP_REJECTION_POLICY_DISCARD_OLDEST);
+  for (int fate = 0; fate < 4; fate++)
+    {
+      g_autoptr (GAsyncResult) result = NULL;
+
+      tp_executor_set_paused (pool, fate != 0);
+      tp_executor_run_async (pool, task, cancellable, store_result, &result);
+      if (fate == 1)
+        tp_task_cancel (task);
+      else if (fate == 2)
+        tp_future_unref (submit (pool, void_work, NULL));
+      else if (fate == 3)
+        stop (pool);
+      iterate_until_set (&result);
+    }
+
+  assert_terminates (pool);
+  poll_iterating_until (count_threads ("tpool") == 0);
+  g_assert_cmpint (counter_get (&scenario.n_callbacks), >, 8);
+
+  for (guint i = G_N_ELEMENTS (objects); i-- > 0;)
+    {
+      g_object_ref (objects[i]);
+      g_object_remove_toggle_ref (objects[i], take_locks, task);
+    }
+  g_object_unref (task);
+  g_object_unref (cancellable);
+  pool_finish (pool);
+}
