@@ -8,10 +8,10 @@ subdir('model')
 subdir('examples')
 subdir('packaging')
 subdir('docs')
+subdir('gjs')
 
 if have_introspection
   subdir('python')
-  subdir('gjs')
   subdir('vala')
 endif
 

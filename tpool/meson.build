@@ -3,6 +3,7 @@ layers = {
   'base': {
     'headers': ['tp-enums.h', 'tp-executor-error.h', 'tp-types.h'],
     'sources': [
+      'tp-block.c',
       'tp-executor-error.c',
       'tp-fork.c',
       'tp-spawn.c',
@@ -82,6 +83,7 @@ layers = {
       'tp-invoke.c',
       'tp-join.c',
       'tp-launch.c',
+      'tp-ledger.c',
       'tp-limiter.c',
       'tp-map.c',
       'tp-parallel-for.c',

@@ -9,4 +9,6 @@
  *
  * Returns: the error domain
  */
-G_DEFINE_QUARK (tp - executor - error - quark, tp_executor_error)
+/* clang-format off */
+G_DEFINE_QUARK (tp-executor-error-quark, tp_executor_error)
+/* clang-format on */

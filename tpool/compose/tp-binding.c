@@ -4,6 +4,7 @@
 
 #include "tpool/compose/tp-binding.h"
 
+#include "tpool/base/tp-clock-private.h"
 #include "tpool/core/tp-worker-private.h"
 #include "tpool/object/tp-executor-private.h"
 
@@ -49,6 +50,24 @@ tp_future_is_homebound (TpFuture *future)
   g_return_val_if_fail (future != NULL, FALSE);
 
   return tp_future_has (future, TP_FUTURE_HOMEBOUND);
+}
+
+/**
+ * tp_future_try_wait:
+ * @future: a future
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ *
+ * Like [method@Future.wait], but it neither reads the outcome nor makes an error,
+ * which is costly in a binding.
+ *
+ * Returns: whether the future has ended; %FALSE at once if waiting would deadlock
+ */
+gboolean
+tp_future_try_wait (TpFuture *future, GTimeSpan timeout)
+{
+  g_return_val_if_fail (future != NULL, FALSE);
+
+  return tp_future_await (future, tp_deadline_after (timeout), NULL, NULL);
 }
 
 typedef struct

@@ -64,7 +64,7 @@ previous_ended (TpWatch *watch)
 }
 
 static gboolean
-link_needs_caller (TpFuture *future, guint depth)
+link_needs_caller (TpFuture *future, TpSearch *search)
 {
   Link *link = (Link *) tp_future_peek_extra (future);
   g_autoptr (TpFuture) previous = NULL;
@@ -73,7 +73,7 @@ link_needs_caller (TpFuture *future, guint depth)
   previous = link->previous != NULL ? tp_future_ref (link->previous) : NULL;
   g_mutex_unlock (&link->extra.lock);
 
-  return previous != NULL && tp_future_depends_on_caller (previous, depth);
+  return previous != NULL && search != NULL && tp_future_depends_on_caller (previous, search);
 }
 
 static const TpFutureClass link_class = { .needs_caller = link_needs_caller };

@@ -23,11 +23,29 @@ struct _Combination
   TpCombineMode mode;
   TpWatch ended;
   atomic_int n_left;
+  _Atomic (TpFuture *) decider; /* whose outcome it shares; never a combination */
 
   /* Dropped at the end, so that nested combinations are not freed by recursion. */
   GPtrArray *futures; /* guarded by the extra's lock */
   Input inputs[];
 };
+
+static const TpFutureClass combination_class;
+
+static void
+share_outcome (Combination *self, TpFuture *input)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (input);
+  TpFuture *inner =
+      extra->klass == &combination_class ? atomic_load (&((Combination *) extra)->decider) : NULL;
+  TpFuture *decider = tp_future_ref (inner != NULL ? inner : input);
+  TpFuture *none = NULL;
+
+  if (atomic_compare_exchange_strong (&self->decider, &none, decider))
+    tp_future_return_outcome (self->future, input);
+  else
+    tp_future_unref (decider);
+}
 
 static void
 input_ended (TpWatch *watch)
@@ -47,7 +65,7 @@ input_ended (TpWatch *watch)
     return;
 
   if (decides || self->mode == TP_COMBINE_ANY)
-    tp_future_return_outcome (combined, future);
+    share_outcome (self, future);
   else
     tp_future_return_void (combined);
 }
@@ -69,7 +87,7 @@ combination_ended (TpWatch *watch)
 }
 
 static gboolean
-combination_needs_caller (TpFuture *future, guint depth)
+combination_needs_caller (TpFuture *future, TpSearch *search)
 {
   Combination *self = (Combination *) tp_future_peek_extra (future);
   g_autoptr (GPtrArray) futures = NULL;
@@ -83,7 +101,7 @@ combination_needs_caller (TpFuture *future, guint depth)
     {
       TpFuture *input = futures->pdata[i];
 
-      if (tp_future_depends_on_caller (input, depth))
+      if (tp_future_depends_on_caller (input, search))
         is_needed = TRUE;
       else if (self->mode == TP_COMBINE_ANY && !tp_future_is_done (input))
         return FALSE;
@@ -92,7 +110,27 @@ combination_needs_caller (TpFuture *future, guint depth)
   return is_needed;
 }
 
-static const TpFutureClass combination_class = { .needs_caller = combination_needs_caller };
+static gboolean
+combination_is_stale (TpFuture *future)
+{
+  TpFuture *decider = atomic_load (&((Combination *) tp_future_peek_extra (future))->decider);
+
+  return decider != NULL && tp_future_is_stale (decider);
+}
+
+static void
+combination_finalize (TpFutureExtra *extra)
+{
+  TpFuture *decider = tp_relaxed_load (&((Combination *) extra)->decider);
+
+  g_clear_pointer (&decider, tp_future_unref);
+}
+
+static const TpFutureClass combination_class = {
+  .needs_caller = combination_needs_caller,
+  .is_stale = combination_is_stale,
+  .finalize = combination_finalize,
+};
 
 TpFuture *
 tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures)

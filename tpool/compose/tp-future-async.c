@@ -23,12 +23,16 @@ tp_future_wait_async (TpFuture *future,
 {
   g_autoptr (TpFuture) wait = NULL;
   g_autoptr (TpCore) core = NULL;
+  GError *error = NULL;
 
   g_return_if_fail (future != NULL);
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
   core = tp_future_ref_core (future);
-  wait = tp_future_combine (TP_COMBINE_ANY, &future, 1);
+  if (core == NULL || tp_future_is_done (future) || tp_core_check_process (core, &error))
+    wait = tp_future_combine (TP_COMBINE_ANY, &future, 1);
+  else
+    wait = tp_future_new_failed (error);
   tp_async_call_when_ended (&(TpAsyncCall){ NULL, tp_future_wait_async, callback, user_data }, wait,
                             core, cancellable);
 }
@@ -48,14 +52,7 @@ tp_future_wait_async (TpFuture *future,
 gboolean
 tp_future_wait_finish (TpFuture *future, GAsyncResult *result, GError **error)
 {
-  g_autoptr (TpFuture) outcome = NULL;
-
   g_return_val_if_fail (future != NULL, FALSE);
 
-  if (!tp_future_is_done (future) || !tp_future_has (future, TP_FUTURE_REVOKED))
-    return tp_async_finish (result, NULL, tp_future_wait_async, error) != NULL;
-
-  outcome = tp_future_ref_for_delivery (future);
-
-  return tp_future_propagate (outcome, error);
+  return tp_async_finish (result, NULL, tp_future_wait_async, error) != NULL;
 }

@@ -83,8 +83,8 @@ convert_priority (int priority)
  *
  * Does what [method@Gio.Task.run_in_thread] does, on this executor.
  *
- * The task always returns. If @func never runs, because the task was rejected,
- * discarded or drained, it returns the error that says so. A queued task whose
+ * If @func never runs, because the task was rejected,
+ * discarded or drained, the task returns the error that says so. A queued task whose
  * cancellable is cancelled leaves the queue at once, unless
  * [method@Gio.Task.set_check_cancellable] has turned that off. Its priority and
  * name carry over.
@@ -93,8 +93,9 @@ convert_priority (int priority)
  * [method@Executor.shutdown_now] cancels.
  *
  * GIO gives no other pool a way to hold the callback back. So it is scheduled
- * when @func returns the task's result, which should be the last thing that it
- * does, and [method@Gio.Task.set_return_on_cancel] does not affect running work.
+ * when @func returns the task's result, which it must do, as the last thing
+ * that it does; and [method@Gio.Task.set_return_on_cancel] does not affect
+ * running work.
  */
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
@@ -118,6 +119,9 @@ tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
   run->extra.name = g_strdup (g_task_get_name (task));
   if (run->extra.name != NULL)
     tp_core_track (future);
+
+  if (tp_executor_wants_times (self))
+    tp_future_record_times (future);
 
   cancellable = g_task_get_cancellable (task);
   if (cancellable != NULL && g_task_get_check_cancellable (task))

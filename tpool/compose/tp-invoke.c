@@ -29,9 +29,32 @@ cancel_rest (GPtrArray *futures)
   tp_future_cancel_all (rest);
 }
 
+/* For invoke_any, a loser's failure is to be expected, and is no reason for a warning. */
+static void
+excuse_failures (GPtrArray *futures)
+{
+  for (guint i = 0; i < futures->len; i++)
+    tp_future_get_error (futures->pdata[i]);
+}
+
+static GError *
+new_timeout_error (void)
+{
+  return g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "No task has succeeded in time");
+}
+
+static gboolean
+has_winner (GPtrArray *futures)
+{
+  for (guint i = 0; i < futures->len; i++)
+    if (tp_future_get_state (futures->pdata[i]) == TP_TASK_STATE_SUCCEEDED)
+      return TRUE;
+
+  return FALSE;
+}
+
 /* Under caller-runs or block, submitting takes time, and the batch may be decided part of the way
- * through. For invoke_any the other tasks are then left out. For invoke_all each needs a future, so
- * they are submitted as cancelled. */
+ * through. After a winner the other tasks are left out; after the deadline they are cancelled. */
 static GPtrArray *
 submit_batch (TpExecutor *self,
               TpCombineMode mode,
@@ -42,22 +65,15 @@ submit_batch (TpExecutor *self,
               GError **error)
 {
   g_autoptr (GPtrArray) futures = g_ptr_array_new_full (n_tasks, (GDestroyNotify) tp_future_unref);
-  g_autoptr (GCancellable) too_late = NULL;
 
   for (guint i = 0; i < n_tasks; i++)
     {
+      TpSchedule schedule = { tp_task_get_delay (tasks[i]),
+                              .admit_by = deadline != TP_NEVER ? deadline : 0 };
       TpFuture *future = NULL;
 
-      if (too_late == NULL && tp_deadline_has_passed (deadline))
-        {
-          if (mode == TP_COMBINE_ANY && i > 0)
-            break;
-          if (mode != TP_COMBINE_ANY)
-            g_cancellable_cancel (too_late = g_cancellable_new ());
-        }
-
       if (!g_cancellable_set_error_if_cancelled (cancellable, error))
-        future = tp_submit (self, tasks[i], NULL, too_late, NULL, error);
+        future = tp_submit (self, tasks[i], &schedule, cancellable, NULL, error);
       if (future == NULL)
         {
           cancel_rest (futures);
@@ -69,6 +85,15 @@ submit_batch (TpExecutor *self,
         break;
     }
 
+  if (mode == TP_COMBINE_ANY && n_tasks > 0 && tp_deadline_has_passed (deadline) &&
+      !has_winner (futures))
+    {
+      cancel_rest (futures);
+      excuse_failures (futures);
+      g_propagate_error (error, new_timeout_error ());
+      return NULL;
+    }
+
   return g_steal_pointer (&futures);
 }
 
@@ -76,14 +101,6 @@ static TpFuture *
 combine (TpCombineMode mode, GPtrArray *futures)
 {
   return tp_future_combine (mode, (TpFuture **) futures->pdata, futures->len);
-}
-
-/* For invoke_any, a loser's failure is to be expected, and is no reason for a warning. */
-static void
-excuse_failures (GPtrArray *futures)
-{
-  for (guint i = 0; i < futures->len; i++)
-    tp_future_get_error (futures->pdata[i]);
 }
 
 /* Blocking */
@@ -131,6 +148,8 @@ tp_executor_invoke_all (TpExecutor *self,
     tp_future_await (futures->pdata[i], deadline, cancellable, &failure);
   cancel_rest (futures);
 
+  if (failure == NULL)
+    g_cancellable_set_error_if_cancelled (cancellable, &failure);
   if (failure == NULL || g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
     return g_steal_pointer (&futures);
 
@@ -237,9 +256,7 @@ all_timed_out (gpointer combined, gpointer futures)
 static void
 any_timed_out (gpointer combined, gpointer futures)
 {
-  tp_future_abort (
-      combined, TP_TASK_STATE_CANCELLED,
-      g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "No task has succeeded in time"));
+  tp_future_abort (combined, TP_TASK_STATE_CANCELLED, new_timeout_error ());
 }
 
 static void

@@ -13,6 +13,8 @@ struct _TpJoin
   TpFollower *first;
   guint n_interested; /* followers that have not been cancelled */
   gboolean is_closed;
+  double progress; /* the last report, for those who join after it */
+  char *progress_text;
 };
 
 static TpJoin *
@@ -74,24 +76,44 @@ shared_work (TpFuture *shared, gpointer data)
   tp_launch_run (&get_join (shared)->launch);
 }
 
-typedef struct
-{
-  double fraction;
-  const char *text;
-} Progress;
-
 static void
 pass_on_progress (TpFollower *follower, gpointer data)
 {
-  Progress *progress = data;
+  TpJoin *join = follower->join;
+  g_autofree char *text = NULL;
+  gboolean is_current;
+  double fraction;
 
-  tp_future_report_progress (follower->future, progress->fraction, progress->text);
+  /* The worker and a newcomer may both be at it, and the later report has to win. */
+  g_mutex_lock (&join->lock);
+  do
+    {
+      fraction = join->progress;
+      g_free (text);
+      text = g_strdup (join->progress_text);
+      g_mutex_unlock (&join->lock);
+
+      tp_future_report_progress (follower->future, fraction, text);
+
+      g_mutex_lock (&join->lock);
+      is_current = fraction == join->progress && g_strcmp0 (text, join->progress_text) == 0;
+    }
+  while (!is_current);
+  g_mutex_unlock (&join->lock);
 }
 
 static void
 shared_progress (TpFuture *shared, double fraction, const char *text)
 {
-  foreach_follower (get_join (shared), pass_on_progress, &(Progress){ fraction, text });
+  TpJoin *join = get_join (shared);
+
+  g_mutex_lock (&join->lock);
+  join->progress = fraction;
+  g_free (join->progress_text);
+  join->progress_text = g_strdup (text);
+  g_mutex_unlock (&join->lock);
+
+  foreach_follower (join, pass_on_progress, NULL);
 }
 
 static void
@@ -170,7 +192,7 @@ shared_collect_tasks (TpFuture *shared, GPtrArray *tasks)
 }
 
 static gboolean
-shared_needs_caller (TpFuture *shared, guint depth)
+shared_needs_caller (TpFuture *shared, TpSearch *search)
 {
   return tp_launch_needs_caller (&get_join (shared)->launch);
 }
@@ -181,6 +203,7 @@ shared_finalize (TpFutureExtra *extra)
   TpJoin *join = (TpJoin *) extra;
 
   tp_launch_clear (&join->launch);
+  g_free (join->progress_text);
   g_mutex_clear (&join->lock);
 }
 
@@ -223,7 +246,9 @@ tp_join_add (TpJoin *join, TpFollower *follower)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&join->lock);
 
-  if (join->is_closed || tp_future_is_done (join->launch.future))
+  /* Its own executor would not wait for a follower whose run is elsewhere. */
+  if (join->is_closed || tp_future_is_done (join->launch.future) ||
+      follower->future->route->core != join->launch.core)
     return FALSE;
 
   follower->join = join;
@@ -272,7 +297,10 @@ tp_follower_start (TpFollower *follower, TpExecutor *executor, GError **error)
     return tp_launch_start (&join->launch, executor, error);
 
   if (tp_future_get_state (join->launch.future) == TP_TASK_STATE_RUNNING)
-    pass_on_start (follower, NULL);
+    {
+      pass_on_start (follower, NULL);
+      pass_on_progress (follower, NULL);
+    }
 
   return TRUE;
 }

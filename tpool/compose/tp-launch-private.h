@@ -14,6 +14,8 @@ typedef struct
   GTimeSpan delay;
   GTimeSpan period; /* or 0, to run once */
   gboolean is_fixed_rate;
+  gboolean is_patient; /* without room it waits as a timer that is due does, and meets no policy */
+  gint64 admit_by;     /* when to give up on getting it admitted, or 0 */
 } TpSchedule;
 
 /* It must be part of its future's extra, whose class passes its calls on to it. */

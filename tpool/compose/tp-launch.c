@@ -2,8 +2,6 @@
 
 #include "tpool/compose/tp-launch-private.h"
 
-#include "tpool/base/tp-executor-error.h"
-
 /* The future is not shared yet. It gets a reference to @task, for as long as its run lasts. */
 void
 tp_launch_init (TpLaunch *launch,
@@ -23,12 +21,13 @@ tp_launch_init (TpLaunch *launch,
   launch->future = launch->seat.future = launch->timer.future = future;
   launch->core = tp_core_ref (tp_executor_get_core (executor));
   launch->schedule = *schedule;
+  extra->admit_by = schedule->admit_by;
   launch->timeout = priv->options.timeout;
   launch->seat.priority = priv->options.priority;
 
   if (limiter != NULL)
     launch->limiter = tp_limiter_ref (limiter);
-  if (schedule->delay > 0 || schedule->period > 0 || launch->timeout >= 0)
+  if (schedule->delay > 0 || schedule->period > 0 || schedule->is_patient || launch->timeout >= 0)
     launch->timers = tp_timers_obtain (executor);
   if (schedule->period > 0)
     tp_future_mark (future, TP_FUTURE_PERIODIC);
@@ -82,7 +81,36 @@ arm (TpLaunch *launch, TpTimerKind kind, gint64 due, TpTimerFunc func)
     tp_future_stop (launch->future, TP_TASK_STATE_FAILED, error, TRUE);
 }
 
-static gboolean start_is_due (TpTimer *timer);
+/* No rejection policy applies: the task was accepted, and its submitter has long returned. This
+ * does not hold the run, so the future may be ended at any point. */
+static gboolean
+start_is_due (TpTimer *timer)
+{
+  TpLaunch *launch = TP_CONTAINER_OF (timer, TpLaunch, timer);
+  guint lane = choose_lane (launch);
+  TpAdmission admission = tp_core_unpark (launch->core, launch->future, lane);
+
+  if (admission == TP_ADMISSION_ACCEPTED)
+    queued (launch, lane);
+  else if (launch->limiter != NULL)
+    tp_limiter_leave (launch->limiter, &launch->seat);
+
+  if (admission == TP_ADMISSION_SATURATED)
+    arm (launch, TP_TIMER_START, timer->due, start_is_due);
+
+  return admission != TP_ADMISSION_SATURATED;
+}
+
+/* For the holder of the run, before it is parked. */
+static void
+set_due (TpLaunch *launch, gint64 due)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (launch->future);
+
+  launch->due = due;
+  if (extra->queued_at != 0)
+    extra->queued_at = due;
+}
 
 static void
 parked (TpLaunch *launch, gint64 due)
@@ -91,56 +119,20 @@ parked (TpLaunch *launch, gint64 due)
   tp_future_withdraw (launch->future);
 }
 
-/* For a task that was accepted before: only a shutdown, which cancels timers, can stop this. */
-static void
-park_again (TpLaunch *launch)
+/* Returns whether that has passed the run on. */
+static gboolean
+try_queue (TpLaunch *launch)
 {
   TpJob job = tp_future_to_job (launch->future);
-  gint64 due = launch->due;
+  guint lane = choose_lane (launch);
+  gboolean accepted = tp_core_admit (launch->core, &job, lane, NULL, NULL) == TP_ADMISSION_ACCEPTED;
 
-  if (launch->limiter != NULL)
+  if (accepted)
+    queued (launch, lane);
+  else if (launch->limiter != NULL)
     tp_limiter_leave (launch->limiter, &launch->seat);
 
-  if (tp_core_admit (launch->core, &job, TP_LANE (TP_LANE_PARKED, launch->seat.priority), NULL,
-                     NULL) == TP_ADMISSION_ACCEPTED)
-    parked (launch, due);
-  else
-    tp_future_drop (launch->future, TP_TASK_STATE_CANCELLED, NULL);
-}
-
-/* No rejection policy applies: the task was accepted, and its submitter has long returned. */
-static gboolean
-start_is_due (TpTimer *timer)
-{
-  TpLaunch *launch = TP_CONTAINER_OF (timer, TpLaunch, timer);
-  TpFuture *future = launch->future;
-  TpJob job = tp_future_to_job (future);
-  TpAdmission admission;
-  TpHold hold;
-  guint lane;
-
-  if (!tp_core_take (launch->core, future, &hold))
-    return TRUE;
-
-  if (tp_future_peek_extra (future)->queued_at != 0)
-    tp_future_record_times (future);
-
-  lane = choose_lane (launch);
-  admission = tp_core_admit (launch->core, &job, lane, NULL, NULL);
-
-  if (admission == TP_ADMISSION_ACCEPTED)
-    queued (launch, lane);
-  else if (admission == TP_ADMISSION_SPAWN_FAILED)
-    tp_future_drop (future, TP_TASK_STATE_FAILED,
-                    g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
-                                 "Executor '%s' cannot start a worker for a task that is due",
-                                 launch->core->name));
-  else
-    park_again (launch);
-
-  tp_core_release_hold (&hold);
-
-  return admission != TP_ADMISSION_SATURATED;
+  return accepted;
 }
 
 /* Takes the run. If this fails, the future has been refused. */
@@ -148,11 +140,13 @@ gboolean
 tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
 {
   TpFuture *future = launch->future;
-  gboolean is_timed = launch->schedule.delay > 0 || launch->schedule.period > 0;
-  gint64 due = is_timed ? tp_deadline_after (launch->schedule.delay) : 0;
+  TpSchedule *schedule = &launch->schedule;
+  gboolean is_timed = schedule->delay > 0 || schedule->period > 0;
+  gint64 due = 0;
   guint lane;
 
-  if (tp_future_is_done (future))
+  if (tp_future_is_done (future) ||
+      (schedule->admit_by != 0 && tp_deadline_has_passed (schedule->admit_by)))
     {
       tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
       return TRUE;
@@ -161,12 +155,17 @@ tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
   if (tp_future_peek_extra (future)->name != NULL || launch->needed_home.context != NULL)
     tp_core_track (future);
 
-  launch->due = due;
-  lane = is_timed ? TP_LANE (TP_LANE_PARKED, launch->seat.priority) : choose_lane (launch);
+  if (schedule->is_patient && !is_timed && try_queue (launch))
+    return TRUE;
+
+  if (is_timed || schedule->is_patient)
+    set_due (launch, due = tp_deadline_after (schedule->delay));
+
+  lane = due != 0 ? TP_LANE (TP_LANE_PARKED, launch->seat.priority) : choose_lane (launch);
   if (!tp_executor_admit_future (executor, future, lane, error))
     return FALSE;
 
-  if (is_timed)
+  if (due != 0)
     parked (launch, due);
   else
     queued (launch, lane);
@@ -192,6 +191,9 @@ tp_launch_run (TpLaunch *launch)
   TpFuture *future = launch->future;
   TpTask *task = tp_future_peek_task (future);
 
+  if (launch->schedule.period > 0 && tp_core_get_state (launch->core) != TP_RUN_STATE_RUNNING)
+    tp_future_cancel (future, FALSE);
+
   if (launch->timeout >= 0)
     arm (launch, TP_TIMER_DEADLINE, tp_deadline_after (launch->timeout), time_is_up);
 
@@ -207,11 +209,20 @@ void
 tp_launch_repeat (TpLaunch *launch)
 {
   g_autoptr (TpFuture) future = tp_future_ref (launch->future);
+  gint64 since = launch->schedule.is_fixed_rate ? launch->due : g_get_monotonic_time ();
+  gint64 due = tp_deadline_from (since, launch->schedule.period);
+  guint lane = TP_LANE (TP_LANE_PARKED, launch->seat.priority);
+  TpJob job = tp_future_to_job (future);
 
-  launch->due =
-      tp_deadline_from (launch->schedule.is_fixed_rate ? launch->due : g_get_monotonic_time (),
-                        launch->schedule.period);
-  park_again (launch);
+  set_due (launch, due);
+  if (launch->limiter != NULL)
+    tp_limiter_leave (launch->limiter, &launch->seat);
+
+  /* Only a shutdown, which cancels timers, can refuse this. */
+  if (tp_core_admit (launch->core, &job, lane, NULL, NULL) == TP_ADMISSION_ACCEPTED)
+    parked (launch, due);
+  else
+    tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
 }
 
 /* The future has finished. */
@@ -224,10 +235,23 @@ tp_launch_stop (TpLaunch *launch)
     tp_limiter_leave (launch->limiter, &launch->seat);
 }
 
+/* A run needs its context until it is answered, unless it is stopped before it has started there. */
+static gboolean
+needs_context (TpLaunch *launch)
+{
+  guint word = tp_future_get_word (launch->future);
+
+  if (launch->needed_home.context == NULL || (word & TP_FUTURE_RESULT_MASK))
+    return FALSE;
+
+  return (word & TP_FUTURE_ENGAGED) ||
+         !(tp_future_word_has_ended (word) || (word & TP_FUTURE_INTERRUPTED));
+}
+
 gboolean
 tp_launch_needs_caller (TpLaunch *launch)
 {
-  return (launch->needed_home.context != NULL && tp_home_is_here (&launch->needed_home)) ||
+  return (needs_context (launch) && tp_home_is_here (&launch->needed_home)) ||
          (launch->limiter != NULL &&
           tp_limiter_is_filled_by_caller (launch->limiter, &launch->seat));
 }

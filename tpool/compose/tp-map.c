@@ -3,10 +3,7 @@
 #include "tpool/compose/tp-map.h"
 
 #include "tpool/compose/tp-combine-private.h"
-#include "tpool/compose/tp-room.h"
-#include "tpool/compose/tp-submit-task.h"
-#include "tpool/object/tp-async-private.h"
-#include "tpool/object/tp-executor-private.h"
+#include "tpool/compose/tp-submission-private.h"
 
 /**
  * TpMap:
@@ -163,44 +160,77 @@ tp_executor_map_tasks (TpExecutor *self,
 
 /* The window */
 
-/* Gives NULL at the end of the input. A refusal is that input's result. */
+/* A refusal is that input's result. */
 static TpFuture *
-submit_next (TpMap *self)
+submit_task (TpMap *self, TpTask *task)
 {
-  g_autoptr (TpTask) task = NULL;
-  TpFuture *future = NULL;
+  TpSchedule schedule = { tp_task_get_delay (task), .is_patient = TRUE };
   GError *error = NULL;
-  gpointer item = NULL;
+  TpFuture *future = tp_submit (self->executor, task, &schedule, NULL, NULL, &error);
 
-  if (self->factory != NULL && (task = self->factory (self->n_taken++, self->user_data)) != NULL)
-    future = tp_executor_submit_task (self->executor, task, &error);
-  else if (self->source != NULL && self->source (&item, self->user_data))
-    future = tp_executor_submit (self->executor, self->work, item, self->item_destroy, &error);
+  return future != NULL ? future : tp_future_new_failed (error);
+}
 
-  return error != NULL ? tp_future_new_failed (error) : future;
+/* It takes a task to wait for room, so an item becomes one if it has to. */
+static TpFuture *
+submit_item (TpMap *self, gpointer item)
+{
+  g_autoptr (TpFuture) future =
+      tp_executor_new_future (self->executor, 0, self->work, NULL, item, self->item_destroy);
+  TpJob job = tp_future_to_job (future);
+  g_autoptr (TpTask) task = NULL;
+
+  if (tp_executor_wants_times (self->executor))
+    tp_future_record_times (future);
+  if (tp_core_admit (tp_executor_get_core (self->executor), &job, TP_LANE_DEFAULT, NULL, NULL) ==
+      TP_ADMISSION_ACCEPTED)
+    return g_steal_pointer (&future);
+
+  task = tp_task_new (self->work, item, g_steal_pointer (&future->destroy));
+  tp_future_mark (future, TP_FUTURE_REFUSED);
+  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+
+  return submit_task (self, task);
 }
 
 static void
-fill_window (TpMap *self)
+take_input (TpMap *self)
 {
-  TpCore *core = tp_executor_get_core (self->executor);
+  g_autoptr (TpTask) task = NULL;
+  gpointer item = NULL;
 
-  while (!self->is_exhausted && self->futures.length < self->window &&
-         tp_core_foresee (core) == TP_ADMISSION_ACCEPTED)
-    {
-      TpFuture *future = submit_next (self);
-
-      if (future == NULL)
-        self->is_exhausted = TRUE;
-      else
-        g_queue_push_tail (&self->futures, future);
-    }
+  if (self->factory != NULL ? (task = self->factory (self->n_taken++, self->user_data)) == NULL
+                            : !self->source (&item, self->user_data))
+    self->is_exhausted = TRUE;
+  else if (!self->is_exhausted)
+    g_queue_push_tail (&self->futures,
+                       task != NULL ? submit_task (self, task) : submit_item (self, item));
+  else if (task == NULL && self->item_destroy != NULL)
+    self->item_destroy (item); /* the source has cancelled the map */
 }
 
+/* Fails if no result can come although there is input left. */
 static gboolean
-needs_room (TpMap *self)
+fill_window (TpMap *self, GError **error)
 {
-  return self->futures.length == 0 && !self->is_exhausted;
+  while (!self->is_exhausted && self->futures.length < self->window)
+    {
+      TpAdmission admission = tp_core_foresee (tp_executor_get_core (self->executor));
+
+      if (admission != TP_ADMISSION_ACCEPTED && self->futures.length > 0)
+        break;
+
+      if (admission != TP_ADMISSION_ACCEPTED && admission != TP_ADMISSION_SATURATED)
+        {
+          g_propagate_error (error,
+                             tp_executor_new_rejection_error (self->executor, admission, NULL));
+          return FALSE;
+        }
+
+      take_input (self);
+    }
+
+  return TRUE;
 }
 
 static TpFuture *
@@ -255,15 +285,8 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
   TpCore *core = tp_executor_get_core (self->executor);
   g_autoptr (TpFuture) head = NULL;
 
-  for (fill_window (self); needs_room (self); fill_window (self))
-    {
-      GTimeSpan timeout = deadline == TP_NEVER ? -1 : MAX (deadline - g_get_monotonic_time (), 0);
-
-      if (!(deadline == TP_NEVER && tp_core_run_one_in_place (core)) &&
-          !tp_executor_wait_for_room (self->executor, timeout, cancellable, error))
-        return FALSE;
-    }
-
+  if (!fill_window (self, error))
+    return FALSE;
   if (self->futures.length == 0)
     return TRUE;
 
@@ -313,8 +336,6 @@ tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError *
 
 /* Asynchronous. While it waits, the map has a reference to itself. */
 
-static void wait_for_result_async (TpMap *self);
-
 /* Takes @error, or else the next result. */
 static void
 call_back (TpMap *self, GError *error)
@@ -334,17 +355,6 @@ call_back (TpMap *self, GError *error)
 }
 
 static void
-room_cb (GObject *executor, GAsyncResult *result, gpointer self)
-{
-  GError *error = NULL;
-
-  if (tp_executor_wait_for_room_finish (TP_EXECUTOR (executor), result, &error))
-    wait_for_result_async (self);
-  else
-    call_back (self, error);
-}
-
-static void
 result_cb (GObject *source, GAsyncResult *result, gpointer self)
 {
   GError *error = NULL;
@@ -357,17 +367,17 @@ static void
 wait_for_result_async (TpMap *self)
 {
   g_autoptr (TpFuture) ended = NULL;
-  TpFuture *head;
+  GError *error = NULL;
 
-  fill_window (self);
-  if (needs_room (self))
+  if (fill_window (self, &error))
     {
-      tp_executor_wait_for_room_async (self->executor, self->cancellable, room_cb, self);
-      return;
-    }
+      TpFuture *head = g_queue_peek_head (&self->futures);
 
-  head = g_queue_peek_head (&self->futures);
-  ended = tp_future_combine (TP_COMBINE_ALL_ENDED, &head, head != NULL ? 1 : 0);
+      ended = tp_future_combine (TP_COMBINE_ALL_ENDED, &head, head != NULL ? 1 : 0);
+    }
+  else
+    ended = tp_future_new_failed (error);
+
   tp_async_call_when_ended (&(TpAsyncCall){ NULL, result_cb, result_cb, self }, ended,
                             tp_executor_get_core (self->executor), self->cancellable);
 }

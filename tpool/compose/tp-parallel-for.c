@@ -52,8 +52,15 @@ helper_work (TpFuture *future, gpointer loop)
 static TpFuture *
 start_helper (TpCore *core, Loop *loop)
 {
-  TpFuture *helper = tp_future_new (&core->route, TP_FUTURE_INTERNAL, helper_work, loop, NULL);
-  TpJob job = tp_future_to_job (helper);
+  TpFuture *helper;
+  TpJob job;
+
+  /* One that waited in a bounded queue would take the room of a task. */
+  if (tp_core_get_setting (core, TP_SETTING_CAPACITY) > 0 && !tp_core_has_free_worker (core))
+    return NULL;
+
+  helper = tp_future_new (&core->route, TP_FUTURE_INTERNAL, helper_work, loop, NULL);
+  job = tp_future_to_job (helper);
 
   if (tp_core_admit (core, &job, TP_LANE_DEFAULT, NULL, NULL) == TP_ADMISSION_ACCEPTED)
     return helper;

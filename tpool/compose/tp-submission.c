@@ -15,14 +15,14 @@ typedef struct
   TpMember member;
   TpWatch ended;
   TpMessage signal_message;
+  GMainContext *task_context;
+  Cancellation cancellations[2];
 
   /* The run is one user, and so is each thread that is about to touch the task or the group without
    * holding the run. The last one starts the delivery, after which what follows is released. */
   atomic_int n_users;
   TpTaskGroup *group; /* once it has entered */
-  Cancellation cancellations[2];
   TpAsyncCall call;
-  TpFuture *outcome;  /* decided when the first callback is told of it */
   gboolean has_begun; /* as the task's latest run */
 } Submission;
 
@@ -35,25 +35,42 @@ get_submission (TpFuture *future)
 /* Delivery. The task's signals come on its context, and the callback on the submitter's. If those
  * are two, the future visits one after the other. */
 
-static TpFuture *
-decide_outcome (Submission *self)
+static gboolean
+is_silenced (Submission *self)
 {
-  if (self->outcome != NULL)
-    return self->outcome;
+  return self->group != NULL && tp_task_group_is_closed (self->group);
+}
 
-  /* A cancellable may be part of the way through its handlers. */
-  for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
-    if (g_cancellable_is_cancelled (self->cancellations[i].cancellable))
-      tp_future_mark (self->launch.future, TP_FUTURE_REVOKED);
+/* Each step asks anew what to tell, since any handler may cancel the task or close its group. */
+static TpFuture *
+ref_outcome (Submission *self)
+{
+  TpFuture *outcome = tp_future_ref_for_delivery (self->launch.future);
 
-  return self->outcome = tp_future_ref_for_delivery (self->launch.future);
+  if (outcome != self->launch.future)
+    tp_task_replace_future (self->extra.task, self->launch.future, outcome);
+
+  return outcome;
 }
 
 static void
 announce_end (Submission *self)
 {
+  TpTask *task = self->extra.task;
+  g_autoptr (TpFuture) outcome = NULL;
+
   self->member.is_being_delivered = TRUE;
-  tp_task_announce_end (self->extra.task, self->launch.future, decide_outcome (self));
+  if (is_silenced (self) || !tp_task_has_listener (task))
+    return;
+
+  outcome = ref_outcome (self);
+  tp_owner_flush (&tp_task_get_private (task)->owner, tp_task_properties[TP_TASK_PROP_STATE]);
+  if (is_silenced (self))
+    return;
+
+  tp_future_unref (outcome);
+  outcome = ref_outcome (self);
+  g_signal_emit (task, tp_task_finished_signal, 0, outcome);
 }
 
 static gboolean
@@ -61,21 +78,21 @@ goes_to_task_context (Submission *self)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (self->launch.future);
 
-  return mailbox != NULL && mailbox->context == self->member.task_owner->home.context;
+  return mailbox != NULL && mailbox->context == self->task_context;
 }
 
 static void
 submission_done (TpFuture *future, gpointer data)
 {
   Submission *self = data;
+  g_autoptr (TpFuture) outcome = NULL;
 
   if (goes_to_task_context (self))
     announce_end (self);
 
-  /* A handler may just have cancelled it. */
-  g_clear_pointer (&self->outcome, tp_future_unref);
   self->member.is_being_delivered = TRUE;
-  tp_async_call_now (&self->call, decide_outcome (self));
+  outcome = ref_outcome (self);
+  tp_async_call_now (&self->call, outcome);
 }
 
 static void
@@ -84,17 +101,13 @@ submission_release (gpointer data)
   Submission *self = data;
 
   for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
-    {
-      g_clear_signal_handler (&self->cancellations[i].handler, self->cancellations[i].cancellable);
-      g_clear_object (&self->cancellations[i].cancellable);
-    }
+    g_clear_signal_handler (&self->cancellations[i].handler, self->cancellations[i].cancellable);
 
   if (self->group != NULL)
     tp_task_group_leave (self->group, &self->member, self->launch.core);
 
   g_clear_object (&self->group);
   g_clear_object (&self->call.source_object);
-  g_clear_pointer (&self->outcome, tp_future_unref);
 }
 
 static void
@@ -122,8 +135,8 @@ deliver (Submission *self)
       tp_future_release (future);
     }
   else if (!goes_to_task_context (self) && tp_task_has_listener (self->extra.task))
-    tp_delivery_post (self->member.task_owner->home.context, self->launch.core,
-                      &self->signal_message, deliver_signals);
+    tp_delivery_post (self->task_context, self->launch.core, &self->signal_message,
+                      deliver_signals);
   else
     tp_future_send_home (future);
 }
@@ -192,12 +205,24 @@ submission_progress (TpFuture *future, double fraction, const char *text)
 }
 
 static gboolean
-submission_needs_caller (TpFuture *future, guint depth)
+submission_needs_caller (TpFuture *future, TpSearch *search)
 {
   TpFuture *shared = atomic_load (&get_submission (future)->extra.delegate);
 
-  return shared != NULL ? tp_future_needs_caller (shared, depth)
+  return shared != NULL ? tp_future_needs_caller (shared, search)
                         : tp_launch_needs_caller (&get_submission (future)->launch);
+}
+
+static gboolean
+submission_is_stale (TpFuture *future)
+{
+  Submission *self = get_submission (future);
+
+  for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
+    if (g_cancellable_is_cancelled (self->cancellations[i].cancellable))
+      return TRUE;
+
+  return tp_ledger_entry_is_stale (&self->member.entry);
 }
 
 static void
@@ -235,13 +260,16 @@ submission_finalize (TpFutureExtra *extra)
 {
   Submission *self = (Submission *) extra;
 
+  tp_ledger_entry_clear (&self->member.entry);
   tp_launch_clear (&self->launch);
-  g_free (self->member.key);
+  for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
+    g_clear_object (&self->cancellations[i].cancellable);
 }
 
 static const TpFutureClass submission_class = {
   .progress = submission_progress,
   .needs_caller = submission_needs_caller,
+  .is_stale = submission_is_stale,
   .collect_tasks = submission_collect_tasks,
   .repeat = submission_repeat,
   .conclude = submission_conclude,
@@ -272,10 +300,11 @@ submission_new (TpExecutor *executor,
   tp_launch_init (&self->launch, future, executor, task, schedule,
                   group != NULL ? group->limiter : NULL);
 
-  self->member.follower.future = future;
-  self->member.follower.started = follower_started;
-  self->member.task_owner = &priv->owner;
-  self->member.key = group != NULL ? g_strdup (priv->options.key) : NULL;
+  self->member.entry.follower.future = future;
+  self->member.entry.follower.started = follower_started;
+  self->member.task = task;
+  self->task_context = priv->owner.home.context;
+  self->member.entry.key = group != NULL ? g_strdup (priv->options.key) : NULL;
 
   if (has_callback)
     {
@@ -303,11 +332,17 @@ enter_group (Submission *self, TpExecutor *executor, TpTaskGroup *group, GError 
   TpJoin *join = NULL;
   gboolean entered;
 
-  /* After a shutdown it takes the usual way, to be rejected. */
-  if (self->member.key != NULL && launch->schedule.period == 0 &&
-      !tp_executor_is_shutdown (executor) &&
+  /* It is about to be rejected, and must neither cancel accepted work nor share it. */
+  if (tp_executor_is_shutdown (executor))
+    g_clear_pointer (&self->member.entry.key, g_free);
+
+  if (self->member.entry.key != NULL && launch->schedule.period == 0 &&
       tp_task_group_get_key_policy (group) == TP_KEY_POLICY_JOIN)
-    join = tp_join_new (executor, self->extra.task, &launch->schedule, group->limiter);
+    {
+      /* The times are those of the shared run. */
+      join = tp_join_new (executor, self->extra.task, &launch->schedule, group->limiter);
+      self->extra.queued_at = 0;
+    }
 
   /* A follower can be concluded from the moment that it has joined. */
   self->group = g_object_ref (group);
@@ -315,7 +350,7 @@ enter_group (Submission *self, TpExecutor *executor, TpTaskGroup *group, GError 
   if (!entered)
     g_clear_object (&self->group);
 
-  if (join != NULL && self->member.follower.join != join)
+  if (join != NULL && self->member.entry.follower.join != join)
     tp_join_discard (join);
 
   return entered;
@@ -359,8 +394,8 @@ tp_submit (TpExecutor *executor,
       return NULL;
     }
 
-  if (self->member.follower.join != NULL)
-    accepted = tp_follower_start (&self->member.follower, executor, error);
+  if (self->member.entry.follower.join != NULL)
+    accepted = tp_follower_start (&self->member.entry.follower, executor, error);
   else
     accepted = tp_launch_start (&self->launch, executor, error);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Who is in a TpTaskGroup: keys, counts, progress, cancellation and `drained`. */
+/* Who is in a TpTaskGroup: counts, progress, cancellation and `drained`. */
 
 #include "tpool/compose/tp-task-group-private.h"
 
@@ -14,27 +14,7 @@ notify_later (TpTaskGroup *self, TpCore *core, TpTaskGroupProperty last)
 
 /* Entering */
 
-/* Needs the lock. Gives the future to revoke, if any. */
-static TpFuture *
-apply_key (TpTaskGroup *self, TpMember *member, TpJoin *join)
-{
-  TpMember *earlier = g_hash_table_lookup (self->keys, member->key);
-
-  if (join != NULL && earlier != NULL && earlier->follower.join != NULL &&
-      tp_join_add (earlier->follower.join, &member->follower))
-    return NULL;
-
-  g_hash_table_replace (self->keys, member->key, member);
-
-  if (join != NULL)
-    tp_join_add (join, &member->follower);
-  else if (earlier != NULL)
-    return tp_future_ref (earlier->follower.future);
-
-  return NULL;
-}
-
-/* With @join, the member follows either that or the one that its key already has. */
+/* For @join, see tp_ledger_enter(). */
 gboolean
 tp_task_group_enter (
     TpTaskGroup *self, TpMember *member, TpJoin *join, TpCore *core, GError **error)
@@ -47,7 +27,7 @@ tp_task_group_enter (
   if (self->is_closed)
     {
       g_mutex_unlock (&self->lock);
-      atomic_store (&member->task_owner->is_silenced, TRUE);
+      tp_task_silence (member->task, member->entry.follower.future);
       g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The task's group is closed");
       return FALSE;
     }
@@ -58,8 +38,7 @@ tp_task_group_enter (
   member->link.data = member;
   g_queue_push_tail_link (&self->members, &member->link);
 
-  if (member->key != NULL)
-    replaced = apply_key (self, member, join);
+  replaced = tp_ledger_enter (self->ledger, &member->entry, join);
 
   g_mutex_unlock (&self->lock);
 
@@ -99,7 +78,7 @@ tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core)
   is_idle = --self->n_pending == 0;
   self->partial = is_idle ? 0 : self->partial - member->progress;
 
-  if (tp_future_has (member->follower.future, TP_FUTURE_REFUSED))
+  if (tp_future_has (member->entry.follower.future, TP_FUTURE_REFUSED))
     self->n_accepted--;
   else
     self->owes_drained = TRUE;
@@ -153,8 +132,6 @@ tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
 
   g_mutex_lock (&self->lock);
   g_queue_unlink (&self->members, &member->link);
-  if (member->key != NULL && g_hash_table_lookup (self->keys, member->key) == member)
-    g_hash_table_remove (self->keys, member->key);
   is_drained = self->members.length == 0 && self->owes_drained && !self->is_closed;
   g_mutex_unlock (&self->lock);
 
@@ -182,14 +159,15 @@ revoke_members (TpTaskGroup *self, gboolean closing)
 
   g_mutex_lock (&self->lock);
   self->is_closed |= closing;
+  tp_ledger_note_cancel (self->ledger);
   for (GList *link = self->members.head; link != NULL; link = link->next)
     {
       TpMember *member = link->data;
 
       if (closing)
-        atomic_store (&member->task_owner->is_silenced, TRUE);
-      tp_future_mark (member->follower.future, TP_FUTURE_REVOKED);
-      g_ptr_array_add (futures, tp_future_ref (member->follower.future));
+        tp_task_silence (member->task, member->entry.follower.future);
+      tp_future_mark (member->entry.follower.future, TP_FUTURE_REVOKED);
+      g_ptr_array_add (futures, tp_future_ref (member->entry.follower.future));
     }
   g_mutex_unlock (&self->lock);
 

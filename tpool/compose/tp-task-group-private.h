@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tpool/compose/tp-join-private.h"
+#include "tpool/compose/tp-ledger-private.h"
 #include "tpool/compose/tp-task-group.h"
 #include "tpool/compose/tp-tie-private.h"
 
@@ -24,11 +24,9 @@ typedef enum
  * that is delivered, since it can be revoked until then. It must be part of its future. */
 typedef struct
 {
-  TpFollower follower; /* its future is always set; the rest only if it shares a run */
-  TpOwner *task_owner;
-  char *key;
-  gboolean
-      is_being_delivered; /* so that signals may be emitted; belongs to the holder of the run */
+  TpLedgerEntry entry;
+  TpTask *task;
+  gboolean is_being_delivered; /* so signals may be emitted; belongs to the run's holder */
 
   /* Guarded by the group's lock. */
   GList link;
@@ -43,14 +41,14 @@ struct _TpTaskGroup
   TpOwner signals;
   TpExecutor *executor;
   TpLimiter *limiter;
+  TpLedger *ledger;
   atomic_int key_policy;
 
   TpTie *tie; /* to the owner, if it has had one */
 
-  /* Taken before the lock of a join. */
+  /* Taken before the locks of the ledger and of tasks. */
   GMutex lock;
   GQueue members;
-  GHashTable *keys; /* to the member that a newcomer would replace or join */
   gboolean is_closed;
   gboolean owes_drained;
   guint n_pending;

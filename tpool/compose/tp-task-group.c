@@ -123,7 +123,7 @@ tp_task_group_finalize (GObject *object)
   forget_owner (self);
   g_clear_object (&self->executor);
   tp_limiter_unref (self->limiter);
-  g_hash_table_unref (self->keys);
+  tp_ledger_unref (self->ledger);
   g_mutex_clear (&self->lock);
   tp_owner_clear (&self->signals);
 
@@ -180,8 +180,8 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * What happens when a task's [property@Task:key] is in use.
    *
    * Replacing, together with [property@Task:delay], is a debounce. A task that
-   * joins runs under the options of the one that it joins. Periodic tasks always
-   * replace.
+   * joins runs under the options of the one that it joins, which has to be on the
+   * same executor. Periodic tasks always replace.
    */
   props[TP_GROUP_PROP_KEY_POLICY] = g_param_spec_enum ("key-policy", NULL, NULL, TP_TYPE_KEY_POLICY,
                                                        TP_KEY_POLICY_REPLACE, writable);
@@ -227,7 +227,7 @@ tp_task_group_init (TpTaskGroup *self)
 {
   tp_owner_init (&self->signals, self);
   self->limiter = tp_limiter_new ();
-  self->keys = g_hash_table_new (g_str_hash, g_str_equal);
+  self->ledger = tp_ledger_new ();
   g_mutex_init (&self->lock);
 }
 

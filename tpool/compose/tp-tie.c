@@ -12,7 +12,7 @@ struct _TpTie
 };
 
 static GQuark tie_quark (void);
-G_DEFINE_QUARK (tp - tie, tie)
+G_DEFINE_QUARK (TpTie, tie)
 
 static void
 tie_unref (TpTie *tie)

@@ -107,23 +107,32 @@ peek_next (TpTimers *timers)
   return next;
 }
 
+/* Needs the lock. */
+static gboolean
+is_empty (TpTimers *timers)
+{
+  return g_sequence_is_empty (timers->armed[TP_TIMER_START]) &&
+         g_sequence_is_empty (timers->armed[TP_TIMER_DEADLINE]);
+}
+
 /* Needs the lock. Waits for a timer to be due, or gives NULL if the thread is to leave. */
 static TpTimer *
 wait_for_next (TpTimers *timers)
 {
-  gint64 leave_time = tp_deadline_after (LINGER);
+  gint64 leave_time = TP_NEVER;
 
   for (;;)
     {
       TpTimer *next = peek_next (timers);
-      gboolean is_empty = next == NULL && g_sequence_is_empty (timers->armed[TP_TIMER_START]);
 
       if (next != NULL && tp_deadline_has_passed (next->due))
         return next;
-      if (is_empty && (timers->has_terminated || tp_deadline_has_passed (leave_time)))
+
+      leave_time = is_empty (timers) ? MIN (leave_time, tp_deadline_after (LINGER)) : TP_NEVER;
+      if (is_empty (timers) && (timers->has_terminated || tp_deadline_has_passed (leave_time)))
         return NULL;
 
-      timers->wake_time = next != NULL ? next->due : is_empty ? leave_time : TP_NEVER;
+      timers->wake_time = next != NULL ? next->due : leave_time;
       if (timers->wake_time == TP_NEVER)
         g_cond_wait (&timers->cond, &timers->lock);
       else
@@ -247,6 +256,8 @@ tp_timers_disarm (TpTimers *timers, TpTimer *timer)
   g_mutex_lock (&timers->lock);
   was_armed = timer->position != NULL;
   g_clear_pointer (&timer->position, g_sequence_remove);
+  if (was_armed && is_empty (timers) && timers->wake_time > tp_deadline_after (LINGER))
+    g_cond_signal (&timers->cond);
   g_mutex_unlock (&timers->lock);
 
   if (was_armed)
@@ -289,7 +300,7 @@ timers_new (TpCore *core)
 }
 
 static GQuark timers_quark (void);
-G_DEFINE_QUARK (tp - timers, timers)
+G_DEFINE_QUARK (TpTimers, timers)
 
 TpTimers *
 tp_timers_obtain (TpExecutor *executor)

@@ -170,6 +170,20 @@ tp_core_foresee (TpCore *core)
   return placement == PLACE_ON_NEW_WORKER ? TP_ADMISSION_ACCEPTED : (TpAdmission) placement;
 }
 
+/* Whether a job would start at once, as far as can be told beforehand. */
+gboolean
+tp_core_has_free_worker (TpCore *core)
+{
+  gboolean has_one;
+
+  tp_core_lock (core);
+  has_one = tp_work_queue_has_idle_worker (&core->queue) ||
+            place (core, TP_LANE_READY, TRUE) == PLACE_ON_NEW_WORKER;
+  tp_work_queue_unlock (&core->queue);
+
+  return has_one;
+}
+
 /* Takes @future out of whichever lane it is in. The caller then holds its run, and @hold. */
 gboolean
 tp_core_take (TpCore *core, TpFuture *future, TpHold *hold)
@@ -194,8 +208,7 @@ tp_core_take (TpCore *core, TpFuture *future, TpHold *hold)
     tp_work_queue_wake_all (&core->queue);
 
   tp_core_hold (core, hold);
-  tp_core_unlock (core, TP_LANE_KIND (lane) == TP_LANE_PARKED ? TP_CORE_EVENT_COUNTERS
-                                                              : TP_CORE_EVENT_ROOM);
+  tp_core_unlock (core, TP_CORE_EVENT_ROOM);
 
   return TRUE;
 }
@@ -222,6 +235,46 @@ tp_future_promote (TpFuture *future)
 
   enqueue (core, &job, TP_LANE (TP_LANE_READY, TP_LANE_PRIORITY (lane)), FALSE);
   tp_core_staff (core);
+}
+
+/* Moves @future from its parked lane to @lane, if admission would take it there. It was accepted
+ * before, so if there is no room it stays parked. SHUT_DOWN says that it has been taken out. */
+TpAdmission
+tp_core_unpark (TpCore *core, TpFuture *future, guint lane)
+{
+  Placement placement;
+  TpJob job;
+  guint from;
+
+  tp_core_lock (core);
+  placement = place (core, TP_LANE_KIND (lane), TRUE);
+
+  /* If all workers are waiting, perhaps for this, they would never make room. */
+  if (placement == PLACE_SATURATED && core->n_blocked > 0 &&
+      core->n_blocked >= tp_core_count_workers (core) && !tp_work_queue_is_paused (&core->queue))
+    placement = PLACE_IN_QUEUE;
+
+  if (!tp_work_queue_find (&core->queue, &future->ticket, &from) ||
+      TP_LANE_KIND (from) != TP_LANE_PARKED)
+    placement = PLACE_SHUT_DOWN;
+
+  if (placement == PLACE_SATURATED || placement == PLACE_SHUT_DOWN)
+    {
+      tp_work_queue_unlock (&core->queue);
+      return (TpAdmission) placement;
+    }
+
+  tp_work_queue_remove (&core->queue, &future->ticket, &job);
+  if (placement == PLACE_IN_QUEUE)
+    enqueue (core, &job, lane, FALSE);
+  else
+    {
+      /* Through the queue, where it is failed if there turns out to be no thread at all. */
+      tp_work_queue_push (&core->queue, lane, &job);
+      tp_core_add_worker (core, NULL, NULL);
+    }
+
+  return TP_ADMISSION_ACCEPTED;
 }
 
 /* Needs the lock. */

@@ -24,8 +24,7 @@ enum
   TP_CORE_EVENT_ROOM = 1 << 0, /* an admission that failed might now end otherwise */
   TP_CORE_EVENT_WORK = 1 << 1, /* a worker that is blocked in a wait might now help */
   TP_CORE_EVENT_TERMINATED = 1 << 2,
-  TP_CORE_EVENT_SPAWNED = 1 << 3,  /* the creation of a thread has succeeded or failed */
-  TP_CORE_EVENT_COUNTERS = 1 << 4, /* nothing but the counters has changed */
+  TP_CORE_EVENT_SPAWNED = 1 << 3, /* the creation of a thread has succeeded or failed */
   TP_CORE_EVENTS_CHANGE = TP_CORE_EVENT_ROOM | TP_CORE_EVENT_WORK,
 };
 
@@ -112,7 +111,6 @@ struct _TpCore
 
   GMutex tracked_lock;
   GQueue tracked;
-  atomic_uint n_needing_context; /* of the tracked futures */
 };
 
 /* Jobs that were taken out of the queue are unfinished until their taker has dealt with them. A
@@ -178,6 +176,7 @@ void tp_core_lock (TpCore *core);
 void tp_core_lock_busy (TpCore *core);
 void tp_core_unlock (TpCore *core, guint events);
 void tp_core_hold (TpCore *core, TpHold *hold);
+void tp_core_unhold (TpHold *hold);
 void tp_core_release_hold (TpHold *hold);
 gboolean tp_core_caller_is_inside (TpCore *core);
 void tp_core_get_counters (TpCore *core, TpCoreCounters *counters);
@@ -209,7 +208,9 @@ gboolean tp_core_wait_until (TpCore *core,
 TpAdmission tp_core_admit (
     TpCore *core, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error);
 TpAdmission tp_core_foresee (TpCore *core);
+gboolean tp_core_has_free_worker (TpCore *core);
 gboolean tp_core_take (TpCore *core, TpFuture *future, TpHold *hold);
+TpAdmission tp_core_unpark (TpCore *core, TpFuture *future, guint lane);
 void tp_future_promote (TpFuture *future);
 gboolean tp_core_prestart (TpCore *core);
 void tp_core_staff (TpCore *core);
@@ -227,6 +228,7 @@ TpCore *tp_future_ref_core (TpFuture *future);
 void tp_core_track (TpFuture *future);
 GPtrArray *tp_core_list_tracked (TpCore *core);
 gboolean tp_core_needs_caller (TpCore *core);
+gboolean tp_any_future_needs_context (void);
 
 /* tp-future-cancel.c */
 void tp_future_withdraw (TpFuture *future);
@@ -238,8 +240,7 @@ gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
 
 /* tp-future-wait.c */
 gboolean tp_future_run_in_place (TpFuture *future);
-gboolean tp_core_run_one_in_place (TpCore *core);
-gboolean tp_future_depends_on_caller (TpFuture *future, guint depth);
+gboolean tp_future_depends_on_caller (TpFuture *future, TpSearch *search);
 gboolean
 tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error);
 

@@ -12,6 +12,15 @@ typedef struct
   TpCore *core;
 } Tracking;
 
+/* Of the tracked futures of all pools. While there is none, no wait needs to look for one. */
+static atomic_uint n_needing_context;
+
+gboolean
+tp_any_future_needs_context (void)
+{
+  return atomic_load (&n_needing_context) > 0;
+}
+
 /* Gives the pool of a future that has not finished, or NULL. */
 TpCore *
 tp_future_ref_core (TpFuture *future)
@@ -39,7 +48,7 @@ untrack (TpWatch *watch)
   g_mutex_unlock (&tracking->core->tracked_lock);
 
   if (tp_future_has (tracking->link.data, TP_FUTURE_NEEDS_CONTEXT))
-    atomic_fetch_sub (&tracking->core->n_needing_context, 1);
+    atomic_fetch_sub (&n_needing_context, 1);
 
   tp_future_unref (tracking->link.data);
   tp_core_unref (tracking->core);
@@ -68,7 +77,7 @@ tp_core_track (TpFuture *future)
   tracking->link.data = tp_future_ref (future);
   tracking->core = core;
   if (tp_future_has (future, TP_FUTURE_NEEDS_CONTEXT))
-    atomic_fetch_add (&core->n_needing_context, 1);
+    atomic_fetch_add (&n_needing_context, 1);
 
   g_mutex_lock (&core->tracked_lock);
   g_queue_push_tail_link (&core->tracked, &tracking->link);
@@ -107,12 +116,13 @@ tp_core_needs_caller (TpCore *core)
 
   if (tp_core_caller_is_inside (core))
     return TRUE;
-  if (atomic_load (&core->n_needing_context) == 0)
+  if (!tp_any_future_needs_context ())
     return FALSE;
 
   futures = tp_core_list_tracked (core);
   for (guint i = 0; i < futures->len; i++)
-    if (tp_future_needs_caller (futures->pdata[i], 0))
+    if (tp_future_has (futures->pdata[i], TP_FUTURE_NEEDS_CONTEXT) &&
+        tp_future_needs_caller (futures->pdata[i], NULL))
       return TRUE;
 
   return FALSE;

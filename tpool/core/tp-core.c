@@ -143,19 +143,25 @@ tp_core_hold (TpCore *core, TpHold *hold)
   innermost_hold = hold;
 }
 
+/* Needs the lock, which is to be given up with tp_core_unlock(). */
+void
+tp_core_unhold (TpHold *hold)
+{
+  innermost_hold = hold->outer;
+  g_steal_pointer (&hold->core)->n_holds--;
+}
+
 /* Does nothing if @hold is not held. */
 void
 tp_core_release_hold (TpHold *hold)
 {
-  TpCore *core = g_steal_pointer (&hold->core);
+  TpCore *core = hold->core;
 
   if (core == NULL)
     return;
 
-  innermost_hold = hold->outer;
-
   tp_core_lock (core);
-  core->n_holds--;
+  tp_core_unhold (hold);
   tp_core_unlock (core, 0);
 }
 

@@ -17,6 +17,9 @@
 /* How many unrelated tasks may be stacked on one thread. */
 #define MAX_HELP_DEPTH 128
 
+/* How far down a chain of futures to look for a deadlock. */
+#define MAX_SEARCH_DEPTH 64
+
 typedef struct
 {
   TpFuture *future;
@@ -93,35 +96,6 @@ tp_future_run_in_place (TpFuture *future)
   return taken;
 }
 
-static void
-run_unrelated_job (TpWorker *worker, const TpJob *job)
-{
-  worker->help_depth++;
-  tp_run_nested_job (worker, job);
-  worker->help_depth--;
-}
-
-/* Runs the next job of @core here and now, if the caller is one of its workers. */
-gboolean
-tp_core_run_one_in_place (TpCore *core)
-{
-  TpWorker *worker = get_helper ();
-  gboolean taken;
-  TpJob job;
-
-  if (worker == NULL || worker->core != core || worker->help_depth == MAX_HELP_DEPTH)
-    return FALSE;
-
-  tp_core_lock (core);
-  taken = tp_work_queue_poll (&core->queue, &worker->cursor, &job);
-  tp_core_unlock (core, taken ? TP_CORE_EVENT_ROOM : 0);
-
-  if (taken)
-    run_unrelated_job (worker, &job);
-
-  return taken;
-}
-
 /* Needs the lock of the helper's pool. */
 static gboolean
 may_be_behind_queue (Wait *wait)
@@ -155,7 +129,7 @@ set_blocked (Wait *wait, gboolean is_blocked)
   core->n_blocked += (guint) (is_blocked - was_blocked);
   wait->is_blocked = is_blocked;
 
-  return is_blocked && !was_blocked ? TP_CORE_EVENT_WORK : 0;
+  return is_blocked && !was_blocked ? TP_CORE_EVENTS_CHANGE : 0;
 }
 
 /* Counts the helper as blocked, unless it gets a job to run as the last resort. */
@@ -248,18 +222,47 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
   return taken;
 }
 
+/* A walk through futures that wait for futures, which may form any graph. */
+struct _TpSearch
+{
+  guint depth;
+  GHashTable *answers;
+};
+
 /* Whether @future cannot end while the calling thread is blocked. */
 gboolean
-tp_future_depends_on_caller (TpFuture *future, guint depth)
+tp_future_depends_on_caller (TpFuture *future, TpSearch *search)
 {
-  return !has_ended (future) &&
-         (tp_run_is_current (get_runner (future)) || tp_future_needs_caller (future, depth));
+  gpointer known;
+  gboolean answer;
+
+  if (has_ended (future) || search->depth == MAX_SEARCH_DEPTH)
+    return FALSE;
+  if (search->answers != NULL &&
+      g_hash_table_lookup_extended (search->answers, future, NULL, &known))
+    return GPOINTER_TO_INT (known);
+
+  search->depth++;
+  answer = tp_run_is_current (get_runner (future)) || tp_future_needs_caller (future, search);
+  search->depth--;
+
+  if (search->depth > 0 && search->answers == NULL)
+    search->answers = g_hash_table_new (NULL, NULL);
+  if (search->depth > 0)
+    g_hash_table_insert (search->answers, future, GINT_TO_POINTER (answer));
+
+  return answer;
 }
 
 static gboolean
 check_deadlock (TpFuture *future, GError **error)
 {
-  if (!tp_future_depends_on_caller (future, 0))
+  TpSearch search = { 0 };
+  gboolean would_deadlock = (tp_run_get_current () != NULL || tp_any_future_needs_context ()) &&
+                            tp_future_depends_on_caller (future, &search);
+
+  g_clear_pointer (&search.answers, g_hash_table_unref);
+  if (!would_deadlock)
     return TRUE;
 
   g_set_error_literal (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
@@ -285,7 +288,11 @@ await_slowly (TpFuture *future, gint64 deadline, GCancellable *cancellable, GErr
   while (!has_ended (future) && (may_go_on = tp_wait_may_go_on (deadline, cancellable, error)))
     {
       if (sleep_or_take_job (&wait, deadline, cancellable, &job))
-        run_unrelated_job (wait.helper, &job);
+        {
+          wait.helper->help_depth++;
+          tp_run_nested_job (wait.helper, &job);
+          wait.helper->help_depth--;
+        }
       else if (wait.helper != NULL && !wait.is_blocked)
         tp_future_run_in_place (future);
     }

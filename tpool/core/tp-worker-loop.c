@@ -35,7 +35,6 @@ tp_worker_clear_cancellable (TpWorker *worker)
   interrupter = g_steal_pointer (&worker->interrupter);
   tp_work_queue_unlock (&worker->core->queue);
 
-  /* A task that died may have left its own on top. */
   if (g_cancellable_get_current () == worker->cancellable)
     g_cancellable_pop_current (worker->cancellable);
   g_clear_object (&worker->cancellable);
@@ -116,7 +115,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
 
       deadline = get_retirement_time (core, idle_since);
       if (tp_deadline_has_passed (deadline))
-        return FALSE;
+        return tp_work_queue_take_unlisted (&core->queue, job);
 
       if (tp_work_queue_sleep (&core->queue, &worker->cursor, deadline, job))
         return TRUE;

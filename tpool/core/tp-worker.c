@@ -184,6 +184,11 @@ static void
 replace_dead_worker (TpWorker *worker)
 {
   TpCore *core = worker->core;
+  GCancellable *current;
+
+  /* The tasks had no chance to pop theirs. */
+  while ((current = g_cancellable_get_current ()) != NULL)
+    g_cancellable_pop_current (current);
 
   tp_run_abandon_all (worker);
 
@@ -324,7 +329,10 @@ tp_core_add_worker (TpCore *core, const TpJob *first_job, GError **error)
   guint size = tp_core_count_workers (core);
   g_autoptr (GError) failure = NULL;
   gboolean spawned;
+  TpHold hold;
 
+  /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
+  tp_core_hold (core, &hold);
   core->n_spawning++;
   tp_work_queue_unlock (&core->queue);
 
@@ -333,6 +341,7 @@ tp_core_add_worker (TpCore *core, const TpJob *first_job, GError **error)
   tp_core_release_callback (core, factory);
 
   tp_core_lock (core);
+  tp_core_unhold (&hold);
   core->n_spawning--;
 
   if (spawned)

@@ -45,8 +45,6 @@ take_last (TpMailbox *mailbox, TpMessage *message)
     {
       tp_relaxed_store (&mailbox->head, NULL);
       g_queue_unlink (&delivery->ready, &mailbox->ready_link);
-      if (delivery->ready.length == 0 && delivery->source != NULL)
-        g_source_set_ready_time (delivery->source, -1);
     }
   g_mutex_unlock (&delivery->lock);
 
@@ -133,6 +131,12 @@ begin_serving (TpDelivery *delivery)
 static void
 end_serving (TpDelivery *delivery, GMainContext *outer)
 {
+  /* Only now, because each change of the ready time is a system call. */
+  g_mutex_lock (&delivery->lock);
+  if (delivery->ready.length == 0)
+    g_source_set_ready_time (delivery->source, -1);
+  g_mutex_unlock (&delivery->lock);
+
   context_being_served = outer;
   g_main_context_pop_thread_default (delivery->context);
 }

@@ -36,20 +36,23 @@ enum
   TP_FUTURE_HAS_SOURCE = 1 << 8,
   TP_FUTURE_RESULT_MASK = 0xf << 5,
 
-  TP_FUTURE_EXTENDED = 1 << 9,     /* `extra` is in use, so changes take the slow path */
-  TP_FUTURE_READ = 1 << 10,        /* someone has seen the error */
-  TP_FUTURE_INTERRUPTED = 1 << 11, /* the cancellable is cancelled, or will be made so */
-  TP_FUTURE_REVOKED = 1 << 12,     /* to be delivered as cancelled, whatever the outcome */
-  TP_FUTURE_REFUSED = 1 << 13,     /* its submission failed, so there is nobody to tell */
-  TP_FUTURE_TRACKED = 1 << 14,     /* its pool knows of it; see tp_core_track() */
+  TP_FUTURE_RECORDING = 1 << 9, /* a thread is writing the result, and will then say what it is */
+
+  TP_FUTURE_EXTENDED = 1 << 10,    /* `extra` is in use, so changes take the slow path */
+  TP_FUTURE_READ = 1 << 11,        /* someone has seen the error */
+  TP_FUTURE_INTERRUPTED = 1 << 12, /* the cancellable is cancelled, or will be made so */
+  TP_FUTURE_REVOKED = 1 << 13,     /* to be delivered as cancelled, whatever the outcome */
+  TP_FUTURE_REFUSED = 1 << 14,     /* its submission failed, so there is nobody to tell */
+  TP_FUTURE_TRACKED = 1 << 15,     /* its pool knows of it; see tp_core_track() */
+  TP_FUTURE_ENGAGED = 1 << 16,     /* it has started something on the context that it needs */
 
   /* These are set before the future is shared. */
-  TP_FUTURE_HOMEBOUND = 1 << 15,     /* it owns `route`, which leads to a main context */
-  TP_FUTURE_EAGER = 1 << 16,         /* it has no function to wait for: a result finishes it */
-  TP_FUTURE_PERIODIC = 1 << 17,      /* see tp_future_rewind() */
-  TP_FUTURE_NEEDS_WORKER = 1 << 18,  /* caller-runs does not apply to it */
-  TP_FUTURE_NEEDS_CONTEXT = 1 << 19, /* it cannot end unless a main context is iterated */
-  TP_FUTURE_INTERNAL = 1 << 20,      /* no user submitted it, so none is told of its rejection */
+  TP_FUTURE_HOMEBOUND = 1 << 17,     /* it owns `route`, which leads to a main context */
+  TP_FUTURE_EAGER = 1 << 18,         /* it has no function to wait for: a result finishes it */
+  TP_FUTURE_PERIODIC = 1 << 19,      /* see tp_future_rewind() */
+  TP_FUTURE_NEEDS_WORKER = 1 << 20,  /* caller-runs does not apply to it */
+  TP_FUTURE_NEEDS_CONTEXT = 1 << 21, /* it cannot end unless a main context is iterated */
+  TP_FUTURE_INTERNAL = 1 << 22,      /* no user submitted it, so none is told of its rejection */
 
   TP_FUTURE_SLAB_INDEX_SHIFT = 24,
 };
@@ -76,14 +79,19 @@ struct _TpRoute
 };
 
 typedef struct _TpFutureExtra TpFutureExtra;
+typedef struct _TpSearch TpSearch;
 
 /* What a future does beyond running a function. Each member may be NULL. */
 typedef struct
 {
   void (*progress) (TpFuture *future, double fraction, const char *text);
 
-  /* Whether the calling thread must go on for the future to end. */
-  gboolean (*needs_caller) (TpFuture *future, guint depth);
+  /* Whether the calling thread must go on for the future to finish. One that waits for other
+   * futures passes @search on to tp_future_depends_on_caller(). */
+  gboolean (*needs_caller) (TpFuture *future, TpSearch *search);
+
+  /* Whether something that would have revoked it has happened since its run was over. */
+  gboolean (*is_stale) (TpFuture *future);
 
   /* For a run that several tasks share: adds a reference to each that still wants it. */
   void (*collect_tasks) (TpFuture *future, GPtrArray *tasks);
@@ -112,11 +120,14 @@ struct _TpFutureExtra
   gpointer task; /* released after the data */
   GDestroyNotify task_release;
   char *name;
+  gint64 admit_by; /* when a submission that blocks is to give up, or 0 */
 
   /* All 0, unless times are recorded. Published by the word. */
   gint64 queued_at;
   gint64 started_at;
-  gint64 finished_at;
+  GTimeSpan queue_time;
+  GTimeSpan run_time;
+  gboolean has_times;
 };
 
 struct _TpFuture
@@ -220,7 +231,7 @@ void tp_future_unwatch (TpFuture *future, TpWatch *watch);
 
 GCancellable *tp_future_ensure_cancellable (TpFuture *future);
 void tp_future_interrupt (TpFuture *future);
-gboolean tp_future_needs_caller (TpFuture *future, guint depth);
+gboolean tp_future_needs_caller (TpFuture *future, TpSearch *search);
 
 /* tp-future-result.c */
 void tp_future_take_value (TpFuture *future, GValue *value);
@@ -228,6 +239,7 @@ void tp_future_return_outcome (TpFuture *future, TpFuture *source);
 TpTaskState tp_future_judge (TpFuture *future, guint word);
 const GError *tp_future_peek_error (TpFuture *future);
 gboolean tp_future_propagate (TpFuture *future, GError **error);
+gboolean tp_future_is_stale (TpFuture *future);
 TpFuture *tp_future_ref_for_delivery (TpFuture *future);
 void tp_future_log_unread_failure (TpFuture *future);
 void tp_future_clear_result (TpFuture *future, guint word);

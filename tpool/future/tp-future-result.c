@@ -12,14 +12,15 @@
 
 /* Recording */
 
-/* Only the first result counts, and only before the future finishes. */
+/* Only the first result counts, and only before the future finishes. Work may leave the answer to
+ * other threads, so one that takes writing is claimed with TP_FUTURE_RECORDING. */
 static gboolean
 claim_result (TpFuture *future, guint kind)
 {
   guint word = tp_future_get_word (future);
 
   do
-    if (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_FINISHED))
+    if (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_RECORDING | TP_FUTURE_FINISHED))
       return FALSE;
   while (!atomic_compare_exchange_weak (&future->word, &word, word | kind));
 
@@ -27,8 +28,10 @@ claim_result (TpFuture *future, guint kind)
 }
 
 static void
-result_recorded (TpFuture *future)
+result_recorded (TpFuture *future, guint kind)
 {
+  if (kind != TP_FUTURE_HAS_VOID)
+    atomic_fetch_xor (&future->word, TP_FUTURE_RECORDING | kind);
   if (G_UNLIKELY (tp_future_has (future, TP_FUTURE_EAGER)))
     tp_future_finish (future);
 }
@@ -37,14 +40,14 @@ result_recorded (TpFuture *future)
 void
 tp_future_take_value (TpFuture *future, GValue *value)
 {
-  if (!claim_result (future, TP_FUTURE_HAS_VALUE))
+  if (!claim_result (future, TP_FUTURE_RECORDING))
     {
       tp_future_value_clear (value);
       return;
     }
 
   future->result.value = *value;
-  result_recorded (future);
+  result_recorded (future, TP_FUTURE_HAS_VALUE);
 }
 
 /* The future whose result stands for that of @future. */
@@ -63,11 +66,11 @@ get_origin (TpFuture *future)
 void
 tp_future_return_outcome (TpFuture *future, TpFuture *source)
 {
-  if (!claim_result (future, TP_FUTURE_HAS_SOURCE))
+  if (!claim_result (future, TP_FUTURE_RECORDING))
     return;
 
   future->result.source = tp_future_ref (get_origin (source));
-  result_recorded (future);
+  result_recorded (future, TP_FUTURE_HAS_SOURCE);
 }
 
 /**
@@ -101,7 +104,7 @@ tp_future_return_void (TpFuture *future)
   g_return_if_fail (future != NULL);
 
   if (claim_result (future, TP_FUTURE_HAS_VOID))
-    result_recorded (future);
+    result_recorded (future, TP_FUTURE_HAS_VOID);
 }
 
 /**
@@ -189,14 +192,14 @@ tp_future_take_error (TpFuture *future, GError *error)
   g_return_if_fail (future != NULL);
   g_return_if_fail (error != NULL);
 
-  if (!claim_result (future, TP_FUTURE_HAS_ERROR))
+  if (!claim_result (future, TP_FUTURE_RECORDING))
     {
       g_error_free (error);
       return;
     }
 
   future->result.error = error;
-  result_recorded (future);
+  result_recorded (future, TP_FUTURE_HAS_ERROR);
 }
 
 /**
@@ -360,13 +363,25 @@ tp_future_steal_pointer (TpFuture *future)
   return g_atomic_pointer_exchange (&value->data[0].v_pointer, NULL);
 }
 
+gboolean
+tp_future_is_stale (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+
+  return tp_future_has (future, TP_FUTURE_REVOKED) ||
+         (extra != NULL && extra->klass->is_stale != NULL && extra->klass->is_stale (future));
+}
+
 /* What a callback is to be told of a future that has ended: the future itself, or a cancelled
- * stand-in if it was revoked meanwhile. Its own outcome stays, as other threads may be using it. */
+ * stand-in if it has gone stale. Its own outcome stays, as other threads may be using it. */
 TpFuture *
 tp_future_ref_for_delivery (TpFuture *future)
 {
-  if (!tp_future_has (future, TP_FUTURE_REVOKED) || tp_future_is_cancelled (future))
+  if (tp_future_is_cancelled (future) || !tp_future_is_stale (future))
     return tp_future_ref (future);
+
+  /* Nobody wants the outcome any more, a failure included. */
+  tp_future_mark (future, TP_FUTURE_REVOKED);
 
   return tp_future_new_failed (g_error_copy (get_stock_error (TP_TASK_STATE_CANCELLED)));
 }
@@ -419,12 +434,7 @@ tp_future_clear_result (TpFuture *future, guint word)
   if (word & TP_FUTURE_HAS_ERROR)
     g_error_free (future->result.error);
   else if (word & TP_FUTURE_HAS_SOURCE)
-    {
-      /* A failure that is no longer wanted is not worth a warning. */
-      if (word & (TP_FUTURE_ABORTED | TP_FUTURE_REVOKED))
-        tp_future_mark (future->result.source, TP_FUTURE_READ);
-      tp_future_unref (future->result.source);
-    }
+    tp_future_unref (future->result.source);
   else if (!(word & TP_FUTURE_HAS_VALUE) || !needs_clearing (&future->result.value))
     return;
   else if (word & TP_FUTURE_HOMEBOUND)

@@ -2,6 +2,8 @@
 
 #include "tpool/future/tp-future-slab-private.h"
 
+#include "tpool/base/tp-block-private.h"
+
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED
 #elif defined(__has_feature)
@@ -30,7 +32,7 @@ slab_release (Slab *slab, int count)
 {
   /* As in tp_unref(). */
   if (atomic_fetch_sub_explicit (&slab->n_live, count, memory_order_acq_rel) == count)
-    g_free (slab);
+    tp_block_free (slab, sizeof *slab);
 }
 
 static void
@@ -50,7 +52,7 @@ tp_future_slab_alloc (guint *index)
 
   if (slab == NULL)
     {
-      slab = g_new (Slab, 1);
+      slab = tp_block_alloc (sizeof *slab);
       atomic_init (&slab->n_live, SLAB_SIZE);
       slab->n_cut = 0;
       g_private_set (&open_slab, slab);

@@ -232,6 +232,16 @@ tp_future_unwatch (TpFuture *future, TpWatch *watch)
 
 /* Transitions */
 
+/* Gives @word, or a later one if another thread is in the middle of recording a result. */
+static guint
+await_recording (TpFuture *future, guint word)
+{
+  for (; G_UNLIKELY (word & TP_FUTURE_RECORDING); word = tp_future_get_word (future))
+    g_usleep (1);
+
+  return word;
+}
+
 /* Fails if the future was aborted first. The caller holds the run either way. */
 gboolean
 tp_future_start (TpFuture *future)
@@ -250,6 +260,24 @@ tp_future_start (TpFuture *future)
   return TRUE;
 }
 
+static void
+record_finish (TpFutureExtra *extra)
+{
+  gint64 now;
+
+  if (G_LIKELY (extra == NULL || extra->started_at == 0))
+    return;
+
+  now = g_get_monotonic_time ();
+  tp_trace_mark (extra->queued_at, extra->started_at, "queued", extra->name);
+  tp_trace_mark (extra->started_at, now, "running", extra->name);
+
+  extra->has_times = TRUE;
+  extra->queue_time = MAX (extra->started_at - extra->queued_at, 0);
+  extra->run_time = now - extra->started_at;
+  extra->started_at = 0;
+}
+
 /* Makes a periodic future pending again, if its work has just succeeded. */
 gboolean
 tp_future_rewind (TpFuture *future)
@@ -257,13 +285,18 @@ tp_future_rewind (TpFuture *future)
   guint word = tp_future_get_word (future);
 
   do
-    if (!(word & TP_FUTURE_PERIODIC) || tp_future_word_has_ended (word) ||
-        tp_future_judge (future, word) != TP_TASK_STATE_SUCCEEDED)
-      return FALSE;
+    {
+      word = await_recording (future, word);
+      if (tp_future_word_has_ended (word) ||
+          tp_future_judge (future, word) != TP_TASK_STATE_SUCCEEDED)
+        return FALSE;
+    }
   while (!atomic_compare_exchange_weak (
       &future->word, &word,
-      with_state (word & ~(guint) TP_FUTURE_RESULT_MASK, TP_TASK_STATE_PENDING)));
+      with_state (word & ~(guint) (TP_FUTURE_RESULT_MASK | TP_FUTURE_ENGAGED),
+                  TP_TASK_STATE_PENDING)));
 
+  record_finish (tp_future_peek_extra (future));
   tp_future_clear_result (future, word);
 
   return TRUE;
@@ -299,14 +332,6 @@ tp_future_abort (TpFuture *future, TpTaskState outcome, GError *verdict)
   return tp_future_word_state (word);
 }
 
-static void
-record_finish (TpFutureExtra *extra)
-{
-  extra->finished_at = g_get_monotonic_time ();
-  tp_trace_mark (extra->queued_at, extra->started_at, "queued", extra->name);
-  tp_trace_mark (extra->started_at, extra->finished_at, "running", extra->name);
-}
-
 /* Publishes the outcome, unless an abort came first. Only the first call does anything. */
 void
 tp_future_finish (TpFuture *future)
@@ -318,12 +343,12 @@ tp_future_finish (TpFuture *future)
 
   if (word & TP_FUTURE_FINISHED)
     return;
-  if (G_UNLIKELY (extra != NULL) && extra->started_at != 0)
-    record_finish (extra);
+  record_finish (extra);
 
   do
     {
       tp_race_point ();
+      word = await_recording (future, word);
       finished = word | TP_FUTURE_FINISHED;
       if (!tp_future_word_has_ended (word))
         finished = with_state (finished, tp_future_judge (future, word));
@@ -423,14 +448,13 @@ tp_future_interrupt (TpFuture *future)
     g_cancellable_cancel (atomic_load (&extra->cancellable));
 }
 
-/* @depth counts the futures that were gone through to get here, of which there may be very many. */
 gboolean
-tp_future_needs_caller (TpFuture *future, guint depth)
+tp_future_needs_caller (TpFuture *future, TpSearch *search)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  return extra != NULL && extra->klass->needs_caller != NULL && depth < 64 &&
-         !tp_future_is_done (future) && extra->klass->needs_caller (future, depth + 1);
+  return extra != NULL && extra->klass->needs_caller != NULL &&
+         !tp_future_has (future, TP_FUTURE_FINISHED) && extra->klass->needs_caller (future, search);
 }
 
 /* Looking on */
@@ -522,7 +546,10 @@ peek_times (TpFuture *future)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  if (extra == NULL || !tp_future_has (future, TP_FUTURE_FINISHED) || extra->finished_at == 0)
+  if (extra != NULL && atomic_load (&extra->delegate) != NULL)
+    return peek_times (atomic_load (&extra->delegate));
+
+  if (extra == NULL || !tp_future_has (future, TP_FUTURE_FINISHED) || !extra->has_times)
     return NULL;
 
   return extra;
@@ -546,7 +573,7 @@ tp_future_get_queue_time (TpFuture *future)
 
   times = peek_times (future);
 
-  return times != NULL ? MAX (times->started_at - times->queued_at, 0) : -1;
+  return times != NULL ? times->queue_time : -1;
 }
 
 /**
@@ -567,5 +594,5 @@ tp_future_get_run_time (TpFuture *future)
 
   times = peek_times (future);
 
-  return times != NULL ? times->finished_at - times->started_at : -1;
+  return times != NULL ? times->run_time : -1;
 }

@@ -199,6 +199,7 @@ discard (Rejection *rejection)
 static gboolean
 run_in_caller (Rejection *rejection)
 {
+  TpFuture *lent = tp_hosts_gjs () ? tp_job_get_future (&rejection->job) : NULL;
   g_autoptr (TpTask) keeps_data = NULL;
 
   if (record (rejection))
@@ -207,7 +208,16 @@ run_in_caller (Rejection *rejection)
       emit (rejection);
     }
 
+  if (lent != NULL)
+    tp_future_ref (lent);
+
   tp_run_in_caller (&rejection->job);
+
+  /* GJS lends a function its future without a reference. One that has given no result is likely
+   * asynchronous, and will use the future later; a small leak is better than that crash. */
+  if (lent != NULL &&
+      (tp_future_has (lent, TP_FUTURE_RESULT_MASK) || tp_future_is_cancelled (lent)))
+    tp_future_unref (lent);
 
   return TRUE;
 }
@@ -268,8 +278,10 @@ block (Rejection *rejection, GError **error)
   TpCore *core = tp_executor_get_core (rejection->executor);
   TpFuture *future = tp_job_get_future (&rejection->job);
   GCancellable *cancellable = NULL;
+  gint64 deadline = TP_NEVER;
 
-  if (tp_core_needs_caller (core) || (future != NULL && tp_future_needs_caller (future, 0)))
+  if (tp_core_needs_caller (core) ||
+      (tp_future_peek_task (future) != NULL && tp_future_needs_caller (future, NULL)))
     return refuse (rejection,
                    new_error (rejection->executor, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
                               "cannot make room while this thread waits for it", NULL),
@@ -277,9 +289,13 @@ block (Rejection *rejection, GError **error)
 
   /* Only a task can be cancelled before its submission returns. */
   if (tp_future_peek_task (future) != NULL)
-    cancellable = tp_future_ensure_cancellable (future);
+    {
+      cancellable = tp_future_ensure_cancellable (future);
+      if (tp_future_peek_extra (future)->admit_by != 0)
+        deadline = tp_future_peek_extra (future)->admit_by;
+    }
 
-  if (!tp_core_wait_until (core, TP_CORE_EVENT_ROOM, retry_is_final, rejection, TP_NEVER,
+  if (!tp_core_wait_until (core, TP_CORE_EVENT_ROOM, retry_is_final, rejection, deadline,
                            cancellable, NULL))
     {
       tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);

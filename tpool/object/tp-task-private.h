@@ -68,7 +68,8 @@ gboolean tp_task_begin_run (TpTask *self, TpFuture *future, TpCore *core, GError
 void tp_task_note_state (TpTask *self, TpCore *core);
 void tp_task_note_progress (TpTask *self, TpCore *core, double fraction, const char *text);
 gboolean tp_task_has_listener (TpTask *self);
-void tp_task_announce_end (TpTask *self, TpFuture *future, TpFuture *outcome);
+void tp_task_silence (TpTask *self, TpFuture *future);
+void tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome);
 
 /* The task of a future whose run the caller holds, or NULL. */
 static inline TpTask *

@@ -20,6 +20,7 @@ tp_task_begin_run (TpTask *self, TpFuture *future, TpCore *core, GError **error)
     {
       previous = priv->future;
       priv->future = tp_future_ref (future);
+      tp_relaxed_store (&priv->owner.is_silenced, FALSE);
     }
   g_mutex_unlock (&priv->owner.lock);
 
@@ -30,12 +31,23 @@ tp_task_begin_run (TpTask *self, TpFuture *future, TpCore *core, GError **error)
       return FALSE;
     }
 
-  tp_relaxed_store (&priv->owner.is_silenced, FALSE);
   tp_task_note_state (self, core);
   if (previous != NULL)
     tp_task_note_progress (self, core, 0, NULL);
 
   return TRUE;
+}
+
+/* Drops the notifications of @future's run, unless a later run has begun. */
+void
+tp_task_silence (TpTask *self, TpFuture *future)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  g_mutex_lock (&priv->owner.lock);
+  if (priv->future == future)
+    atomic_store (&priv->owner.is_silenced, TRUE);
+  g_mutex_unlock (&priv->owner.lock);
 }
 
 void
@@ -71,7 +83,7 @@ tp_task_note_progress (TpTask *self, TpCore *core, double fraction, const char *
     tp_owner_notify_later (&priv->owner, core, changed, n_changed);
 }
 
-/* Whether tp_task_announce_end() would reach anyone. */
+/* Whether the end of a run would reach anyone. */
 gboolean
 tp_task_has_listener (TpTask *self)
 {
@@ -81,30 +93,20 @@ tp_task_has_listener (TpTask *self)
                                 &tp_task_properties[TP_TASK_PROP_STATE], 3);
 }
 
-/* Only for a message being delivered on the task's context. @outcome is @future or its stand-in. */
+/* Shows @outcome, a stand-in, in place of @future, unless a later run has begun. */
 void
-tp_task_announce_end (TpTask *self, TpFuture *future, TpFuture *outcome)
+tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome)
 {
   TpTaskPrivate *priv = tp_task_get_private (self);
   g_autoptr (TpFuture) replaced = NULL;
 
-  if (outcome != future)
+  g_mutex_lock (&priv->owner.lock);
+  if (priv->future == future)
     {
-      g_mutex_lock (&priv->owner.lock);
-      if (priv->future == future)
-        {
-          replaced = priv->future;
-          priv->future = tp_future_ref (outcome);
-        }
-      g_mutex_unlock (&priv->owner.lock);
+      replaced = priv->future;
+      priv->future = tp_future_ref (outcome);
     }
-
-  if (!tp_task_has_listener (self))
-    return;
-
-  tp_owner_flush (&priv->owner, tp_task_properties[TP_TASK_PROP_STATE]);
-  if (!atomic_load (&priv->owner.is_silenced))
-    g_signal_emit (self, tp_task_finished_signal, 0, outcome);
+  g_mutex_unlock (&priv->owner.lock);
 }
 
 /**

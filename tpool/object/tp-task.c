@@ -285,10 +285,9 @@ tp_task_class_init (TpTaskClass *klass)
    * If the task was cancelled after its work had ended, @future is a cancelled
    * stand-in for the future of the run, so that no stale result is used.
    */
-  tp_task_finished_signal =
-      g_signal_new ("finished", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
-                    G_STRUCT_OFFSET (TpTaskClass, finished), NULL, NULL, NULL, G_TYPE_NONE, 1,
-                    TP_TYPE_FUTURE | G_SIGNAL_TYPE_STATIC_SCOPE);
+  tp_task_finished_signal = g_signal_new ("finished", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
+                                          G_STRUCT_OFFSET (TpTaskClass, finished), NULL, NULL, NULL,
+                                          G_TYPE_NONE, 1, TP_TYPE_FUTURE);
 }
 
 static void

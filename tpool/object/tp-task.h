@@ -20,7 +20,6 @@ G_DECLARE_DERIVABLE_TYPE (TpTask, tp_task, TP, TASK, GObject)
  * TpTaskClass:
  * @parent_class: the parent class
  * @run: does the work, on a worker, and gives the future a result
- * @finished: the class handler of [signal@Task::finished]
  *
  * The class structure of [class@Task].
  */
@@ -29,9 +28,12 @@ struct _TpTaskClass
   GObjectClass parent_class;
 
   void (*run) (TpTask *self, TpFuture *future);
-  void (*finished) (TpTask *self, TpFuture *future);
 
   /*< private >*/
+  /* The class handler of TpTask::finished. It is kept from bindings, because GJS would let
+   * JavaScript keep the future without a reference. */
+  void (*finished) (TpTask *self, TpFuture *future);
+
   gpointer padding[8];
 };
 

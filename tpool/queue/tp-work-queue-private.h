@@ -112,6 +112,7 @@ gboolean tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job);
 void tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs);
 
 gboolean tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job);
+gboolean tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job);
 gboolean tp_work_queue_sleep (TpWorkQueue *queue, TpCursor *cursor, gint64 deadline, TpJob *job);
 void tp_work_queue_wake_all (TpWorkQueue *queue);
 void tp_work_queue_release_cursor (TpWorkQueue *queue, TpCursor *cursor);

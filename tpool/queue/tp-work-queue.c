@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "tpool/base/tp-block-private.h"
 #include "tpool/base/tp-clock-private.h"
 
 /* See follow_stream(). In microseconds; far less than it takes to wake a thread. */
@@ -23,7 +24,7 @@ first_batch (TpWorkQueue *queue, guint lane)
 static void
 open_batch (TpWorkQueue *queue, guint lane)
 {
-  TpBatch *batch = g_new (TpBatch, 1);
+  TpBatch *batch = tp_block_alloc (sizeof *batch);
 
   memset (batch, 0, G_STRUCT_OFFSET (TpBatch, jobs));
   batch->link.data = batch;
@@ -38,7 +39,7 @@ static void
 batch_unref (TpBatch *batch)
 {
   if (--batch->ref_count == 0)
-    g_free (batch);
+    tp_block_free (batch, sizeof *batch);
 }
 
 /* Listing */
@@ -448,6 +449,18 @@ gboolean
 tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 {
   return serve (queue, g_async_queue_try_pop_unlocked (queue->batches), cursor, job);
+}
+
+/* A job that was published while its batch had a looker is not listed, so polling misses it. But it
+ * may have been accepted for the sake of a worker that is now about to retire. */
+gboolean
+tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
+{
+  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
+    if (tp_work_queue_shift (queue, lane, job))
+      return TRUE;
+
+  return FALSE;
 }
 
 /* Returns FALSE at the deadline, after tp_work_queue_wake_all(), and sometimes for no reason. */

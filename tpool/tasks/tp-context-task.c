@@ -119,6 +119,9 @@ promise_finished (TpWatch *watch)
   call = g_steal_pointer (&promise->call);
   g_mutex_unlock (&promise->extra.lock);
 
+  /* A failure that is no longer wanted is not worth a warning. */
+  if (tp_future_is_done (call->future))
+    tp_future_get_error (call->promise);
   tp_future_return_outcome (call->future, call->promise);
 
   g_mutex_lock (&call->lock);
@@ -164,7 +167,10 @@ deliver_start (TpMessage *message, gboolean orphaned)
   g_mutex_lock (&call->lock);
   starts = call->state == CALL_POSTED && !tp_future_is_done (call->future);
   if (starts)
-    call->state = CALL_STARTED;
+    {
+      call->state = CALL_STARTED;
+      tp_future_mark (call->future, TP_FUTURE_ENGAGED);
+    }
   else
     release_worker (call);
   g_mutex_unlock (&call->lock);
