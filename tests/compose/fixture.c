@@ -106,7 +106,11 @@ run_test_case (gconstpointer data)
 static void
 add_test_case (const char *path, TestCase test)
 {
-  g_test_add_data_func_full (path, g_memdup2 (&test, sizeof test), run_test_case, g_free);
+  /* GLib would not free the cases that a run leaves out. */
+  static GSList *cases;
+
+  cases = g_slist_prepend (cases, g_memdup2 (&test, sizeof test));
+  g_test_add_data_func (path, cases->data, run_test_case);
 }
 
 void

@@ -40,3 +40,30 @@ foreach topic : compose_topics
     timeout: 300,
   )
 endforeach
+
+if sysprof_dep.found()
+  test('compose-sysprof',
+    executable('test-sysprof', 'test-sysprof.c', tpool_enums[1],
+      objects: [
+        libtpool.extract_all_objects(recursive: true),
+        compose_fixture.extract_all_objects(recursive: true),
+      ],
+      include_directories: root_inc,
+      dependencies: [
+        gio_dep,
+        threads_dep,
+        sysprof_dep.partial_dependency(compile_args: true, includes: true),
+        test_support_dep.partial_dependency(includes: true),
+      ],
+    ),
+    env: test_env,
+    protocol: 'tap',
+    suite: 'c',
+    timeout: 300,
+  )
+else
+  test('compose-sysprof', find_program('sh'),
+    args: ['-c', 'echo "Skipped: needs -Dsysprof=enabled"; exit 77'],
+    suite: 'sysprof',
+  )
+endif

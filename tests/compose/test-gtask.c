@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+#include <pthread.h>
+
 static void
 thread_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
 {
@@ -174,7 +176,7 @@ test_task_returns_if_no_thread_can_start (Fixture *f)
 static void
 dying_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
 {
-  g_thread_exit (NULL);
+  pthread_exit (NULL);
 }
 
 static void

@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+#include <pthread.h>
+
 typedef struct
 {
   gsize begin, end;
@@ -258,7 +260,7 @@ die_on_worker (gsize begin, gsize end, gpointer data)
 
   meet (begin, end, &f->counter);
   if (!g_main_context_is_owner (NULL))
-    g_thread_exit (NULL);
+    pthread_exit (NULL);
 }
 
 static void
