@@ -1,6 +1,20 @@
-gir_scanner = find_program('g-ir-scanner', required: get_option('introspection'))
-gir_dep = dependency('gobject-introspection-1.0', required: get_option('introspection'))
+introspection = get_option('introspection').disable_auto_if(
+  meson.is_subproject(),
+).require(
+  get_option('default_library') != 'static',
+  error_message: 'introspection needs a shared library',
+).require(
+  meson.can_run_host_binaries(),
+  error_message: 'the scanner must be able to run what it builds',
+)
+
+gir_scanner = find_program('g-ir-scanner', required: introspection)
+gir_dep = dependency('gobject-introspection-1.0', required: introspection)
 have_introspection = gir_scanner.found() and gir_dep.found()
+
+foreach option : ['vapi', 'docs']
+  get_option(option).require(have_introspection, error_message: 'it needs introspection')
+endforeach
 
 if not have_introspection
   subdir_done()
