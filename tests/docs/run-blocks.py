@@ -36,7 +36,8 @@ def recipe(language):
     if language == 'vala':
         build = ['valac', '--fatal-warnings', '-X', '-w', '--pkg=tpool-1.0', 'block.vala']
         if 'VAPIDIR' in os.environ:
-            build += ['--vapidir', os.environ['VAPIDIR']]
+            # Only an installed vapi has the .deps file that brings in GIO.
+            build += ['--vapidir', os.environ['VAPIDIR'], '--pkg=gio-2.0']
         return 'block.vala', [build, ['./block']]
     if language == 'python':
         return 'block.py', [[os.environ.get('PYTHON', ''), 'block.py']]

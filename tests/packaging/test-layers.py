@@ -14,12 +14,13 @@ from pathlib import Path
 
 FOLDER, LAYERS = Path(sys.argv[1]), sys.argv[2:]
 INCLUDE = re.compile(r'^# *include [<"]((?:tpool/|tp-|\.\.).*)[>"]', re.MULTILINE)
-GENERATED = {'tpool/tp-enum-types.h', 'tpool/tp-version.h'}
+GENERATED = re.compile(r'tpool/tp-[a-z-]+\.h')
 
 # Each file, as an include would name it, and the library's files that it includes.
 GRAPH = {
     f'tpool/{path.relative_to(FOLDER)}':
-        set(INCLUDE.findall(path.read_text(encoding='utf-8'))) - GENERATED
+        {name for name in INCLUDE.findall(path.read_text(encoding='utf-8'))
+         if not GENERATED.fullmatch(name)}
     for path in FOLDER.glob('*/*.[ch]')
 }
 EDGES = [(name, included) for name in sorted(GRAPH) for included in sorted(GRAPH[name])]
