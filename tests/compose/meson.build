@@ -11,6 +11,7 @@ compose_topics = [
   'invoke',
   'key-join',
   'key-replace',
+  'map-room',
   'map',
   'mass-cancellation',
   'parallel-for',
@@ -23,7 +24,7 @@ compose_topics = [
   'wait-async',
 ]
 
-compose_fixture = static_library('compose-fixture', 'fixture.c', 'fixture-trace.c',
+compose_fixture = static_library('compose-fixture', 'fixture.c', 'fixture-trace.c', 'map-input.c',
   dependencies: [tpool_dep, test_support_dep],
 )
 compose_fixture_dep = declare_dependency(

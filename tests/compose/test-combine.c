@@ -229,7 +229,7 @@ test_waiting_for_ones_own_run_fails_unless_another_input_will_do (Fixture *f)
 
 /* There are 2^100 paths through this graph of 200 nodes. */
 static void
-test_waiting_on_a_graph_with_shared_nodes_is_not_exponential (Fixture *f)
+wait_on_a_graph (Fixture *f)
 {
   TpFuture *left = start (f, new_gated (f, NULL));
   TpFuture *right = left;
@@ -244,7 +244,14 @@ test_waiting_on_a_graph_with_shared_nodes_is_not_exponential (Fixture *f)
   g_assert_false (tp_future_wait (left, SHORT_TIME, NULL, NULL));
 
   gate_open (&f->gate);
-  assert_succeeds (left);
+  g_assert_true (tp_future_wait (left, -1, NULL, NULL));
+}
+
+/* A wait inside a task searches the graph for that task. */
+static void
+test_waiting_on_a_graph_with_shared_nodes_is_not_exponential (Fixture *f)
+{
+  call_on_worker (f, wait_on_a_graph, NULL);
 }
 
 int

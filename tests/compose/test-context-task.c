@@ -369,6 +369,21 @@ test_waiting_for_termination_fails_while_a_cancelled_operation_needs_the_context
   iterate_until_trace (f, "begun done=cancelled");
 }
 
+static void
+test_stale_failure_is_not_logged (Fixture *f)
+{
+  TpTask *task = new_operation (f);
+
+  run_and_trace (f, task, f->cancellable, "done");
+  iterate_until_set (&f->future);
+  failing_work (f->future, NULL);
+  g_clear_pointer (&f->future, tp_future_unref);
+  settle (f);
+
+  g_cancellable_cancel (f->cancellable);
+  iterate_until_trace (f, "done=cancelled");
+}
+
 int
 main (int argc, char **argv)
 {
@@ -408,6 +423,7 @@ main (int argc, char **argv)
   add_test (
       "/context-task/waiting-for-termination-fails-while-a-cancelled-operation-needs-the-context",
       test_waiting_for_termination_fails_while_a_cancelled_operation_needs_the_context);
+  add_test ("/context-task/stale-failure-is-not-logged", test_stale_failure_is_not_logged);
 
   return g_test_run ();
 }

@@ -368,19 +368,15 @@ test_unread_failure_is_logged_though_one_follower_cancelled (Fixture *f)
 }
 
 static void
-test_follower_on_another_executor_finishes_before_that_terminates (Fixture *f)
+test_task_on_another_executor_has_a_run_of_its_own (Fixture *f)
 {
   TpExecutor *other = keep (f, tp_executor_new_single ());
-  TpTask *follower = new_follower (f);
 
-  trace_finished (f, follower);
-  trace_signal (f, other, "terminated");
-  start_and_enter (f, new_follower (f));
-  start_on (f, other, follower);
-  tp_executor_shutdown (other);
+  f->future = start_and_enter (f, new_follower (f));
+  assert_returns (start_on (f, other, joining (f, new_echo (f, 2, NULL))), 2);
 
   gate_open (&f->gate);
-  iterate_until_trace (f, "finished=1 terminated");
+  assert_returns (f->future, 1);
 }
 
 int
@@ -431,8 +427,8 @@ main (int argc, char **argv)
             test_late_follower_gets_the_last_progress);
   add_variants ("/key-join/unread-failure-is-logged-though-one-follower-cancelled",
                 test_unread_failure_is_logged_though_one_follower_cancelled, followers);
-  add_test ("/key-join/follower-on-another-executor-finishes-before-that-terminates",
-            test_follower_on_another_executor_finishes_before_that_terminates);
+  add_test ("/key-join/task-on-another-executor-has-a-run-of-its-own",
+            test_task_on_another_executor_has_a_run_of_its_own);
 
   return g_test_run ();
 }

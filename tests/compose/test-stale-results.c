@@ -238,6 +238,28 @@ test_result_waiting_in_the_window_of_a_map (Fixture *f)
   assert_cancelled (keep_future (f, tp_map_next (map, PATIENCE, NULL, NULL)));
 }
 
+static void
+test_wait_for_all (Fixture *f)
+{
+  TpFuture *inputs[] = { start (f, new_subject (f)), start (f, new_echo (f, 2, NULL)) };
+  TpFuture *all = keep_future (f, tp_future_all (inputs, 2));
+
+  tp_future_wait_async (all, NULL, store_result, &f->result);
+  cancel_after_success (f);
+  assert_wait_is_cancelled (f, all);
+}
+
+static void
+test_stale_failure_of_a_joined_run_is_not_logged (Fixture *f)
+{
+  tp_task_group_set_key_policy (f->group, TP_KEY_POLICY_JOIN);
+  run_and_trace (f, new_task (f, failing_work, NULL, "group", f->group, "key", "k", NULL), NULL,
+                 "done");
+  settle (f);
+  tp_task_group_cancel (f->group);
+  iterate_until_trace (f, "done=cancelled");
+}
+
 int
 main (int argc, char **argv)
 {
@@ -262,6 +284,9 @@ main (int argc, char **argv)
                 test_early_result_of_invoke_all_async, means);
   add_variants ("/stale-results/result-waiting-in-the-window-of-a-map",
                 test_result_waiting_in_the_window_of_a_map, means);
+  add_variants ("/stale-results/wait-for-all", test_wait_for_all, means);
+  add_test ("/stale-results/stale-failure-of-a-joined-run-is-not-logged",
+            test_stale_failure_of_a_joined_run_is_not_logged);
 
   return g_test_run ();
 }
