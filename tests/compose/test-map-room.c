@@ -179,6 +179,8 @@ main (int argc, char **argv)
             test_input_is_not_rejected_when_another_producer_takes_the_room);
   add_test ("/map-room/map-nests-on-a-hand-off-pool-of-one",
             test_map_nests_on_a_hand_off_pool_of_one);
+  add_test ("/map-room/tasks-of-a-serial-group-start-in-order-on-a-full-pool",
+            test_tasks_of_a_serial_group_start_in_order_on_a_full_pool);
 
   return g_test_run ();
 }

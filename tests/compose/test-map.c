@@ -235,8 +235,6 @@ main (int argc, char **argv)
                 test_shutdown_lets_the_window_out_and_then_fails, map_styles);
   add_test ("/map/refusal-is-the-result-of-its-input", test_refusal_is_the_result_of_its_input);
   add_variants ("/map/input-can-cancel-its-map", test_input_can_cancel_its_map, map_styles);
-  add_test ("/map/tasks-of-a-serial-group-start-in-order-on-a-full-pool",
-            test_tasks_of_a_serial_group_start_in_order_on_a_full_pool);
 
   return g_test_run ();
 }
