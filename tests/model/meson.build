@@ -1,0 +1,53 @@
+model_fixed = ['CORE_SIZE=2', 'MAX_SIZE=2', 'CAPACITY=-1']
+model_cached = ['CORE_SIZE=0', 'MAX_SIZE=2', 'CAPACITY=0']
+model_bounded = ['CORE_SIZE=1', 'MAX_SIZE=2', 'CAPACITY=1']
+model_lazy = ['CORE_SIZE=0', 'MAX_SIZE=1', 'CAPACITY=-1']
+
+# A batch has 4 slots unless stated. A looker can hide two jobs only in one of that size.
+model_configurations = {
+  'fixed': model_fixed + ['N_TASKS=7'],
+  'two-producers': model_fixed + ['N_TASKS=5', 'TWO_PRODUCERS'],
+  'three-workers': ['CORE_SIZE=3', 'MAX_SIZE=3', 'CAPACITY=-1', 'N_TASKS=6'],
+  'hand-off': model_cached + ['N_TASKS=5'],
+  'retirement': model_fixed + ['N_TASKS=5', 'CORE_TIMEOUT=true'],
+  'last-worker': model_lazy + ['N_TASKS=4', 'BATCH_SIZE=2', 'CANCEL', 'SHUT_DOWN'],
+  'cancel': model_fixed + ['N_TASKS=6', 'BATCH_SIZE=2', 'CANCEL'],
+  'shutdown': model_fixed + ['N_TASKS=5', 'SHUT_DOWN'],
+  'cancel-at-shutdown': model_fixed + ['N_TASKS=4', 'CANCEL', 'SHUT_DOWN'],
+  'shutdown-now': model_bounded + ['N_TASKS=5', 'DISCARD_OLDEST', 'SHUT_DOWN_NOW'],
+  'both-shutdowns': model_fixed + ['N_TASKS=4', 'SHUT_DOWN', 'SHUT_DOWN_NOW'],
+  'resize': model_fixed + ['N_TASKS=5', 'RESIZE'],
+  'pause': model_fixed + ['N_TASKS=4', 'PAUSE'],
+  'paused-shutdown': model_lazy + ['N_TASKS=2', 'PAUSE', 'CANCEL', 'SHUT_DOWN'],
+}
+
+# Each breaks one step of the protocol, in a configuration that passes without it.
+model_mutants = [
+  ['NO_CTL_RECHECK', 'both-shutdowns', 'lost_task'],
+  ['NO_CTL_RECHECK', 'retirement', 'lost_task'],
+  ['NO_LOOKER_RECHECK', 'fixed', 'lost_wake_up'],
+  ['ASK_FOR_LOOKER_FIRST', 'fixed', 'lost_wake_up'],
+  ['TAKE_IN_TWO_STEPS', 'cancel', 'doubled_task'],
+  ['RETIRE_WITHOUT_LAST_LOOK', 'hand-off', 'stranded_hand_off'],
+  ['WAKE_ITEM_NOT_PASSED_ON', 'shutdown', 'missed_termination'],
+  ['NO_HOLD', 'last-worker', 'early_termination'],
+  ['NO_TRY_TERMINATE_AFTER_HOLD', 'last-worker', 'missed_termination'],
+]
+
+model_check = find_program('check.py')
+model_cc = []
+foreach word : cc.cmd_array()
+  model_cc += '--cc=' + word
+endforeach
+
+foreach name, macros : model_configurations
+  test('model-' + name, model_check, args: [model_cc, macros], suite: 'model', timeout: 600)
+endforeach
+
+foreach mutant : model_mutants
+  test('mutant-@0@-in-@1@'.format(mutant[0].to_lower().replace('_', '-'), mutant[1]), model_check,
+    args: [model_cc, '--violates', mutant[2], model_configurations[mutant[1]], 'MUTANT_' + mutant[0]],
+    suite: 'model',
+    timeout: 600,
+  )
+endforeach
