@@ -87,9 +87,11 @@ inline add_worker (task)
   threads = threads | BIT (FREE_THREAD);
   n_workers++;
   n_idle = n_idle + (task == NONE);
+  n_holds++;
   unlock ();
 
   lock ();
+  n_holds--;
   core_unlock ()
 }
 
@@ -111,7 +113,7 @@ inline place (ctl_state, ctl_count)
   fi
 }
 
-/* Java rechecks the ctl word after it has queued a task. Here that is the reading under the lock. */
+/* Java rechecks the ctl word after it has queued a task. Here that is the read under the lock. */
 inline admit (task)
 {
 #ifdef MUTANT_NO_CTL_RECHECK

@@ -45,8 +45,9 @@ foreach name, macros : model_configurations
 endforeach
 
 foreach mutant : model_mutants
+  macros = model_configurations[mutant[1]] + ['MUTANT_' + mutant[0]]
   test('mutant-@0@-in-@1@'.format(mutant[0].to_lower().replace('_', '-'), mutant[1]), model_check,
-    args: [model_cc, '--violates', mutant[2], model_configurations[mutant[1]], 'MUTANT_' + mutant[0]],
+    args: [model_cc, '--violates', mutant[2], macros],
     suite: 'model',
     timeout: 600,
   )

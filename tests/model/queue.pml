@@ -2,8 +2,8 @@
 
 /* tpool/queue, with one ready lane. The names are those of the C functions.
  *
- * Slots are numbered through all batches. Results go to the calling thread's QUEUE_LOCALS, which are
- * reset after use so that they do not multiply the states.
+ * Slots are numbered through all batches. Results go to the calling thread's QUEUE_LOCALS, which
+ * are reset after use so that they do not multiply the states.
  */
 
 #define N_BATCHES 4
