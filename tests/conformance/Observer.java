@@ -99,7 +99,8 @@ final class Observer implements ThreadFactory {
         return (BlockingQueue<Runnable>) Proxy.newProxyInstance(
             Observer.class.getClassLoader(), new Class<?>[] {BlockingQueue.class},
             (proxy, method, arguments) -> {
-                Worker worker = waitsLong(method, arguments) ? (Worker) Thread.currentThread() : null;
+                Worker worker =
+                    waitsLong(method, arguments) ? (Worker) Thread.currentThread() : null;
                 try {
                     if (worker != null) {
                         worker.setPlace(Place.QUEUE);
@@ -122,7 +123,8 @@ final class Observer implements ThreadFactory {
     private boolean hasSettled(List<Job> jobs) {
         synchronized (LOCK) {
             boolean hasBacklog = jobs.stream().anyMatch(Job::isWaiting);
-            return workers.stream().allMatch(w -> w.place == Place.GATE || (w.isIdle() && !hasBacklog));
+            return workers.stream()
+                .allMatch(w -> w.place == Place.GATE || (w.isIdle() && !hasBacklog));
         }
     }
 

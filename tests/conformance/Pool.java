@@ -138,7 +138,8 @@ final class Pool extends ThreadPoolExecutor {
 
         StringJoiner text = new StringJoiner(" ");
         text.add("shutdown=" + isShutdown()).add("terminating=" + isTerminating())
-            .add("terminated=" + isTerminated()).add("awaited=" + awaitTermination(0, TimeUnit.SECONDS))
+            .add("terminated=" + isTerminated())
+            .add("awaited=" + awaitTermination(0, TimeUnit.SECONDS))
             .add("core=" + getCorePoolSize()).add("max=" + getMaximumPoolSize())
             .add("size=" + getPoolSize()).add("largest=" + getLargestPoolSize())
             .add("active=" + getActiveCount()).add("queued=" + getQueue().size())

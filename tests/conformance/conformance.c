@@ -77,7 +77,9 @@ replay_step (Replay *replay, const char *line)
   g_printerr ("tpool differs from the JDK with --seed %" G_GINT64_FORMAT " --scenarios 1:\n%s"
               "JDK:   %s %s\ntpool: %s %s\n",
               replay->seed, replay->history->str, fields[1], fields[2], result, state);
-  exit (EXIT_FAILURE);
+
+  /* Workers are still inside the scenario's tasks, so nothing can be cleaned up. */
+  _Exit (EXIT_FAILURE);
 }
 
 static GSubprocess *

@@ -1,5 +1,6 @@
 # It has the library's objects in it, for the sake of settle.c.
-conformance = executable('conformance', 'conformance.c', 'job.c', 'pool.c', 'settle.c', tpool_enums[1],
+conformance = executable('conformance',
+  'conformance.c', 'job.c', 'pool.c', 'settle.c', tpool_enums[1],
   objects: libtpool.extract_all_objects(recursive: false),
   include_directories: tpool_inc,
   dependencies: [tpool_deps, test_support_dep],
@@ -18,7 +19,10 @@ if conformance_java.found() and conformance_javac.found()
     command: [conformance_javac, '-Xlint:all', '-d', '@OUTDIR@', '@INPUT@'],
     build_by_default: true,
   )
-  conformance_args = ['--java', conformance_java.full_path(), '--class-path', meson.current_build_dir()]
+  conformance_args = [
+    '--java', conformance_java.full_path(),
+    '--class-path', meson.current_build_dir(),
+  ]
 endif
 
 test('conformance', conformance,
