@@ -59,6 +59,7 @@ layers = {
   'compose': {
     'headers': [
       'tp-binding.h',
+      'tp-caller.h',
       'tp-chain.h',
       'tp-close.h',
       'tp-combine.h',
@@ -74,6 +75,7 @@ layers = {
     ],
     'sources': [
       'tp-binding.c',
+      'tp-caller.c',
       'tp-chain.c',
       'tp-close.c',
       'tp-combine.c',

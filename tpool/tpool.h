@@ -8,6 +8,7 @@
 #include <tpool/base/tp-executor-error.h>
 #include <tpool/base/tp-types.h>
 #include <tpool/compose/tp-binding.h>
+#include <tpool/compose/tp-caller.h>
 #include <tpool/compose/tp-chain.h>
 #include <tpool/compose/tp-close.h>
 #include <tpool/compose/tp-combine.h>

@@ -5,6 +5,7 @@
 #include "stress.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "tpool/base/tp-util-private.h"
 
@@ -357,7 +358,12 @@ log_cb (const char *domain, GLogLevelFlags level, const char *message, gpointer 
 static void
 report_seed (int signal_number)
 {
-  g_printerr ("The life that failed is repeated by --seed=%u --lives=1\n", current_seed);
+  char text[80];
+  int length = g_snprintf (
+      text, sizeof text, "The life that failed is repeated by --seed=%u --lives=1\n", current_seed);
+
+  if (write (STDERR_FILENO, text, (gsize) length) < 0)
+    _exit (EXIT_FAILURE);
 }
 
 static gpointer

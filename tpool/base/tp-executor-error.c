@@ -9,6 +9,8 @@
  *
  * Returns: the error domain
  */
-/* clang-format off */
-G_DEFINE_QUARK (tp-executor-error-quark, tp_executor_error)
-/* clang-format on */
+GQuark
+tp_executor_error_quark (void)
+{
+  return g_quark_from_static_string ("tp-executor-error-quark");
+}

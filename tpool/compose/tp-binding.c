@@ -8,20 +8,6 @@
 #include "tpool/core/tp-worker-private.h"
 #include "tpool/object/tp-executor-private.h"
 
-typedef struct
-{
-  TpFutureFunc func;
-  gpointer data;
-  GDestroyNotify destroy;
-} Closure;
-
-static void
-closure_clear (Closure *closure)
-{
-  if (closure->destroy != NULL)
-    closure->destroy (closure->data);
-}
-
 /**
  * tp_future_get_current:
  *
@@ -34,22 +20,6 @@ TpFuture *
 tp_future_get_current (void)
 {
   return tp_run_get_current ();
-}
-
-/**
- * tp_future_is_homebound:
- * @future: a future
- *
- * Tells where the work's data is released.
- *
- * Returns: %TRUE if on the submitter's main context, %FALSE if on the worker
- */
-gboolean
-tp_future_is_homebound (TpFuture *future)
-{
-  g_return_val_if_fail (future != NULL, FALSE);
-
-  return tp_future_has (future, TP_FUTURE_HOMEBOUND);
 }
 
 /**
@@ -74,7 +44,9 @@ typedef struct
 {
   TpWatch ended;
   TpFuture *future;
-  Closure closure;
+  TpFutureFunc func;
+  gpointer data;
+  GDestroyNotify destroy;
 } Listener;
 
 static void
@@ -82,8 +54,9 @@ listener_fire (TpWatch *watch)
 {
   g_autofree Listener *listener = TP_CONTAINER_OF (watch, Listener, ended);
 
-  listener->closure.func (listener->future, listener->closure.data);
-  closure_clear (&listener->closure);
+  listener->func (listener->future, listener->data);
+  if (listener->destroy != NULL)
+    listener->destroy (listener->data);
 }
 
 /**
@@ -113,78 +86,10 @@ tp_future_when_done (TpFuture *future,
 
   listener = g_new0 (Listener, 1);
   listener->future = future;
-  listener->closure = (Closure){ func, user_data, destroy };
+  listener->func = func;
+  listener->data = user_data;
+  listener->destroy = destroy;
   tp_future_watch (future, tp_watch_init (&listener->ended, TP_FUTURE_EVENT_ENDED, listener_fire));
-}
-
-typedef struct
-{
-  Closure work;
-  Closure done;
-} Dispatch;
-
-static void
-dispatch_work (TpFuture *future, gpointer data)
-{
-  Dispatch *dispatch = data;
-
-  dispatch->work.func (future, dispatch->work.data);
-}
-
-static void
-dispatch_done (TpFuture *future, gpointer data)
-{
-  Dispatch *dispatch = data;
-
-  dispatch->done.func (future, dispatch->done.data);
-}
-
-static void
-dispatch_free (gpointer data)
-{
-  g_autofree Dispatch *dispatch = data;
-
-  closure_clear (&dispatch->work);
-  closure_clear (&dispatch->done);
-}
-
-/**
- * tp_executor_dispatch_full:
- * @self: an executor
- * @work: (scope notified) (closure work_data) (destroy work_destroy): the work, which runs on a
- *   worker
- * @work_data: data for @work
- * @work_destroy: (nullable): releases @work_data
- * @done: (scope notified) (closure done_data) (destroy done_destroy): called on the caller's
- *   thread-default main context
- * @done_data: data for @done
- * @done_destroy: (nullable): releases @done_data
- * @error: why the task was refused
- *
- * Like `tp_executor_dispatch()`, with separate data for the two functions, as
- * closures need. Both are released on the caller's context, after @done.
- *
- * Returns: (transfer full): the future, or %NULL if the task was refused
- */
-TpFuture *
-tp_executor_dispatch_full (TpExecutor *self,
-                           TpFutureFunc work,
-                           gpointer work_data,
-                           GDestroyNotify work_destroy,
-                           TpFutureFunc done,
-                           gpointer done_data,
-                           GDestroyNotify done_destroy,
-                           GError **error)
-{
-  Dispatch *dispatch;
-
-  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
-  g_return_val_if_fail (work != NULL && done != NULL, NULL);
-
-  dispatch = g_new (Dispatch, 1);
-  *dispatch = (Dispatch){ { work, work_data, work_destroy }, { done, done_data, done_destroy } };
-
-  return tp_executor_dispatch (self, dispatch_work, dispatch_done, dispatch, dispatch_free, error);
 }
 
 /**

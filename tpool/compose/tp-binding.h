@@ -11,21 +11,12 @@
 G_BEGIN_DECLS
 
 TPOOL_EXPORT TpFuture *tp_future_get_current (void);
-TPOOL_EXPORT gboolean tp_future_is_homebound (TpFuture *future);
 TPOOL_EXPORT gboolean tp_future_try_wait (TpFuture *future, GTimeSpan timeout);
 TPOOL_EXPORT void tp_future_when_done (TpFuture *future,
                                        TpFutureFunc func,
                                        gpointer user_data,
                                        GDestroyNotify destroy);
 
-TPOOL_EXPORT TpFuture *tp_executor_dispatch_full (TpExecutor *self,
-                                                  TpFutureFunc work,
-                                                  gpointer work_data,
-                                                  GDestroyNotify work_destroy,
-                                                  TpFutureFunc done,
-                                                  gpointer done_data,
-                                                  GDestroyNotify done_destroy,
-                                                  GError **error);
 TPOOL_EXPORT void tp_executor_cancel_queued (TpExecutor *self);
 
 G_END_DECLS

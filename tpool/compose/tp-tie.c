@@ -11,8 +11,7 @@ struct _TpTie
   GHashTable *dependants; /* from TpWeak to the function to call; NULL once the owner is disposed */
 };
 
-static GQuark tie_quark (void);
-G_DEFINE_QUARK (TpTie, tie)
+#define TIE_KEY "tp-tie"
 
 static void
 tie_unref (TpTie *tie)
@@ -39,7 +38,7 @@ owner_disposed_cb (gpointer data, GObject *owner)
   TpTie *tie = data;
   g_autoptr (GHashTable) dependants = NULL;
 
-  g_object_set_qdata (owner, tie_quark (), NULL);
+  g_object_set_data (owner, TIE_KEY, NULL);
   atomic_store (&tie->owner, NULL);
 
   g_mutex_lock (&tie->lock);
@@ -54,7 +53,7 @@ owner_disposed_cb (gpointer data, GObject *owner)
 TpTie *
 tp_tie_join (GObject *owner, TpWeak *dependant, GDestroyNotify owner_disposed)
 {
-  TpTie *tie = g_object_get_qdata (owner, tie_quark ());
+  TpTie *tie = g_object_get_data (owner, TIE_KEY);
 
   if (tie == NULL)
     {
@@ -64,7 +63,7 @@ tp_tie_join (GObject *owner, TpWeak *dependant, GDestroyNotify owner_disposed)
       g_mutex_init (&tie->lock);
       tie->dependants = g_hash_table_new_full (NULL, NULL, (GDestroyNotify) tp_weak_unref, NULL);
 
-      g_object_set_qdata (owner, tie_quark (), tie);
+      g_object_set_data (owner, TIE_KEY, tie);
       g_object_weak_ref (owner, owner_disposed_cb, tie);
     }
 

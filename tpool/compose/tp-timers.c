@@ -299,18 +299,16 @@ timers_new (TpCore *core)
   return timers;
 }
 
-static GQuark timers_quark (void);
-G_DEFINE_QUARK (TpTimers, timers)
-
 TpTimers *
 tp_timers_obtain (TpExecutor *executor)
 {
+  GQuark quark = g_quark_from_static_string ("tp-timers");
   TpTimers *timers;
 
-  while ((timers = g_object_get_qdata (G_OBJECT (executor), timers_quark ())) == NULL)
+  while ((timers = g_object_get_qdata (G_OBJECT (executor), quark)) == NULL)
     {
       timers = timers_new (tp_executor_get_core (executor));
-      if (!g_object_replace_qdata (G_OBJECT (executor), timers_quark (), NULL, timers,
+      if (!g_object_replace_qdata (G_OBJECT (executor), quark, NULL, timers,
                                    (GDestroyNotify) tp_timers_unref, NULL))
         {
           tp_core_unwatch (timers->core, &timers->terminated_watch);

@@ -24,7 +24,8 @@ typedef struct
 
   atomic_int ref_count;
   _Atomic (TpMessage *) head;
-  GList ready_link; /* guarded by the delivery's lock */
+  GList ready_link; /* these are guarded by the delivery's lock */
+  GList owner_link;
   TP_CACHE_GAP;
 
   _Atomic (TpMessage *) tail; /* NULL if it is empty */
@@ -35,6 +36,7 @@ typedef struct
 TpMailbox *tp_mailbox_obtain (GMainContext *context, TpCore *core);
 void tp_mailbox_unref (TpMailbox *mailbox);
 void tp_mailbox_post (TpMailbox *mailbox, TpMessage *message, TpMessageFunc deliver);
+void tp_mailbox_look_for_listeners (TpMailbox *mailbox);
 void tp_mailbox_adopt_thread (TpMailbox *mailbox, gboolean holds_context);
 gboolean tp_mailbox_is_away (TpMailbox *mailbox);
 

@@ -17,6 +17,7 @@ struct _TpDelivery
   GMutex lock;
   GSource *source; /* the context owns it; NULL once that is gone */
   GQueue ready;    /* the mailboxes that have messages, with a reference to each */
+  GQueue owners;   /* the mailboxes of the pools whose owner context this is */
 };
 
 typedef struct
@@ -180,6 +181,41 @@ source_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
   return G_SOURCE_CONTINUE;
 }
 
+/* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
+ * too much for each task. But handlers are connected from the main loop, so it is enough for a busy
+ * pool to ask each time that the loop comes round. This wakes nobody. */
+static gboolean
+source_prepare (GSource *source, int *timeout)
+{
+  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
+  g_autoslist (TpCore) busy = NULL;
+
+  g_mutex_lock (&delivery->lock);
+  for (GList *link = delivery->owners.head; link != NULL; link = link->next)
+    {
+      TpCore *core = link->data;
+
+      if (!tp_relaxed_load (&core->counters_watched) && tp_relaxed_load (&core->owner) != NULL &&
+          !tp_core_is_forked (core))
+        busy = g_slist_prepend (busy, tp_core_ref (core));
+    }
+  g_mutex_unlock (&delivery->lock);
+
+  for (GSList *link = busy; link != NULL; link = link->next)
+    tp_core_note_change (link->data, TRUE);
+
+  return FALSE;
+}
+
+void
+tp_mailbox_look_for_listeners (TpMailbox *mailbox)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&mailbox->delivery->lock);
+
+  mailbox->owner_link.data = mailbox->route.core;
+  g_queue_push_tail_link (&mailbox->delivery->owners, &mailbox->owner_link);
+}
+
 /* Deliveries */
 
 static void
@@ -220,7 +256,7 @@ source_destroyed (gpointer data)
 static TpDelivery *
 delivery_new (GMainContext *context)
 {
-  static GSourceFuncs funcs = { .dispatch = source_dispatch };
+  static GSourceFuncs funcs = { .prepare = source_prepare, .dispatch = source_dispatch };
   g_autoptr (GSource) source = g_source_new (&funcs, sizeof (DeliverySource));
   TpDelivery *delivery = g_new0 (TpDelivery, 1);
 
@@ -304,6 +340,13 @@ tp_mailbox_unref (TpMailbox *mailbox)
   if (g_hash_table_lookup (mailbox->delivery->mailboxes, mailbox->route.core) == mailbox)
     g_hash_table_remove (mailbox->delivery->mailboxes, mailbox->route.core);
   G_UNLOCK (deliveries);
+
+  if (mailbox->owner_link.data != NULL)
+    {
+      g_mutex_lock (&mailbox->delivery->lock);
+      g_queue_unlink (&mailbox->delivery->owners, &mailbox->owner_link);
+      g_mutex_unlock (&mailbox->delivery->lock);
+    }
 
   delivery_unref (mailbox->delivery);
   g_clear_pointer (&mailbox->route.core, tp_core_unref);

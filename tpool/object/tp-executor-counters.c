@@ -45,48 +45,6 @@ tp_executor_counters_changed (gpointer data)
     tp_relaxed_store (&link->core->counters_stale, FALSE);
 }
 
-/* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
- * too much for each task. But handlers are connected from the main loop, so it is enough to ask each
- * time that the loop comes round while the pool is busy. This source does only that: it is never
- * ready, and wakes nobody. */
-typedef struct
-{
-  GSource source;
-  TpCore *core;
-} ListenerCheck;
-
-static gboolean
-listener_check_prepare (GSource *source, int *timeout)
-{
-  TpCore *core = ((ListenerCheck *) source)->core;
-
-  if (!tp_relaxed_load (&core->counters_watched) && tp_relaxed_load (&core->owner) != NULL &&
-      !tp_core_is_forked (core))
-    tp_executor_counters_changed (core->hook_data);
-
-  return FALSE;
-}
-
-static void
-listener_check_finalize (GSource *source)
-{
-  tp_core_unref (((ListenerCheck *) source)->core);
-}
-
-GSource *
-tp_executor_attach_listener_check (TpCore *core, GMainContext *context)
-{
-  static GSourceFuncs funcs = { .prepare = listener_check_prepare,
-                                .finalize = listener_check_finalize };
-  GSource *source = g_source_new (&funcs, sizeof (ListenerCheck));
-
-  ((ListenerCheck *) source)->core = tp_core_ref (core);
-  g_source_set_static_name (source, "[tpool] listener check");
-  g_source_attach (source, context);
-
-  return source;
-}
-
 static void
 notify_if (TpExecutor *self, TpExecutorProperty property, gboolean has_changed)
 {

@@ -46,7 +46,6 @@ typedef struct
   TpCore *core;
   TpMailbox *mailbox; /* for the owner context */
   TpExecutorLink *link;
-  GSource *listener_check;
   gboolean is_default;
   atomic_int rejection_policy;
   atomic_int record_times;
@@ -80,7 +79,6 @@ guint tp_executor_get_parallelism (TpExecutor *self);
 
 /* tp-executor-counters.c */
 void tp_executor_counters_changed (gpointer data);
-GSource *tp_executor_attach_listener_check (TpCore *core, GMainContext *context);
 void tp_executor_notify_counters (GObject *object);
 char *tp_executor_describe (TpExecutor *self);
 

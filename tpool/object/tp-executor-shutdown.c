@@ -211,8 +211,13 @@ tp_executor_await_termination (TpExecutor *self,
         tp_executor_is_terminated (self) ? TP_NEVER : tp_deadline_after (timeout), cancellable,
         error);
 
-  if (!tp_core_caller_is_inside (core))
-    tp_delivery_flush (core);
+  if (tp_core_caller_is_inside (core))
+    return has_terminated;
+
+  /* This stands in for a turn of the main loop, which would look for new listeners too. */
+  if (!has_terminated && !tp_relaxed_load (&core->counters_watched))
+    tp_core_note_change (core, TRUE);
+  tp_delivery_flush (core);
 
   return has_terminated;
 }

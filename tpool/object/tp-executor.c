@@ -101,7 +101,7 @@ static void
 attach_to_home (TpExecutorPrivate *priv)
 {
   priv->mailbox = tp_mailbox_obtain (priv->owner.home.context, priv->core);
-  priv->listener_check = tp_executor_attach_listener_check (priv->core, priv->owner.home.context);
+  tp_mailbox_look_for_listeners (priv->mailbox);
 
   tp_home_clear (&priv->link->home);
   if (tp_hosts_gjs ())
@@ -109,14 +109,6 @@ attach_to_home (TpExecutorPrivate *priv)
       tp_home_copy (&priv->link->home, &priv->owner.home);
       tp_mailbox_adopt_thread (priv->mailbox, FALSE);
     }
-}
-
-static void
-detach_from_home (TpExecutorPrivate *priv)
-{
-  g_source_destroy (priv->listener_check);
-  g_source_unref (priv->listener_check);
-  tp_mailbox_unref (priv->mailbox);
 }
 
 /* The type */
@@ -185,7 +177,7 @@ tp_executor_finalize (GObject *object)
   tp_owner_dispose (&priv->owner);
   tp_core_shutdown (priv->core);
 
-  detach_from_home (priv);
+  tp_mailbox_unref (priv->mailbox);
   tp_core_unref (priv->core);
   tp_owner_clear (&priv->owner);
 
@@ -358,7 +350,7 @@ tp_executor_get_default (void)
       TpExecutorPrivate *priv = tp_executor_get_private (self);
 
       priv->is_default = TRUE;
-      detach_from_home (priv);
+      tp_mailbox_unref (priv->mailbox);
       g_main_context_unref (priv->owner.home.context);
       priv->owner.home.context = g_main_context_ref (g_main_context_default ());
       attach_to_home (priv);

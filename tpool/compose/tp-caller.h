@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#pragma once
+
+#if !defined(TPOOL_INSIDE) && !defined(TPOOL_COMPILATION)
+#error "Only <tpool/tpool.h> can be included directly."
+#endif
+
+#include <tpool/object/tp-executor.h>
+
+G_BEGIN_DECLS
+
+#define TP_TYPE_CALLER (tp_caller_get_type ())
+
+typedef struct _TpCaller TpCaller;
+
+/**
+ * TpCallFunc:
+ * @future: the future of the call
+ * @id: the number that the call was submitted with
+ * @is_last: whether to release the call now; nothing more will come for @id
+ * @user_data: (closure): the data given with the function
+ *
+ * The work of a [struct@Caller], or its completion callback.
+ *
+ * Returns: for work, %TRUE to succeed without a value unless it has given a result
+ */
+typedef gboolean (*TpCallFunc) (TpFuture *future, guint64 id, gboolean is_last, gpointer user_data);
+
+/**
+ * TpCallReleaseFunc:
+ * @id: the number that the call was submitted with
+ * @user_data: (closure): the data given with the function
+ *
+ * Releases a call for which no [callback@CallFunc] was the last.
+ */
+typedef void (*TpCallReleaseFunc) (guint64 id, gpointer user_data);
+
+TPOOL_EXPORT GType tp_caller_get_type (void);
+TPOOL_EXPORT TpCaller *tp_caller_new (TpCallFunc work,
+                                      gpointer work_data,
+                                      GDestroyNotify work_destroy,
+                                      TpCallFunc done,
+                                      gpointer done_data,
+                                      GDestroyNotify done_destroy,
+                                      TpCallReleaseFunc release,
+                                      gpointer release_data,
+                                      GDestroyNotify release_destroy);
+TPOOL_EXPORT TpCaller *tp_caller_ref (TpCaller *caller);
+TPOOL_EXPORT void tp_caller_unref (TpCaller *caller);
+TPOOL_EXPORT TpFuture *tp_caller_submit (
+    TpCaller *caller, TpExecutor *executor, guint64 id, gboolean wants_done, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpCaller, tp_caller_unref)
+
+G_END_DECLS
