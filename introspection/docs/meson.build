@@ -1,4 +1,4 @@
-# In the order of the sidebar.
+# In the order of the index.
 manual_pages = [
   'getting-started.md',
   'admission.md',

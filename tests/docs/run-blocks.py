@@ -31,8 +31,8 @@ def recipe(language):
     if language == 'c':
         query = ['pkg-config', '--cflags', '--libs', 'tpool-1.0']
         flags = subprocess.check_output(query, text=True)
-        build = [*shlex.split(os.environ.get('CC', 'cc')), '-std=c11', '-Wall', '-Werror', 'block.c']
-        return 'block.c', [[*build, '-o', 'block', *shlex.split(flags)], ['./block']]
+        build = f'{os.environ.get("CC", "cc")} -std=c11 -Wall -Werror block.c -o block {flags}'
+        return 'block.c', [shlex.split(build), ['./block']]
     if language == 'vala':
         build = ['valac', '--fatal-warnings', '-X', '-w', '--pkg=tpool-1.0', 'block.vala']
         if 'VAPIDIR' in os.environ:
