@@ -289,6 +289,9 @@ TEST (a_full_pool_holds_up_neither_gio_nor_another_pool)
   g_autoptr (GFileInfo) info = NULL;
   g_autoptr (TpFuture) future = NULL;
 
+  if (skip_under_thread_sanitizer ("GIO's own pool is not instrumented"))
+    return;
+
   gate_occupy (&gate, full, 16);
 
   g_file_query_info_async (root, G_FILE_ATTRIBUTE_STANDARD_TYPE, G_FILE_QUERY_INFO_NONE,

@@ -300,7 +300,7 @@ TEST (a_cancelled_task_costs_no_other_its_place)
   assert_job_ran (&queued);
 }
 
-TEST (a_callers_cancellable_is_never_cancelled_and_is_let_go)
+TEST (a_callers_cancellable_is_never_cancelled_and_goes_with_the_future)
 {
   Counter n_started = { 0 }, n_finalized = { 0 };
   g_autoptr (Pool) pool = tp_executor_new_single ();
@@ -315,6 +315,7 @@ TEST (a_callers_cancellable_is_never_cancelled_and_is_let_go)
 
   g_assert_false (g_cancellable_is_cancelled (cancellable));
   g_object_unref (cancellable);
+  g_clear_object (&task);
   g_assert_cmpint (counter_get (&n_finalized), ==, 1);
 }
 

@@ -116,18 +116,8 @@ TEST (a_forked_childs_async_calls_fail_too) { check_in_child (use_inherited_asyn
 
 TEST (a_forked_child_can_drop_what_it_inherited) { check_in_child (abandon_inherited); }
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define HAS_THREAD_SANITIZER
-#endif
-#endif
-
 TEST (a_forked_child_can_make_executors_of_its_own)
 {
-#if defined(__SANITIZE_THREAD__) || defined(HAS_THREAD_SANITIZER)
-  (void) use_fresh;
-  g_test_skip ("ThreadSanitizer allows no threads in a forked child");
-#else
-  check_in_child (use_fresh);
-#endif
+  if (!skip_under_thread_sanitizer ("ThreadSanitizer allows no threads in a forked child"))
+    check_in_child (use_fresh);
 }

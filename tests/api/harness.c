@@ -225,6 +225,21 @@ die (gpointer gate)
 
 /* Running the tests */
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+gboolean
+skip_under_thread_sanitizer (const char *why)
+{
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+  g_test_skip (why);
+  return TRUE;
+#else
+  return FALSE;
+#endif
+}
+
 typedef struct
 {
   char *path;

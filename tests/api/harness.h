@@ -29,6 +29,9 @@ void harness_add (const char *file, const char *name, TestFunc func, const char 
 /* For a condition that needs the context to run, but does not itself wake it. */
 #define poll_iterating_until(condition) poll_until ((iterate_all (), (condition)))
 
+/* Returns whether the test is skipped. */
+gboolean skip_under_thread_sanitizer (const char *why);
+
 extern GThread *main_thread;
 
 /* Executors */

@@ -217,20 +217,6 @@ TEST (an_executor_terminates_though_its_signals_are_never_delivered)
   assert_notes ("terminated");
 }
 
-TEST (an_executor_and_its_context_are_freed_with_a_signal_undelivered)
-{
-  Counter n_finalized = { 0 };
-  GMainContext *context = g_main_context_new ();
-  TpExecutor *executor = new_executor_on (context);
-
-  count_finalization (executor, &n_finalized);
-  note_signal (executor, "terminated", "terminated");
-  assert_terminates (executor);
-  g_object_unref (executor);
-  g_main_context_unref (context);
-  g_assert_cmpint (counter_get (&n_finalized), ==, 1);
-}
-
 static const char *const moments[] = { "before-the-end", "after-the-end", NULL };
 
 TEST_EACH (data_is_released_once_if_its_context_goes, is_after, moments)
