@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+"""Tp.Executor as a concurrent.futures executor that understands the main loop."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from gi.overrides import override
+from gi.repository import GLib
+
+from ._tp import Plain, errors, mapping, properties, shutdown, submission
+from ._tp.blocking import BlockingMethods, patch_other_waits
+from ._tp.call import Call, current
+from ._tp.callbacks import (Completion, DoneFunc, ErrorFunc, ProgressFunc, ResultFunc,
+                            TaskCompletion)
+from ._tp.errors import DeadlockError, RejectedError
+from ._tp.future import Future as PyFuture
+from ._tp.pool import Pool, adopt
+
+__all__ = ["DeadlockError", "Executor", "PyFuture", "RejectedError", "TaskGroup", "current"]
+
+T = TypeVar("T")
+
+_submit = Plain.Executor.submit
+_dispatch = Plain.Executor.dispatch_full
+
+
+def _adopting(name: str) -> Any:
+    """A C constructor whose executor is seen to at exit, even if it is only given Tp.Tasks."""
+    def construct(cls: type[Executor], *args: Any, **kwargs: Any) -> Any:
+        executor = getattr(Plain.Executor, name)(*args, **kwargs)
+        adopt(executor)
+        return executor
+
+    return classmethod(construct)
+
+
+class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  # type: ignore
+    """A pool of threads that can stand in for concurrent.futures.ThreadPoolExecutor.
+
+    Further keyword arguments set properties, with `keep_alive_time` in seconds.
+    """
+
+    new = _adopting("new")
+    new_fixed = _adopting("new_fixed")
+    new_single = _adopting("new_single")
+    new_cached = _adopting("new_cached")
+    get_default = _adopting("get_default")
+
+    def __init__(self, max_workers: int | None = None, thread_name_prefix: str = "",
+                 initializer: Callable[..., object] | None = None, initargs: Iterable[Any] = (),
+                 **props: Any) -> None:
+        if initializer is not None:
+            if not callable(initializer):
+                raise TypeError("initializer must be a callable")
+            initializer = functools.partial(initializer, *initargs)
+
+        super().__init__(**properties.for_executor(max_workers, thread_name_prefix, props))
+        self._tp_pool = Pool(self, thread_name_prefix, initializer)
+
+    # An executor that C hands over has not been through __init__().
+    _tp_pool: Pool = None  # type: ignore[assignment]
+
+    @property
+    def _max_workers(self) -> int:
+        """Libraries that are given a ThreadPoolExecutor read this."""
+        return int(self.get_maximum_pool_size())
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> PyFuture[T]:
+        """Calls `fn(*args, **kwargs)` on a worker. Raises Tp.RejectedError if it is refused."""
+        pool = self._tp_pool or adopt(self)
+        if pool.is_halted or pool.may_block or shutdown.has_begun:
+            submission.prepare(self, pool)
+
+        future: PyFuture[T] = PyFuture(pool)
+        try:
+            future._native = _submit(self, Call(future, fn, args, kwargs).run)
+        except GLib.Error as error:
+            raise errors.from_refusal(error) from None
+
+        if future._caught_ctrl_c:
+            submission.raise_ctrl_c(future)
+        return future
+
+    def run(self, fn: Callable[..., T], /, *args: Any, on_result: ResultFunc | None = None,
+            on_error: ErrorFunc | None = None, on_done: DoneFunc | None = None,
+            on_progress: ProgressFunc | None = None, **options: Any) -> PyFuture[T]:
+        """Calls `fn(*args)` on a worker, and the callbacks on the caller's main context.
+
+        The options are those of Tp.Task: name, priority, group, key, cancellable, and delay and
+        timeout in seconds.
+        """
+        for callback in on_result, on_error, on_done, on_progress:
+            if callback is not None and not callable(callback):
+                raise TypeError(f"a callback must be callable, not {type(callback).__name__}")
+
+        pool = self._tp_pool or adopt(self)
+        future: PyFuture[T] = PyFuture(pool)
+        call = Call(future, fn, args, {})
+        task = completion = None
+
+        if options or on_progress is not None:
+            task = submission.make_task(call, options, on_progress)
+        if on_result is not None or on_error is not None or on_done is not None:
+            completion = Completion(future, on_result, on_error, on_done)
+        if pool.is_halted or pool.may_block or shutdown.has_begun:
+            submission.prepare(self, pool, not (options.get("delay") or options.get("key")))
+
+        try:
+            if task is not None:
+                native = (self.submit_task(task) if completion is None
+                          else TaskCompletion(completion, task).start(self))
+            else:
+                native = (_submit(self, call.run) if completion is None
+                          else _dispatch(self, call.run, (), completion.deliver))
+        except GLib.Error as error:
+            raise errors.from_refusal(error) from None
+
+        future._native = native
+        if future._caught_ctrl_c:
+            submission.raise_ctrl_c(future)
+        return future
+
+    def map(self, fn: Callable[..., T], *iterables: Iterable[Any], timeout: float | None = None,
+            chunksize: int = 1, buffersize: int | None = None) -> Iterator[T]:
+        """Like the built-in map(), on the workers.
+
+        With `buffersize` the input is read lazily, and only so many results are ever waiting.
+        """
+        return mapping.start(self.submit, fn, zip(*iterables), timeout, buffersize)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Refuses new tasks. It has no effect on the shared executor."""
+        if shutdown.is_shared(self):
+            return
+
+        pool = self._tp_pool or adopt(self)
+        if cancel_futures:
+            pool.is_halted = True
+            self.cancel_queued()
+        Plain.Executor.shutdown(self)
+        if wait:
+            pool.join(self)
+
+    def set_worker_wrapper(self, wrapper: Callable[..., object] | None = None, *data: Any) -> None:
+        """As in C. The wrapper runs inside the override's own, after the initializer."""
+        pool = self._tp_pool or adopt(self)
+        pool.set_worker_wrapper(wrapper, data)
+
+
+class TaskGroup(Plain.TaskGroup):  # type: ignore
+    """Tasks that are cancelled, limited and followed as one."""
+
+    def __init__(self, executor: Executor | None = None, **props: Any) -> None:
+        properties.check(Plain.TaskGroup, props)
+        super().__init__(executor=executor or Executor.get_default(), **props)
+
+    @classmethod
+    def new(cls, executor: Executor | None = None) -> TaskGroup:
+        return cls(executor)
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> PyFuture[T]:
+        """Executor.submit() for a task of this group."""
+        return self.run(functools.partial(fn, *args, **kwargs))
+
+    def run(self, fn: Callable[..., T], /, *args: Any, **options: Any) -> PyFuture[T]:
+        """Executor.run() for a task of this group."""
+        executor: Executor = self.get_executor()
+        return executor.run(fn, *args, group=self, **options)
+
+
+override(Executor)
+override(TaskGroup)
+patch_other_waits()

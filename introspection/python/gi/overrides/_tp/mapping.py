@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+"""Executor.map(), as the standard library has it from Python 3.14."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from .future import Future
+
+T = TypeVar("T")
+
+
+def start(submit: Callable[..., Future[T]], function: Callable[..., T],
+          calls: Iterator[tuple[Any, ...]], timeout: float | None,
+          buffersize: int | None) -> Iterator[T]:
+    if buffersize is not None and not isinstance(buffersize, int):
+        raise TypeError("buffersize must be an integer or None")
+    if buffersize is not None and buffersize < 1:
+        raise ValueError("buffersize must be None or > 0")
+
+    deadline = None if timeout is None else time.monotonic() + timeout
+    submissions = (submit(function, *args) for args in calls)
+    window = collections.deque(itertools.islice(submissions, buffersize))
+
+    return _results(window, submissions if buffersize else None, deadline)
+
+
+def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[T]] | None,
+             deadline: float | None) -> Iterator[T]:
+    refusal = None
+    try:
+        while window:
+            window[0].exception(None if deadline is None else deadline - time.monotonic())
+            if submissions is not None and window[0]._exception is None:
+                try:
+                    window.extend(itertools.islice(submissions, 1))
+                except Exception as error:
+                    refusal = error  # It comes in its place, after the results before it.
+            # No name may hold the future or its result while this is suspended.
+            yield window.popleft().result()
+
+        if refusal is not None:
+            raise refusal
+    finally:
+        # The last go first, or a worker that is let go would start them. An error that comes after
+        # the one that was raised, or that the caller did not stay for, is not worth a warning.
+        while window:
+            future = window.pop()
+            if not future.cancel() and future.done():
+                future.exception()

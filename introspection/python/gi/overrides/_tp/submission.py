@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+"""Handing calls to C."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, NoReturn
+
+from gi.repository import GLib
+
+from . import Plain, errors, shutdown, waits
+from .call import Call, Share
+from .callbacks import ProgressFunc, follow_progress
+from .future import Future
+from .pool import Pool
+
+OPTIONS = frozenset(("name", "priority", "group", "key", "cancellable", "delay", "timeout"))
+
+
+def prepare(executor: Any, pool: Pool, needs_room: bool = True) -> None:
+    """The rare cases ahead of a submission."""
+    if pool.failure is not None:
+        raise pool.broken_error()
+    if shutdown.has_begun:
+        raise errors.RejectedError("cannot schedule new futures after interpreter shutdown",
+                                   Plain.RejectReason.SHUT_DOWN)
+
+    # Ctrl-C cannot reach the block policy's own wait. An error here is the submission's to report.
+    if (needs_room and pool.may_block and waits.on_main_thread()
+            and executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK):
+        with contextlib.suppress(GLib.Error):
+            waits.for_room(executor, waits.FOREVER, None)
+
+
+def make_task(call: Call, options: dict[str, Any], on_progress: ProgressFunc | None) -> Any:
+    """Puts the call in a Tp.Task. `options` are its properties, with times in seconds."""
+    task = Plain.Task.new(call.run)
+    call.is_bare = False
+
+    for name, value in options.items():
+        if name not in OPTIONS:
+            raise TypeError(f"run() got an unexpected keyword argument {name!r}; "
+                            "use functools.partial() to pass one to the function")
+        if value is None:
+            continue
+        if name in ("delay", "timeout"):
+            value = waits.to_microseconds(value, name)
+        elif name in ("name", "key"):
+            if not isinstance(value, str):
+                raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+            # Different keys have to stay different.
+            value = errors.to_c_string(value.replace("\\", "\\\\") if name == "key" else value)
+        getattr(task, f"set_{name}")(value)
+
+    if options.get("key") is not None:
+        group = options.get("group")
+        if group is None:
+            task.set_group(call.future._pool.get_default_group())
+        elif group.get_key_policy() == Plain.KeyPolicy.JOIN:
+            call.share = call.future._share = Share.obtain(group, options["key"])
+
+    if on_progress is not None:
+        follow_progress(task, on_progress)
+    return task
+
+
+def raise_ctrl_c(future: Future[Any]) -> NoReturn:
+    """Ctrl-C came while the caller ran the task itself, and was meant for the caller."""
+    raise future.exception() or KeyboardInterrupt

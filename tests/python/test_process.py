@@ -1,0 +1,183 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+"""Exit, garbage collection, fork, Ctrl-C and logging, each in a process of its own."""
+
+import signal
+import time
+import unittest
+
+from support import TestCase, finish_script, run_script, start_script
+
+WORK = """
+done = []
+atexit.register(lambda: print(len(done)))
+def work():
+    time.sleep(0.002)
+    done.append(1)
+"""
+
+
+class Exit(TestCase):
+    def test_pending_work_runs_before_atexit_handlers(self):
+        for make in ("Tp.Executor(2)", "Tp.Executor(2, paused=True)", "Tp.Executor.new_cached()",
+                     "Tp.Executor.get_default()", "Tp.TaskGroup(max_concurrency=1)"):
+            with self.subTest(make):
+                self.assert_script(WORK + f"e = {make}\n[e.submit(work) for _ in range(20)]\n"
+                                   "sys.exit(3)", "20\n", 3)
+
+    def test_plain_tasks_run_too(self):
+        for make in "Tp.Executor.new_fixed(2)", "Tp.Executor.get_default()", "Tp.TaskGroup.new()":
+            with self.subTest(make):
+                self.assert_script(
+                    WORK + f"e = {make}\nfor _ in range(20):\n"
+                    "    e.submit_task(Tp.Task.new(lambda f: work() or f.return_void()))", "20\n")
+
+    def test_a_busy_executor_is_collected(self):
+        for options in "", "paused=True":
+            self.assert_script(WORK + f"e = Tp.Executor(2, {options}); e.cycle = e\n"
+                               "[e.submit(work) for _ in range(20)]\ndel e; gc.collect()", "20\n")
+
+    def test_the_threads_of_a_collected_executor_leave(self):
+        self.assert_script("""
+            Tp.Executor(2).submit(int).result()
+            while threading.active_count() > 1:
+                time.sleep(0.001)
+        """, "")
+
+    def test_timers_do_not_hold_it_up(self):
+        self.assert_script("""
+            for e in Tp.Executor(1), Tp.Executor.get_default():
+                e.run(print, "late", delay=3600)
+                e.schedule_at_fixed_rate(Tp.Task.new(lambda f: f.return_void()), 0, 1000)
+            time.sleep(0.02)
+        """, "")
+
+    def test_work_that_needs_the_main_loop_does_not_either(self):
+        self.assertEqual(run_script("Tp.Executor(1).submit_task(Tp.ContextTask.new(id))")[0], 0)
+
+    def test_sys_exit_in_a_task(self):
+        self.assert_script("""
+            e = Tp.Executor(1)
+            print(repr(e.submit(sys.exit, 5).exception()), e.submit(int).result())
+        """, "SystemExit(5) 0\n")
+
+    def test_a_late_submission_is_refused(self):
+        self.assert_script("""
+            @atexit.register
+            def late():
+                try:
+                    Tp.Executor(1).submit(int)
+                except RuntimeError as error:
+                    print(error)
+        """, "cannot schedule new futures after interpreter shutdown\n")
+
+    def test_fork(self):
+        self.assert_script("""
+            import warnings
+            warnings.simplefilter("ignore")
+            e = Tp.Executor(1)
+            e.submit(int).result()
+            while e.__grefcount__ > 1:
+                time.sleep(0.001)
+            if os.fork() == 0:
+                try:
+                    e.submit(int)
+                except Tp.RejectedError:
+                    e.shutdown()
+                    Tp.Executor(1).submit(print, "child")
+                sys.exit()
+            print(os.wait()[1], e.submit(int).result())
+        """, "child\n0 0\n")
+
+
+class Logging(TestCase):
+    def test_only_an_unread_failure_is_logged(self):
+        status, _, err = run_script("""
+            with Tp.Executor(1) as e:
+                e.submit({}.pop, "read").exception()
+                e.run({}.pop, "handled", on_error=id, name="a")
+                e.submit({}.pop, "unread")
+                e.run({}.pop, "unhandled", on_result=id, name="export")
+        """)
+        lines = [line for line in err.splitlines() if line]
+        self.assertEqual((status, len(lines)), (0, 2), err)
+        self.assertIn("KeyError: 'unread'", err)
+        self.assertRegex(err, "'export' failed.*KeyError: 'unhandled'")
+
+
+BLOCKED = """
+e = Tp.Executor(1, queue_capacity=2)
+gate = threading.Event()
+future = e.submit(gate.wait)
+task = Tp.Task.new(lambda f: f.return_void())
+def suppress(kind, function, *args):
+    try:
+        function(*args)
+    except kind:
+        pass
+def fill():
+    while e.props.queue_length < 2:
+        e.submit(int)
+try:
+    print("waiting")
+    %s
+except KeyboardInterrupt:
+    print("interrupted")
+gate.set()
+"""
+
+
+class CtrlC(TestCase):
+    def interrupt(self, source):
+        process = start_script(source)
+        self.assertEqual(process.stdout.readline(), "waiting\n")
+        # The outcome is the same without this, but the signal would rarely find the wait.
+        time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        return finish_script(process)
+
+    def test_any_wait(self):
+        for wait in ("future.result()", "future.exception(3600)",
+                     "while True: suppress(TimeoutError, future.result, 0.002)",
+                     "next(e.map(abs, [1]))",
+                     "import concurrent.futures as cf; cf.wait([future])", "e.shutdown()",
+                     "e.await_termination(-1, None)", "e.close(-1, None)",
+                     "e.submit_task(task).wait(-1, None)", "e.invoke_all([task], -1, None)",
+                     "e.invoke_any([task], -1, None)", "fill(); e.wait_for_room(-1, None)",
+                     "e.map_tasks(1, lambda i: task).next(-1, None)",
+                     "fill(); e.set_rejection_policy(Tp.RejectionPolicy.BLOCK); e.submit(int)",
+                     "fill(); e.set_rejection_policy(Tp.RejectionPolicy.CALLER_RUNS); "
+                     "e.submit(gate.wait)"):
+            with self.subTest(wait):
+                self.assertEqual(self.interrupt(BLOCKED % wait), (0, "interrupted\n", ""))
+
+    def test_a_handler_that_exits_unwinds_the_stack(self):
+        self.assertEqual(self.interrupt("""
+            import signal
+            signal.signal(signal.SIGINT, lambda *_: sys.exit(7))
+            gate = threading.Event()
+            try:
+                with Tp.Executor(1) as e:
+                    e.submit(gate.wait)
+                    print("waiting")
+            finally:
+                gate.set()
+        """), (7, "", ""))
+
+    def test_at_exit_with_work_that_never_ends(self):
+        status, out, _ = self.interrupt("""
+            e = Tp.Executor(1)
+            atexit.register(print, "cleaned up")
+            def work():
+                while not e.is_shutdown():
+                    time.sleep(0.001)
+                print("waiting")
+                while True:
+                    time.sleep(0.001)
+            e.submit(work)
+        """)
+        self.assertEqual((status, out), (-signal.SIGINT, "cleaned up\n"))
+
+
+if __name__ == "__main__":
+    unittest.main()
