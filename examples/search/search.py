@@ -48,7 +48,7 @@ class SearchWindow(Gtk.ApplicationWindow):  # type: ignore[misc]
         self.entry.grab_focus()
 
     def show_results(self, rows: list[tuple[int, str]]) -> None:
-        lines = [f"U+{code:04X}\t{name.capitalize()}   {chr(code)}" for code, name in rows]
+        lines = [f"{chr(code)}\t{name.capitalize()}, U+{code:04X}" for code, name in rows]
         self.results.splice(0, self.results.get_n_items(), lines)
         more = " or more" if len(rows) == characters.LIMIT else ""
         self.status.set_text(f"{len(rows)}{more} found" if self.entry.get_text() else "")

@@ -2,7 +2,7 @@
 plain_env = binding_paths + {'PYTHONDONTWRITEBYTECODE': '1', 'GIO_USE_VFS': 'local'}
 override_env = plain_env + {'PYTHONPATH': python_override_path}
 
-foreach name : ['typelib', 'standard', 'pool', 'main_loop', 'asyncio', 'process', 'benchmarks']
+foreach name : ['typelib', 'standard', 'pool', 'main_loop', 'asyncio', 'process', 'races', 'benchmarks']
   test('python-' + name.replace('_', '-'), gi_python,
     args: ['-X', 'faulthandler', files('test_@0@.py'.format(name))],
     env: name == 'typelib' ? plain_env : override_env,

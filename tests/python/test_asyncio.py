@@ -9,9 +9,9 @@ import unittest
 from support import TestCase, Tp, wait_for_interruption
 
 try:
-    from gi.events import GLibEventLoop
+    from gi.events import GLibEventLoopPolicy
 except ImportError:
-    GLibEventLoop = None
+    GLibEventLoopPolicy = None
 
 
 class StandardLoop(TestCase):
@@ -63,14 +63,14 @@ class StandardLoop(TestCase):
         self.complete(main())
 
 
-@unittest.skipIf(GLibEventLoop is None, "PyGObject is older than 3.50")
+@unittest.skipIf(GLibEventLoopPolicy is None, "PyGObject is older than 3.50")
 class GLibLoop(StandardLoop):
     def complete(self, coroutine):
-        from gi.events import GLibEventLoopPolicy
-
         asyncio.set_event_loop_policy(GLibEventLoopPolicy())
         self.addCleanup(asyncio.set_event_loop_policy, None)
-        return asyncio.get_event_loop_policy().get_event_loop().run_until_complete(coroutine)
+        loop = asyncio.get_event_loop_policy().get_event_loop()
+        self.addCleanup(loop.close)
+        return loop.run_until_complete(coroutine)
 
     def test_await_run_async(self):
         executor = self.executor(1)

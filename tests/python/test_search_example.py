@@ -58,7 +58,7 @@ class Search(TestCase):
             for letter in "man snow":
                 window.entry.insert_text(letter, -1)
             yield lambda: shown
-            self.assertEqual(shown[0][0], "U+2603\tSnowman   ☃")
+            self.assertEqual(shown[0][0], "☃\tSnowman, U+2603")
 
             window.entry.set_text("'; DROP TABLE characters; -- %")
             yield lambda: window.status.get_text() == "0 found"

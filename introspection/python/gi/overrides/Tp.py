@@ -14,19 +14,19 @@ from gi.repository import GLib
 
 from ._tp import Plain, errors, mapping, properties, shutdown, submission
 from ._tp.blocking import BlockingMethods, patch_other_waits
-from ._tp.call import Call, current
-from ._tp.callbacks import (Completion, DoneFunc, ErrorFunc, ProgressFunc, ResultFunc,
-                            TaskCompletion)
+from ._tp.call import bare_calls
+from ._tp.callbacks import DoneFunc, ErrorFunc, ProgressFunc, ResultFunc
+from ._tp.current import current
 from ._tp.errors import DeadlockError, RejectedError
 from ._tp.future import Future as PyFuture
 from ._tp.pool import Pool, adopt
+from ._tp.submission import submit_bare
 
 __all__ = ["DeadlockError", "Executor", "PyFuture", "RejectedError", "TaskGroup", "current"]
 
 T = TypeVar("T")
 
-_submit = Plain.Executor.submit
-_dispatch = Plain.Executor.dispatch_full
+_NO_KEYWORDS: dict[str, Any] = {}
 
 
 def _adopting(name: str) -> Any:
@@ -77,8 +77,10 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
             submission.prepare(self, pool)
 
         future: PyFuture[T] = PyFuture(pool)
+        number = id(future)
+        bare_calls[number] = (future, fn, args, kwargs, None)
         try:
-            future._native = _submit(self, Call(future, fn, args, kwargs).run)
+            future._native = submit_bare(self, number, False)
         except GLib.Error as error:
             raise errors.from_refusal(error) from None
 
@@ -99,28 +101,23 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
                 raise TypeError(f"a callback must be callable, not {type(callback).__name__}")
 
         pool = self._tp_pool or adopt(self)
-        future: PyFuture[T] = PyFuture(pool)
-        call = Call(future, fn, args, {})
-        task = completion = None
-
-        if options or on_progress is not None:
-            task = submission.make_task(call, options, on_progress)
-        if on_result is not None or on_error is not None or on_done is not None:
-            completion = Completion(future, on_result, on_error, on_done)
         if pool.is_halted or pool.may_block or shutdown.has_begun:
             submission.prepare(self, pool, not (options.get("delay") or options.get("key")))
 
+        future: PyFuture[T] = PyFuture(pool)
+        wants_done = on_result is not None or on_error is not None or on_done is not None
+        call = (future, fn, args, _NO_KEYWORDS,
+                (on_result, on_error, on_done) if wants_done else None)
         try:
-            if task is not None:
-                native = (self.submit_task(task) if completion is None
-                          else TaskCompletion(completion, task).start(self))
+            if options or on_progress is not None:
+                future._native = submission.submit_task(self, call, options, on_progress)
             else:
-                native = (_submit(self, call.run) if completion is None
-                          else _dispatch(self, call.run, (), completion.deliver))
+                number = id(future)
+                bare_calls[number] = call
+                future._native = submit_bare(self, number, wants_done)
         except GLib.Error as error:
             raise errors.from_refusal(error) from None
 
-        future._native = native
         if future._caught_ctrl_c:
             submission.raise_ctrl_c(future)
         return future

@@ -7,13 +7,12 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from concurrent.futures._base import FINISHED, PENDING, RUNNING
 from typing import Any
 
 from gi.repository import Gio, GLib, GObject
 
-from . import Plain, errors, waits
+from . import errors, waits
 from .future import Future
 
 
@@ -31,118 +30,85 @@ class Share:
             return cls._all.setdefault((hash(group), key), cls())
 
 
-class Call:
-    """Lives until C releases it. PyGObject would only print an exception, so none may escape."""
+# The future, the function and its arguments, and the callbacks. A tuple is the cheapest to make.
+Call = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any], Any]
 
-    __slots__ = ("future", "function", "args", "kwargs", "is_bare", "share")
+# The calls that have no Tp.Task, by the number under which C knows them.
+bare_calls: dict[int, Call] = {}
 
-    def __init__(self, future: Future[Any], function: Callable[..., Any], args: tuple[Any, ...],
-                 kwargs: dict[str, Any]) -> None:
-        self.future = future
-        self.function = function
-        self.args = args
-        self.kwargs = kwargs
-        self.is_bare = True  # It has no Tp.Task, so only its future can cancel it once it runs.
-        self.share: Share | None = None
 
-    def run(self, native: Any) -> None:
-        future = self.future
-        with future._lock:
-            is_wanted = future._state is PENDING and not future._pool.is_halted
-            if is_wanted:
-                future._state = RUNNING
+def run_bare(native: Any, number: int, is_last: bool) -> bool:
+    return _run(native, bare_calls.pop(number) if is_last else bare_calls[number], True, None)
 
-        if is_wanted or self._runs_anyway(native):
-            try:
-                value = self.function(*self.args, **self.kwargs)
-            except BaseException as error:
-                self._fail(native, error)
-            else:
-                # Before submit() has returned, it is not known whether this is the future's run.
-                is_own_run = native == future._native
-                if self.share is None and (is_own_run or future._native is None):
-                    native.return_void()
-                else:
-                    native.return_value(GObject.Value(GObject.TYPE_PYOBJECT, value))
 
-                is_final = self._release(native) and is_own_run
-                with future._lock:
-                    if future._state is RUNNING:
-                        future._result = value
-                        if is_final and future._made_condition is None:
-                            future._state = FINISHED
+def run_task(native: Any, call: Call, share: Share | None) -> None:
+    if _run(native, call, False, share):
+        native.return_void()
+    del call  # A traceback holds this frame.
 
-        # A traceback holds this frame.
-        del self, future, native
 
-    def _release(self, native: Any) -> bool:
-        """Drops the arguments before a waiter can wake, unless they are to go home.
+def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
+    """Returns whether the function has returned. No exception may escape to PyGObject."""
+    future, function, args, kwargs, _ = call
+    del call, _
 
-        Returns whether nothing can overrule the result any more.
-        """
-        if not native.is_homebound():
-            del self.future, self.function, self.args, self.kwargs
-        return self.is_bare
+    with future._lock:
+        is_wanted = future._state is PENDING and not future._pool.is_halted
+        if is_wanted:
+            future._state = RUNNING
+    if not is_wanted and not _runs_anyway(native, future):
+        return False
 
-    def _runs_anyway(self, native: Any) -> bool:
-        """Whether others want the run: tasks that have joined it, or who has resubmitted it."""
-        future, pool = self.future, self.future._pool
+    try:
+        value = function(*args, **kwargs)
+    except BaseException as error:
+        _fail(native, future, share, error)
+        native = future = None  # type: ignore[assignment]  # The traceback holds this frame.
+        return False
+    finally:
+        del function, args, kwargs
 
-        if future._state is PENDING and future._native in (None, native):
-            if pool.failure is not None:
-                self._fail_with(native, pool.broken_error())
-                return False
+    # Joined and resubmitted tasks have a run that is not the future's own.
+    own = future._native
+    is_own_run = own is not None and own == native
+    if share is not None or (own is not None and not is_own_run):
+        native.return_value(GObject.Value(GObject.TYPE_PYOBJECT, value))
+
+    with future._lock:
+        if future._state is RUNNING:
+            future._result = value
+            # A Tp.Task can yet be cancelled behind the future's back, so there C has the last word.
+            if is_bare and is_own_run and future._made_condition is None:
+                future._state = FINISHED
+    return True
+
+
+def _runs_anyway(native: Any, future: Future[Any]) -> bool:
+    """Whether others want the run: tasks that have joined it, or whoever has resubmitted it."""
+    if future._state is PENDING:
+        if future._pool.failure is not None:
+            _fail(native, future, None, future._pool.broken_error())
+            return False
+        if future._native is None:
             native.cancel(False)
-        elif future._native is not None:
-            # Its cancel() may be on the way to C.
-            future._native.cancel(False)
 
-        return not native.is_cancelled()
-
-    def _fail(self, native: Any, error: BaseException) -> None:
-        if errors.is_cancellation(error) and native.get_cancellable().is_cancelled():
-            native.return_error(GLib.Error("The task was interrupted", errors.IO_DOMAIN,
-                                           Gio.IOErrorEnum.CANCELLED))
-        else:
-            if isinstance(error, KeyboardInterrupt) and waits.on_main_thread():
-                self.future._caught_ctrl_c = True
-            self._fail_with(native, error)
-        self._release(native)
-
-    def _fail_with(self, native: Any, error: BaseException) -> None:
-        if self.share is not None:
-            self.share.error = error
-        with self.future._lock:
-            if self.future._state in (PENDING, RUNNING):
-                self.future._exception = error
-        native.return_error(errors.to_gerror(error))
+    # The pool is cancelling what has not started, or the future's cancel() is on its way to C.
+    if future._native is not None:
+        future._native.cancel(False)
+    return not native.is_cancelled()
 
 
-class Current:
-    """The running task, as its own code sees it."""
+def _fail(native: Any, future: Future[Any], share: Share | None, error: BaseException) -> None:
+    if errors.is_cancellation(error) and native.get_cancellable().is_cancelled():
+        native.return_error(GLib.Error("The task was interrupted", errors.IO_DOMAIN,
+                                       Gio.IOErrorEnum.CANCELLED))
+        return
 
-    def __init__(self, native: Any) -> None:
-        self._native = native
-        #: Cancelled when the task is interrupted. Pass it to blocking Gio calls.
-        self.cancellable: Gio.Cancellable = native.get_cancellable()
-
-    def is_interrupted(self) -> bool:
-        """Whether the task has been told to stop."""
-        return bool(self.cancellable.is_cancelled())
-
-    def raise_if_interrupted(self) -> None:
-        """Raises CancelledError if the task has been told to stop."""
-        if self.is_interrupted():
-            raise CancelledError("The task was interrupted")
-
-    def report_progress(self, fraction: float, text: str | None = None) -> None:
-        """Tells `on_progress` and the task's group how far it has come, from 0 to 1."""
-        self._native.report_progress(fraction, None if text is None else errors.to_c_string(text))
-
-
-def current() -> Current:
-    """Returns the task that the calling thread is running."""
-    native = Plain.Future.get_current()
-    if native is None:
-        raise RuntimeError("Tp.current() was called outside a task")
-    return Current(native)
+    if isinstance(error, KeyboardInterrupt) and waits.on_main_thread():
+        future._caught_ctrl_c = True
+    if share is not None:
+        share.error = error
+    with future._lock:
+        if future._state in (PENDING, RUNNING):
+            future._exception = error
+    native.return_error(errors.to_gerror(error))

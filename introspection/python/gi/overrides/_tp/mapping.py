@@ -8,6 +8,7 @@ import collections
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures._base import FINISHED
 from typing import Any, TypeVar
 
 from .future import Future
@@ -35,7 +36,8 @@ def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[
     refusal = None
     try:
         while window:
-            window[0].exception(None if deadline is None else deadline - time.monotonic())
+            if window[0]._state is not FINISHED:
+                window[0].exception(None if deadline is None else deadline - time.monotonic())
             if submissions is not None and window[0]._exception is None:
                 try:
                     window.extend(itertools.islice(submissions, 1))

@@ -10,12 +10,15 @@ from typing import Any, NoReturn
 from gi.repository import GLib
 
 from . import Plain, errors, shutdown, waits
-from .call import Call, Share
-from .callbacks import ProgressFunc, follow_progress
+from .call import Call, Share, bare_calls, run_bare, run_task
+from .callbacks import ProgressFunc, TaskCompletion, deliver_bare, follow_progress
 from .future import Future
 from .pool import Pool
 
 OPTIONS = frozenset(("name", "priority", "group", "key", "cancellable", "delay", "timeout"))
+
+# A closure for each task would cost more than all the rest of its way through C.
+submit_bare = Plain.Caller.new(run_bare, (), deliver_bare, (), bare_calls.pop).submit
 
 
 def prepare(executor: Any, pool: Pool, needs_room: bool = True) -> None:
@@ -33,10 +36,16 @@ def prepare(executor: Any, pool: Pool, needs_room: bool = True) -> None:
             waits.for_room(executor, waits.FOREVER, None)
 
 
-def make_task(call: Call, options: dict[str, Any], on_progress: ProgressFunc | None) -> Any:
+def _make_task(call: Call, options: dict[str, Any]) -> Any:
     """Puts the call in a Tp.Task. `options` are its properties, with times in seconds."""
-    task = Plain.Task.new(call.run)
-    call.is_bare = False
+    future, group, key = call[0], options.get("group"), options.get("key")
+    if isinstance(key, str) and group is not None:
+        if group.get_key_policy() == Plain.KeyPolicy.JOIN:
+            future._share = Share.obtain(group, key)
+
+    task = Plain.Task.new(run_task, call, future._share)
+    if key is not None and group is None:
+        task.set_group(future._pool.get_default_group())
 
     for name, value in options.items():
         if name not in OPTIONS:
@@ -53,16 +62,23 @@ def make_task(call: Call, options: dict[str, Any], on_progress: ProgressFunc | N
             value = errors.to_c_string(value.replace("\\", "\\\\") if name == "key" else value)
         getattr(task, f"set_{name}")(value)
 
-    if options.get("key") is not None:
-        group = options.get("group")
-        if group is None:
-            task.set_group(call.future._pool.get_default_group())
-        elif group.get_key_policy() == Plain.KeyPolicy.JOIN:
-            call.share = call.future._share = Share.obtain(group, options["key"])
+    return task
 
+
+def submit_task(executor: Any, call: Call, options: dict[str, Any],
+                on_progress: ProgressFunc | None) -> Any:
+    """Returns the C future, or raises the refusal as a GLib.Error."""
+    task = _make_task(call, options)
     if on_progress is not None:
         follow_progress(task, on_progress)
-    return task
+
+    try:
+        if call[4] is None:
+            return executor.submit_task(task)
+        return TaskCompletion(task, call[0], call[4]).start(executor)
+    finally:
+        # Under caller-runs a traceback holds this frame, and no cycle through C is ever collected.
+        del task
 
 
 def raise_ctrl_c(future: Future[Any]) -> NoReturn:

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+"""Seeded, random use from several threads: each future ends once, and nothing is left behind."""
+
+import concurrent.futures as cf
+import gc
+import random
+import sys
+import threading
+import unittest
+import weakref
+
+from support import PATIENCE, TestCase, Thing, Tp, iterate_until
+
+POLICIES = (Tp.RejectionPolicy.ABORT, Tp.RejectionPolicy.DISCARD, Tp.RejectionPolicy.BLOCK,
+            Tp.RejectionPolicy.DISCARD_OLDEST, Tp.RejectionPolicy.CALLER_RUNS)
+
+
+def work(thing):
+    if thing.fails:
+        raise KeyError(thing)
+    return thing
+
+
+class Races(TestCase):
+    def setUp(self):
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1e-5)
+        self.alive = weakref.WeakSet()
+
+    def use(self, executor, group, chance, records):
+        for _ in range(300):
+            thing, ends, deliveries = Thing(), [], []
+            thing.fails = chance.random() < 0.2
+            self.alive.add(thing)
+            options = dict(chance.choice([{}, {}, {"group": group}, {"key": "k"}, {"timeout": 0},
+                                          {"group": group, "key": "k"}]))
+            if chance.random() < 0.5:
+                options["on_done"] = deliveries.append
+
+            try:
+                future = executor.run(work, thing, **options)
+            except Tp.RejectedError:
+                continue
+
+            is_watched = chance.random() < 0.5
+            if is_watched:
+                future.add_done_callback(ends.append)
+            chance.choice([future.cancel, future.interrupt, future.done, int, int, int])()
+            records.append((future, thing, options, ends, int(is_watched), deliveries))
+
+    def check(self, policy, seed):
+        executor = Tp.Executor(2, queue_capacity=16, rejection_policy=policy)
+        group = Tp.TaskGroup(executor, max_concurrency=1, key_policy=Tp.KeyPolicy.JOIN)
+        records = []
+        threads = [threading.Thread(target=self.use,
+                                    args=(executor, group, random.Random(seed + i), records))
+                   for i in range(3)]
+        for thread in threads:
+            thread.start()
+        iterate_until(lambda: not any(thread.is_alive() for thread in threads))
+        executor.shutdown()
+
+        self.assertEqual(cf.wait([record[0] for record in records], PATIENCE).not_done, set())
+        for future, thing, options, ends, n_ends, deliveries in records:
+            self.assertEqual((len(ends), len(deliveries)), (n_ends, int("on_done" in options)))
+            if future.cancelled() or isinstance(future.exception(), cf.TimeoutError):
+                continue
+            error = future.exception()
+            outcome = future.result() if error is None else error.args[0]
+            self.assertEqual(outcome.fails, error is not None)
+            if not {"group", "key"} <= options.keys():
+                self.assertIs(outcome, thing)
+
+    def test_each_policy(self):
+        for seed, policy in enumerate(POLICIES):
+            with self.subTest(policy=policy):
+                self.check(policy, 100 * seed)
+        iterate_until(lambda: gc.collect() is not None and not self.alive)
+
+
+if __name__ == "__main__":
+    unittest.main()
