@@ -5,7 +5,9 @@ manual_pages = [
   'sizing.md',
   'threads.md',
   'tasks.md',
+  'python.md',
   'migrating.md',
+  'java.md',
   'packaging.md',
   'architecture.md',
 ]

@@ -10,6 +10,7 @@ endforeach
 blocks_env = client_env
 blocks_env.prepend('GI_TYPELIB_PATH', binding_paths['GI_TYPELIB_PATH'])
 blocks_env.prepend('GJS_PATH', gjs_override_path)
+blocks_env.prepend('PYTHONPATH', python_override_path)
 blocks_env.set('VAPIDIR', meson.project_build_root() / 'introspection' / 'vala')
 
 foreach language : languages + 'json'

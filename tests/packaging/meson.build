@@ -1,5 +1,8 @@
 tools = {'CC': ' '.join(cc.cmd_array())}
-languages = ['c', 'js', 'vala']
+languages = ['c', 'python', 'js', 'vala']
+if have_introspection
+  tools += {'PYTHON': have_pygobject ? gi_python.full_path() : ''}
+endif
 
 # What a program needs in order to compile and run against the build tree.
 client_env = environment(tools)
