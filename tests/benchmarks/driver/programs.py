@@ -4,6 +4,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -60,15 +61,26 @@ def started(command: list[str],
             process.kill()
 
 
-def read_sample(process: "subprocess.Popen[bytes]") -> Sample:
+def peak_memory(pid: int) -> int:
+    """Gives 0 once the process has ended. Its ru_maxrss would start from the driver's own size."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
+def read_sample(process: "subprocess.Popen[bytes]", poll_seconds: float = TIMEOUT) -> Sample:
+    """A program that ends with its answer needs its memory polled while it runs."""
     assert process.stdout
-    if not select.select([process.stdout], [], [], TIMEOUT)[0]:
-        raise Failed(f"no answer in {TIMEOUT} s from {process.args!r}")
+    deadline = time.monotonic() + TIMEOUT
+    peak = 0
+    while not select.select([process.stdout], [], [], poll_seconds)[0]:
+        if time.monotonic() >= deadline:
+            raise Failed(f"no answer in {TIMEOUT} s from {process.args!r}")
+        peak = max(peak, peak_memory(process.pid))
     line = process.stdout.readline()
     if not line:
         raise Failed(f"status {process.wait()} from {process.args!r}")
     sample: Sample = json.loads(line)
-    return sample
+    return sample | {"peak": max(peak, peak_memory(process.pid))}
 
 
 def ask(process: "subprocess.Popen[bytes]") -> Sample:
@@ -76,9 +88,7 @@ def ask(process: "subprocess.Popen[bytes]") -> Sample:
     assert process.stdin
     with contextlib.suppress(BrokenPipeError):  # reading reports its end
         process.stdin.write(b"\n")
-    sample = read_sample(process)
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return sample | {"peak": int(status.partition("VmHWM:")[2].split()[0]) * 1024}
+    return read_sample(process)
 
 
 @contextlib.contextmanager
@@ -172,9 +182,9 @@ class Programs:
     def measure_script(self, language: str, pool: str, case: str, n: int) -> Sample:
         """Each sample has a process of its own, whose whole CPU time counts."""
         with started([*SCRIPTS[language], case, pool, str(n)], self.devenv) as process:
-            sample = read_sample(process)
+            sample = read_sample(process, poll_seconds=0.02)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
             raise Failed(f"status {process.returncode} from {process.args!r}")
-        return {"cpu": usage.ru_utime + usage.ru_stime, "peak": usage.ru_maxrss * 1024} | sample
+        return {"cpu": usage.ru_utime + usage.ru_stime} | sample
