@@ -191,6 +191,7 @@ do_run_async (Actor *actor)
 
   payload->home = actor->context != NULL ? g_thread_self () : NULL;
   payload->is_accepted = payload->expects_callback = TRUE;
+  tp_relaxed_store (&actor->life->has_async_calls, TRUE);
   tp_executor_run_async (actor->executor, task, pick (actor, 2) ? actor->cancellable : NULL, run_cb,
                          payload);
 }

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tpool/base/tp-util-private.h"
-
 #define MAX_ACTORS 3
 #define MAX_PAYLOADS 20000
 
@@ -250,6 +248,9 @@ end_executor (Life *life, GRand *rand)
 
   if (way == 0)
     {
+      /* The last unref ends a pause, but a pending call has a reference of its own. */
+      tp_executor_set_paused (executor,
+                              !life->has_async_calls && tp_executor_get_paused (executor));
       g_object_unref (executor);
       iterate_until (life->n_wrappers_released > 0);
       return;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "test-support.h"
+#include "tpool/base/tp-util-private.h"
 
 #define MAX_WORKERS 4
 #define MAX_CAPACITY 8
@@ -57,6 +58,7 @@ struct _Life
   atomic_int n_in_group[N_GROUPS];
   atomic_int n_live_workers;
   atomic_int n_actors;
+  atomic_bool has_async_calls;
   atomic_int n_before;
   atomic_int n_after;
   atomic_int n_tidied;
