@@ -96,9 +96,11 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
         The options are those of Tp.Task: name, priority, group, key, cancellable, and delay and
         timeout in seconds.
         """
-        for callback in on_result, on_error, on_done, on_progress:
-            if callback is not None and not callable(callback):
-                raise TypeError(f"a callback must be callable, not {type(callback).__name__}")
+        if not ((on_result is None or callable(on_result))
+                and (on_error is None or callable(on_error))
+                and (on_done is None or callable(on_done))
+                and (on_progress is None or callable(on_progress))):
+            raise TypeError("on_result, on_error, on_done and on_progress must be callable or None")
 
         pool = self._tp_pool or adopt(self)
         if pool.is_halted or pool.may_block or shutdown.has_begun:
