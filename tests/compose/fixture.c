@@ -175,6 +175,7 @@ assert_hands_back (Fixture *f, const char *names)
 static TpTask *
 keep_task (Fixture *f, TpTask *task, va_list properties)
 {
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): each caller has started it */
   const char *first = va_arg (properties, const char *);
 
   if (first != NULL)

@@ -28,8 +28,8 @@ compose_fixture = static_library('compose-fixture', 'fixture.c', 'fixture-trace.
   dependencies: [tpool_dep, test_support_dep],
 )
 compose_fixture_dep = declare_dependency(
-  link_with: compose_fixture,
-  dependencies: [tpool_dep, test_support_dep.partial_dependency(includes: true)],
+  link_whole: compose_fixture,
+  dependencies: [tpool_dep, test_support_dep.partial_dependency(includes: true, link_args: true)],
 )
 
 foreach topic : compose_topics
@@ -54,7 +54,7 @@ if sysprof_dep.found()
         gio_dep,
         threads_dep,
         sysprof_dep.partial_dependency(compile_args: true, includes: true),
-        test_support_dep.partial_dependency(includes: true),
+        test_support_dep.partial_dependency(includes: true, link_args: true),
       ],
     ),
     env: test_env,

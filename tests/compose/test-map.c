@@ -57,7 +57,7 @@ assert_stays_small (Fixture *f)
     {
       assert_gives (f, map, i, i + 1);
       g_assert_cmpint (input->n_taken, <=, i + 4);
-      g_assert_cmpint (input->n_taken - counter_get (&f->counter), <=, 2 * 4);
+      g_assert_cmpint (input->n_taken - counter_get (&f->counter), <=, 8);
     }
 }
 

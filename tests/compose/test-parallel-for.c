@@ -156,7 +156,7 @@ test_loops_nest_on_pools_of_any_size (Fixture *f)
       outer_loop (f);
       call_on_worker (f, outer_loop, NULL);
     }
-  g_assert_cmpint (counter_get (&f->counter), ==, 6 * 50);
+  g_assert_cmpint (counter_get (&f->counter), ==, 300);
 }
 
 static void
