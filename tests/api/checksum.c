@@ -6,15 +6,25 @@
 
 #include <unistd.h>
 
-/* Makes @name in the test's own directory, which is removed afterwards. */
+static void
+remove_file (gpointer path)
+{
+  unlink (path);
+  g_free (path);
+}
+
+/* Makes a temporary file whose name starts with @name, and which is removed after the test. */
 static GFile *
 make_file (const char *name, const char *contents, gsize size)
 {
-  g_autofree char *path = g_build_filename (g_get_user_cache_dir (), name, NULL);
+  g_autofree char *pattern = g_strconcat (name, "-XXXXXX", NULL);
+  char *path;
+  int fd = g_file_open_tmp (pattern, &path, NULL);
 
-  g_assert_no_errno (g_mkdir_with_parents (g_get_user_cache_dir (), 0700));
-  g_assert_true (g_file_set_contents_full (path, contents, (gssize) size, G_FILE_SET_CONTENTS_NONE,
-                                           0600, NULL));
+  g_assert_no_errno (fd);
+  g_test_queue_destroy (remove_file, path);
+  g_assert_cmpint (write (fd, contents, size), ==, size);
+  close (fd);
 
   return g_file_new_for_path (path);
 }
@@ -99,7 +109,7 @@ TEST (each_run_reads_the_file_as_it_is_then)
   g_autoptr (TpTask) task = tp_checksum_task_new (file, G_CHECKSUM_MD5);
 
   assert_checksum (task, "d41d8cd98f00b204e9800998ecf8427e");
-  g_object_unref (make_file ("data", "abc", 3));
+  g_assert_true (g_file_set_contents (g_file_peek_path (file), "abc", 3, NULL));
   assert_checksum (task, "900150983cd24fb0d6963f7d28e17f72");
   g_assert_true (g_file_delete (file, NULL, NULL));
   assert_fails (task, G_IO_ERROR_NOT_FOUND);

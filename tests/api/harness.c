@@ -284,7 +284,7 @@ run_test (gconstpointer data)
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_test_init (&argc, &argv, NULL);
   main_thread = g_thread_self ();
 
   for (GList *link = tests.head; link != NULL; link = link->next)
