@@ -23,7 +23,9 @@ struct _Combination
   TpCombineMode mode;
   TpWatch ended;
   atomic_int n_left;
-  _Atomic (TpFuture *) decider; /* whose outcome it shares; never a combination */
+  _Atomic (TpFuture *) decider; /* whose outcome it shares; not one that shares another's in turn */
+
+  GPtrArray *tasks; /* for all(): the inputs that can go stale, other than combinations */
 
   /* Dropped at the end, so that nested combinations are not freed by recursion. */
   GPtrArray *futures; /* guarded by the extra's lock */
@@ -113,9 +115,17 @@ combination_needs_caller (TpFuture *future, TpSearch *search)
 static gboolean
 combination_is_stale (TpFuture *future)
 {
-  TpFuture *decider = atomic_load (&((Combination *) tp_future_peek_extra (future))->decider);
+  Combination *self = (Combination *) tp_future_peek_extra (future);
+  TpFuture *decider = atomic_load (&self->decider);
 
-  return decider != NULL && tp_future_is_stale (decider);
+  if (decider != NULL)
+    return tp_future_is_stale (decider);
+
+  for (guint i = 0; i < self->tasks->len; i++)
+    if (tp_future_is_stale (self->tasks->pdata[i]))
+      return TRUE;
+
+  return FALSE;
 }
 
 static void
@@ -124,6 +134,7 @@ combination_finalize (TpFutureExtra *extra)
   TpFuture *decider = tp_relaxed_load (&((Combination *) extra)->decider);
 
   g_clear_pointer (&decider, tp_future_unref);
+  g_ptr_array_unref (((Combination *) extra)->tasks);
 }
 
 static const TpFutureClass combination_class = {
@@ -141,12 +152,17 @@ tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures
 
   self->future = combined;
   self->mode = mode;
+  self->tasks = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
   self->futures = g_ptr_array_new_full (n_futures, (GDestroyNotify) tp_future_unref);
   atomic_init (&self->n_left, (int) n_futures);
 
   for (guint i = 0; i < n_futures; i++)
     {
+      const TpFutureClass *klass = tp_future_extend (futures[i])->klass;
       Input *input = &self->inputs[i];
+
+      if (mode == TP_COMBINE_ALL && klass->is_stale != NULL && klass != &combination_class)
+        g_ptr_array_add (self->tasks, tp_future_ref (futures[i]));
 
       g_ptr_array_add (self->futures, tp_future_ref (futures[i]));
       input->future = tp_future_ref (futures[i]);

@@ -153,7 +153,8 @@ pass_on_outcome (TpFollower *follower, gpointer shared)
   if (follower == join->first && tp_future_has (shared, TP_FUTURE_REFUSED))
     tp_future_mark (follower->future, TP_FUTURE_REFUSED);
 
-  tp_future_return_outcome (follower->future, shared);
+  if (!tp_future_is_done (follower->future))
+    tp_future_return_outcome (follower->future, shared);
   tp_future_finish (follower->future);
   tp_future_conclude (follower->future);
 }

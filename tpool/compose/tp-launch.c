@@ -155,8 +155,12 @@ tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
   if (tp_future_peek_extra (future)->name != NULL || launch->needed_home.context != NULL)
     tp_core_track (future);
 
-  if (schedule->is_patient && !is_timed && try_queue (launch))
-    return TRUE;
+  if (schedule->is_patient && !is_timed)
+    {
+      if (try_queue (launch))
+        return TRUE;
+      tp_future_mark (future, TP_FUTURE_DEFERRED);
+    }
 
   if (is_timed || schedule->is_patient)
     set_due (launch, due = tp_deadline_after (schedule->delay));

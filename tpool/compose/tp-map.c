@@ -209,11 +209,21 @@ take_input (TpMap *self)
     self->item_destroy (item); /* the source has cancelled the map */
 }
 
+/* A later input could overtake it. */
+static gboolean
+last_awaits_room (TpMap *self)
+{
+  TpFuture *last = g_queue_peek_tail (&self->futures);
+
+  return last != NULL && tp_future_has (last, TP_FUTURE_DEFERRED) &&
+         tp_future_get_state (last) == TP_TASK_STATE_PENDING;
+}
+
 /* Fails if no result can come although there is input left. */
 static gboolean
 fill_window (TpMap *self, GError **error)
 {
-  while (!self->is_exhausted && self->futures.length < self->window)
+  while (!self->is_exhausted && self->futures.length < self->window && !last_awaits_room (self))
     {
       TpAdmission admission = tp_core_foresee (tp_executor_get_core (self->executor));
 

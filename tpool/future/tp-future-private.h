@@ -45,14 +45,15 @@ enum
   TP_FUTURE_REFUSED = 1 << 14,     /* its submission failed, so there is nobody to tell */
   TP_FUTURE_TRACKED = 1 << 15,     /* its pool knows of it; see tp_core_track() */
   TP_FUTURE_ENGAGED = 1 << 16,     /* it has started something on the context that it needs */
+  TP_FUTURE_DEFERRED = 1 << 17,    /* it found no room, and was parked to wait for some */
 
   /* These are set before the future is shared. */
-  TP_FUTURE_HOMEBOUND = 1 << 17,     /* it owns `route`, which leads to a main context */
-  TP_FUTURE_EAGER = 1 << 18,         /* it has no function to wait for: a result finishes it */
-  TP_FUTURE_PERIODIC = 1 << 19,      /* see tp_future_rewind() */
-  TP_FUTURE_NEEDS_WORKER = 1 << 20,  /* caller-runs does not apply to it */
-  TP_FUTURE_NEEDS_CONTEXT = 1 << 21, /* it cannot end unless a main context is iterated */
-  TP_FUTURE_INTERNAL = 1 << 22,      /* no user submitted it, so none is told of its rejection */
+  TP_FUTURE_HOMEBOUND = 1 << 18,     /* it owns `route`, which leads to a main context */
+  TP_FUTURE_EAGER = 1 << 19,         /* it has no function to wait for: a result finishes it */
+  TP_FUTURE_PERIODIC = 1 << 20,      /* see tp_future_rewind() */
+  TP_FUTURE_NEEDS_WORKER = 1 << 21,  /* caller-runs does not apply to it */
+  TP_FUTURE_NEEDS_CONTEXT = 1 << 22, /* it cannot end unless a main context is iterated */
+  TP_FUTURE_INTERNAL = 1 << 23,      /* no user submitted it, so none is told of its rejection */
 
   TP_FUTURE_SLAB_INDEX_SHIFT = 24,
 };

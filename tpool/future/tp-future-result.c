@@ -434,7 +434,12 @@ tp_future_clear_result (TpFuture *future, guint word)
   if (word & TP_FUTURE_HAS_ERROR)
     g_error_free (future->result.error);
   else if (word & TP_FUTURE_HAS_SOURCE)
-    tp_future_unref (future->result.source);
+    {
+      /* If a task is revoked, so is the work that it stands for. A mere wait leaves that alone. */
+      if ((word & (TP_FUTURE_REVOKED | TP_FUTURE_EAGER)) == TP_FUTURE_REVOKED)
+        tp_future_mark (future->result.source, TP_FUTURE_READ);
+      tp_future_unref (future->result.source);
+    }
   else if (!(word & TP_FUTURE_HAS_VALUE) || !needs_clearing (&future->result.value))
     return;
   else if (word & TP_FUTURE_HOMEBOUND)

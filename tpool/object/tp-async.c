@@ -108,20 +108,47 @@ tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GEr
 
 /* Calling back */
 
+/* Making and freeing an object is a quarter of all that run_async() costs, so each thread keeps
+ * one result for the next call. */
+static GPrivate spare_result = G_PRIVATE_INIT (g_object_unref);
+
+static void
+recycle (TpAsyncResult *result)
+{
+  GObject *object = G_OBJECT (result);
+
+  /* Nobody could tell, if there is no other reference, weak reference or attached data. */
+  if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
+    {
+      g_object_unref (result);
+      return;
+    }
+
+  call_clear (&result->call);
+  g_clear_pointer (&result->outcome, tp_future_unref);
+  g_private_replace (&spare_result, result);
+}
+
 /* Only for a message being delivered. */
 void
 tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
 {
-  g_autoptr (TpAsyncResult) result = NULL;
+  TpAsyncResult *result;
 
   if (call->callback == NULL)
     return;
 
-  result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
+  result = g_private_get (&spare_result);
+  if (result != NULL)
+    g_private_set (&spare_result, NULL);
+  else
+    result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
+
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
-
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
+
+  recycle (result);
 }
 
 typedef struct
