@@ -112,8 +112,11 @@ test_operations_take_turns_by_priority (Fixture *f)
   run_and_trace (f, tasks[1], NULL, "normal");
   run_and_trace (f, tasks[2], NULL, "high");
 
-  for (int i = 1; i <= 3; i++)
-    answer (f, i);
+  answer (f, 1);
+  iterate_until_trace (f, "first=1");
+  answer (f, 2);
+  iterate_until_trace (f, "first=1 high=2");
+  answer (f, 3);
   iterate_until_trace (f, "first=1 high=2 normal=3");
 }
 
