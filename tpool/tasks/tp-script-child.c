@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tpool/delivery/tp-future-cancellable.h"
 #include "tpool/tasks/tp-script-error.h"
 #include "tpool/tp-script-host.h"
 
@@ -186,7 +187,7 @@ tp_script_child_call (TpScriptChild *child, const GString *call, TpFuture *futur
 {
   g_autoptr (GError) failure = NULL;
 
-  if (send_call (child->socket, call, tp_future_ensure_cancellable (future), &failure) &&
+  if (send_call (child->socket, call, tp_future_get_cancellable (future), &failure) &&
       tp_script_read_reply (child->socket, future, &failure))
     return TRUE;
 

@@ -38,8 +38,12 @@ function openChannel() {
 
 const socket = openChannel();
 const connection = socket.connection_factory_create_connection();
-const input = new Gio.DataInputStream({baseStream: connection.inputStream, bufferSize: BUFFER_SIZE});
+const input = new Gio.DataInputStream({
+    baseStream: connection.inputStream,
+    bufferSize: BUFFER_SIZE,
+});
 const output = connection.outputStream;
+const mainContext = GLib.MainContext.default();
 
 /** @type {Map<string, Record<string, unknown>>} */
 const modules = new Map();
@@ -58,6 +62,14 @@ function encode(text) {
 }
 
 /**
+ * @param {string} frame - a line of a stack
+ * @returns {boolean} whether it is outside this program and the module loader
+ */
+function isScriptFrame(frame) {
+    return frame !== '' && ![import.meta.url, '/modules/internal/'].some(s => frame.includes(s));
+}
+
+/**
  * @param {any} thrown - what was thrown
  * @returns {string} its message, and its stack if it has one
  */
@@ -67,11 +79,10 @@ function describe(thrown) {
             return typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown);
 
         const {fileName, lineNumber, stack = ''} = /** @type {any} */ (thrown);
-        const frames = stack.split('\n').filter(
-            (/** @type {string} */ frame) => frame && !frame.includes(import.meta.url));
+        const frames = stack.split('\n').filter(isScriptFrame);
 
-        // A module that does not parse has no frame of its own.
-        if (frames.length === 0 && thrown instanceof SyntaxError && fileName !== import.meta.url)
+        // A module that does not parse has no frame.
+        if (frames.length === 0 && thrown instanceof SyntaxError)
             frames.push(`@${fileName}:${lineNumber}`);
 
         return [thrown instanceof GLib.Error ? thrown.message : thrown, ...frames].join('\n');
@@ -158,7 +169,7 @@ class Call {
             if (json === undefined)
                 throw new TypeError(`it is a ${typeof result}`);
         } catch (error) {
-            this.fail(NOT_JSON, `The result of '${this.name}' has no JSON form: ${describe(error)}`);
+            this.fail(NOT_JSON, `The result of '${this.name}' is not JSON: ${describe(error)}`);
             return;
         }
 
@@ -185,6 +196,9 @@ class Call {
     }
 }
 
+/** @type {?Call} */
+let latest = null;
+
 /** @returns {boolean} true, to be called again */
 function serve() {
     // Whatever goes wrong here, the worker must not be left waiting.
@@ -195,7 +209,8 @@ function serve() {
             System.exit(0);
         if (line.length > BUFFER_SIZE)
             input.set_buffer_size(BUFFER_SIZE);
-        new Call(line).start();
+        latest = new Call(line);
+        latest.start();
     } catch (error) {
         logError(error);
         System.exit(1);
@@ -207,5 +222,14 @@ function serve() {
 GLib.io_add_watch(GLib.IOChannel.unix_new(socket.fd), GLib.PRIORITY_DEFAULT,
     GLib.IOCondition.IN | GLib.IOCondition.HUP, serve);
 
-// This leaves the main loop to gjs. In any other, System.exit() in an async function would hang.
+// Only gjs's own main loop notices System.exit() in an async function, but that of gjs 1.74 never
+// sleeps. So the sleeping is done here, and gjs gets a turn only while a call is under way.
+GLib.idle_add(GLib.PRIORITY_LOW, () => {
+    do
+        mainContext.iteration(true);
+    while (latest?.isOver);
+
+    return GLib.SOURCE_CONTINUE;
+});
+
 await new Promise(() => {});

@@ -70,10 +70,12 @@ build_call (TpScriptTask *self, GError **error)
 
   if (self->module_uri != NULL && g_path_is_absolute (self->module_uri))
     file_uri = g_filename_to_uri (self->module_uri, NULL, NULL);
-  else if (self->module_uri == NULL || g_uri_peek_scheme (self->module_uri) == NULL)
+  else if (self->module_uri == NULL || !g_str_has_prefix (self->module_uri, "file:/"))
     {
-      g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
-                           "A script's module must be given as a URI or an absolute path");
+      /* The child has none of this process's resources, and aborts on a scheme it does not know. */
+      g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
+                   "Cannot import '%s': a script's module needs a file: URI or an absolute path",
+                   self->module_uri != NULL ? self->module_uri : "");
       return NULL;
     }
 

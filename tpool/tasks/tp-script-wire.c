@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "tpool/delivery/tp-future-cancellable.h"
 #include "tpool/tasks/tp-script-error.h"
 
 #define REPLY_MARK '\x1e'
@@ -172,7 +173,7 @@ apply_chunk (TpFuture *future, GString *line, const char *chunk, const char *end
 gboolean
 tp_script_read_reply (GSocket *socket, TpFuture *future, GError **error)
 {
-  GCancellable *cancellable = tp_future_ensure_cancellable (future);
+  GCancellable *cancellable = tp_future_get_cancellable (future);
   g_autoptr (GString) line = g_string_new (NULL);
   ReplyState state = REPLY_UNFINISHED;
 
