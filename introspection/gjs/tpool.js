@@ -24,6 +24,7 @@ import Tp from 'gi://Tp?version=1.0';
  */
 
 /** @typedef {Tp.Executor | Tp.TaskGroup} Target */
+/** @typedef {(source: unknown, result: Gio.AsyncResult) => void} Callback */
 /** @typedef {(fraction: number, text?: ?string) => void} ReportProgress */
 
 const TASK_OPTIONS = ['priority', 'name', 'timeout', 'delay', 'group', 'key'];
@@ -33,11 +34,25 @@ const ADVICE = 'GJS cannot run JavaScript on a worker thread. Use script() for a
     'or Vala, and map() for many of them';
 
 /**
- * The cancellables of the functions that limit() is running for each group.
+ * What is under way in JavaScript for each group: the cancellables of limit() and of map().
  *
  * @type {WeakMap<Tp.TaskGroup, Set<Gio.Cancellable>>}
  */
-const running = new WeakMap();
+const underWay = new WeakMap();
+
+/**
+ * @param {?Tp.TaskGroup} group - a group, or none
+ * @param {Gio.Cancellable} cancellable - is cancelled together with the group
+ * @returns {() => void} what undoes this
+ */
+function enrol(group, cancellable) {
+    const cancellables = (group && underWay.get(group)) ?? new Set();
+
+    if (group)
+        underWay.set(group, cancellables.add(cancellable));
+
+    return () => cancellables.delete(cancellable);
+}
 
 /**
  * The promise of a task. As in the rest of tpool, a failure that nobody reads is logged, and a
@@ -116,7 +131,7 @@ function checkOptions(options) {
  * @returns {number[]} the signal handlers
  */
 function watchProgress(task, onProgress) {
-    let [lastFraction, lastText] = [0, null];
+    let [lastFraction, lastText] = [0, /** @type {?string} */ (null)];
     const update = () => {
         const [fraction, text] = [task.get_progress(), task.get_progress_text()];
 
@@ -169,7 +184,7 @@ function submit(target, task, options, unpack) {
     const executor = getExecutor(target);
     const handlers = options.onProgress ? watchProgress(task, options.onProgress) : [];
     const promise = new TaskPromise((resolve, reject) => {
-        const finish = (/** @type {unknown} */ _source, /** @type {Gio.AsyncResult} */ result) => {
+        executor.run_async(task, options.cancellable ?? null, (_source, result) => {
             handlers.forEach(handler => task.disconnect(handler));
 
             try {
@@ -179,9 +194,7 @@ function submit(target, task, options, unpack) {
                     promise.excuse(error);
                 reject(error);
             }
-        };
-
-        executor.run_async(task, options.cancellable ?? null, finish);
+        });
     });
 
     promise.task = task;
@@ -220,20 +233,17 @@ function run(task, options = {}) {
  */
 async function callInPlace(func, group, future) {
     const cancellable = future.get_cancellable();
-    const cancellables = running.get(group) ?? new Set();
+    const leaveGroup = enrol(group, cancellable);
 
     /** @type {ReportProgress} */
     const reportProgress = (fraction, text = null) => future.report_progress(fraction, text);
-
-    if (group)
-        running.set(group, cancellables.add(cancellable));
 
     try {
         future.return_value({value: await func(cancellable, reportProgress)});
     } catch (error) {
         future.return_value({error});
     } finally {
-        cancellables.delete(cancellable);
+        leaveGroup();
     }
 }
 
@@ -308,13 +318,13 @@ function getParallelism(executor, group) {
 }
 
 /**
- * @param {Tp.Executor} executor - an executor
- * @param {Gio.Cancellable} cancellable - ends the wait
- * @returns {Promise<Gio.AsyncResult>} what to give to wait_for_room_finish()
+ * @param {(cancellable: ?Gio.Cancellable, callback: Callback) => void} begin - the first of
+ *   an asynchronous pair of functions
+ * @param {?Gio.Cancellable} cancellable - its argument
+ * @returns {Promise<Gio.AsyncResult>} what to give to the second
  */
-function waitForRoom(executor, cancellable) {
-    return new Promise(resolve => executor.wait_for_room_async(cancellable,
-        (/** @type {unknown} */ _source, /** @type {Gio.AsyncResult} */ result) => resolve(result)));
+function callAsync(begin, cancellable) {
+    return new Promise(resolve => begin(cancellable, (_source, result) => resolve(result)));
 }
 
 /** The items of one map() that are under way. */
@@ -340,16 +350,17 @@ class Batch {
         this.group = getGroup(target, options);
         this.options = {...options, group: this.group ?? undefined, cancellable: this.cancellable};
         this.parallelism = getParallelism(this.executor, this.group);
+        this.cancellable.connect(Batch.#cancelAll.bind(null, this.#tasks));
     }
 
-    cancel() {
-        this.cancellable.cancel();
-        [...this.#tasks].reverse().forEach(task => task.cancel());
+    /** @param {Set<Tp.Task>} tasks - in order; the last goes first, or it might get to start */
+    static #cancelAll(tasks) {
+        [...tasks].reverse().forEach(task => task.cancel());
     }
 
     throwIfCancelled() {
         if (this.group?.is_closed())
-            this.cancel();
+            this.cancellable.cancel();
         this.cancellable.set_error_if_cancelled();
     }
 
@@ -365,11 +376,17 @@ class Batch {
             while (this.#others.size >= this.parallelism)
                 await Promise.race(this.#others);
             if (this.executor.get_queue_capacity() >= 0)
-                this.executor.wait_for_room_finish(await waitForRoom(this.executor, this.cancellable));
+                await this.#waitForRoom();
 
             this.throwIfCancelled();
             yield {result: this.#track(start(item, this.cancellable))};
         }
+    }
+
+    async #waitForRoom() {
+        const begin = this.executor.wait_for_room_async.bind(this.executor);
+
+        this.executor.wait_for_room_finish(await callAsync(begin, this.cancellable));
     }
 
     /**
@@ -417,7 +434,8 @@ async function* map(items, start, options = {}) {
 
     const batch = new Batch(this, taskOptions);
     const starts = batch.startEach(items, start);
-    const handler = options.cancellable?.connect(() => batch.cancel());
+    const handler = options.cancellable?.connect(() => batch.cancellable.cancel());
+    const leaveGroup = enrol(batch.group, batch.cancellable);
 
     // A generator queues requests, so these wait their turn, and hold back no result meanwhile.
     const request = () => {
@@ -439,34 +457,58 @@ async function* map(items, start, options = {}) {
         }
     } finally {
         if (handler)
-            options.cancellable.disconnect(handler);
-        batch.cancel();
+            options.cancellable?.disconnect(handler);
+        leaveGroup();
+        batch.cancellable.cancel();
         starts.return().catch(logError);
     }
 }
 
-/** Stands in for each function that would call JavaScript on a worker. */
+/**
+ * Stands in for each function that would call JavaScript on a worker.
+ *
+ * @returns {never} it throws
+ */
 function refuse() {
     throw new TypeError(ADVICE);
 }
 
+/** Gio._promisify() looks for wait_finish() on the source object, which a boxed type cannot be. */
+function promisifyWait() {
+    const {prototype} = Tp.Future;
+
+    // Under this name, it also tells Gio._promisify() that there is nothing left to do.
+    prototype._original_wait_async = prototype.wait_async;
+    prototype.wait_async = function (/** @type {any[]} */ ...args) {
+        if (args.length > 1)
+            return this._original_wait_async(...args);
+
+        return callAsync(this._original_wait_async.bind(this), args[0] ?? null)
+            .then(result => this.wait_finish(result));
+    };
+}
+
 /** Adds all of the above to the namespace. */
 function install() {
-    const {close} = Tp.TaskGroup.prototype;
-
     Object.assign(Tp.Executor.prototype, {run, limit, script, map});
     Object.assign(Tp.TaskGroup.prototype, {run, limit, script, map});
 
-    // The library tells limit()'s functions from the main loop, which is too late for a disable().
-    Tp.TaskGroup.prototype.close = function () {
-        close.call(this);
-        running.get(this)?.forEach(cancellable => cancellable.cancel());
-    };
+    // The library would tell JavaScript from the main loop, which is too late for a disable().
+    for (const name of /** @type {const} */ (['cancel', 'close'])) {
+        const method = Tp.TaskGroup.prototype[name];
+
+        Tp.TaskGroup.prototype[name] = function () {
+            method.call(this);
+            [...underWay.get(this) ?? []].forEach(cancellable => cancellable.cancel());
+        };
+    }
+
+    promisifyWait();
 
     Tp.Task.new = refuse;
     Tp.Future.prototype.chain_with = refuse;
-    for (const name of ['submit', 'parallel_for', 'set_worker_wrapper'])
-        Tp.Executor.prototype[name] = refuse;
+    Object.assign(Tp.Executor.prototype,
+        {submit: refuse, parallel_for: refuse, set_worker_wrapper: refuse});
 }
 
 // The override, or another extension's copy, may have been here first.
