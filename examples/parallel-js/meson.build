@@ -1,0 +1,1 @@
+# Nothing to build: gjs runs main.js as it is.
