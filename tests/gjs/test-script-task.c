@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* TpScriptTask from C, with no main loop and no typelib. The JavaScript tests go into detail. */
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "test-support.h"
+
+static TpFuture *
+submit (TpExecutor *executor, const char *name, const char *arguments, GTimeSpan timeout)
+{
+  g_autofree char *path = g_test_build_filename (G_TEST_DIST, "tests/gjs/fixtures/work.js", NULL);
+  g_autoptr (TpTask) task = tp_script_task_new (path, name, arguments);
+
+  tp_task_set_timeout (task, timeout);
+
+  return tp_executor_submit_task (executor, task, NULL);
+}
+
+static void
+test_mixed_outcomes (void)
+{
+  TpExecutor *executor = tp_executor_new_fixed (2);
+
+  for (int round = 0; round < 3; round++)
+    {
+      g_autoptr (TpFuture) stuck = submit (executor, "spin", NULL, 100 * G_TIME_SPAN_MILLISECOND);
+      g_autoptr (TpFuture) crashed = submit (executor, "exit", "[1]", -1);
+      g_autoptr (TpFuture) thrown = submit (executor, "fail", "[\"wrong\"]", -1);
+      g_autoptr (TpFuture) listed = submit (executor, "list", "[1, \"a\"]", -1);
+
+      assert_ends_with (stuck, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
+      assert_ends_with (crashed, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED);
+      assert_ends_with (thrown, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_THROWN);
+      assert_succeeds (listed);
+      g_assert_cmpstr (g_value_get_string (tp_future_get_value (listed)), ==, "[1,\"a\"]");
+    }
+
+  finish_executor (executor);
+
+  g_assert_cmpint (waitpid (-1, NULL, WNOHANG), ==, -1);
+  g_assert_cmpint (errno, ==, ECHILD);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_add_func ("/script-task/mixed-outcomes", test_mixed_outcomes);
+
+  return g_test_run ();
+}

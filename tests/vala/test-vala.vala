@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+const TimeSpan PATIENCE = 60 * TimeSpan.SECOND;
+
+class SumTask : Tp.Task {
+    public int last { get; construct; }
+
+    public SumTask (int last) {
+        Object (last: last);
+    }
+
+    public override void run (Tp.Future future) {
+        if (last < 0) {
+            future.return_error (new IOError.INVALID_ARGUMENT ("Nothing to add up"));
+            return;
+        }
+
+        int64 sum = 0;
+        for (int i = 1; i <= last; i++) {
+            sum += i;
+            future.report_progress ((double) i / last, null);
+        }
+        future.return_int (sum);
+    }
+}
+
+class CountingExecutor : Tp.Executor {
+    public int n_failed;
+
+    public override void after_execute (Tp.Task? task, Error? error) {
+        if (error != null)
+            AtomicInt.inc (ref n_failed);
+    }
+}
+
+// Counts the instances that are alive.
+class Token : Object {
+    public static int n_alive;
+    public int64 number;
+
+    public Token (int64 number) {
+        this.number = number;
+        AtomicInt.inc (ref n_alive);
+    }
+
+    ~Token () {
+        AtomicInt.add (ref n_alive, -1);
+    }
+}
+
+Tp.Future submit_token (Tp.Executor executor, int64 number) throws Error {
+    var token = new Token (number);
+
+    return executor.submit (future => future.return_object (new Token (token.number * 2)));
+}
+
+async void test_closures (Tp.Executor executor) throws Error {
+    var doubled = submit_token (executor, 21);
+    var chained = doubled.chain_with (executor, (future, previous) => {
+        future.return_int (((Token) previous.get_value ().get_object ()).number + 1);
+    });
+
+    // This one captures nothing, so Vala gives it no destroy notify.
+    var plain = executor.submit (future => future.return_value ("text"));
+
+    yield chained.wait_async (null);
+    yield plain.wait_async (null);
+    assert (chained.get_value ().get_int64 () == 43);
+    assert (plain.get_value ().get_string () == "text");
+
+    int total = 0;
+    executor.parallel_for (0, 1000, 0, (begin, end) => AtomicInt.add (ref total, (int) (end - begin)));
+    assert (total == 1000);
+}
+
+async void test_subclass (Tp.Executor executor) throws Error {
+    var task = new SumTask (100) { priority = Tp.Priority.HIGH, name = "sum" };
+    double progress = 0;
+    int n_finished = 0;
+
+    task.notify["progress"].connect ((sender, _) => progress = ((Tp.Task) sender).progress);
+    task.finished.connect (() => n_finished++);
+
+    var sum = yield executor.run_async (task, null);
+    assert (sum.get_int64 () == 5050 && progress == 1 && n_finished == 1);
+
+    try {
+        yield executor.run_async (new SumTask (-1), null);
+        assert_not_reached ();
+    } catch (IOError.INVALID_ARGUMENT error) {
+        assert (((CountingExecutor) executor).n_failed == 1);
+    }
+}
+
+async void test_batches (Tp.Executor executor) throws Error {
+    var futures = yield executor.invoke_all_async ({ new SumTask (2), new SumTask (3) }, -1, null);
+    assert (futures.length == 2 && futures[1].get_value ().get_int64 () == 6);
+
+    var map = executor.map_tasks (2, index => index < 4 ? new SumTask ((int) index) : null);
+    Tp.Future? next;
+    int64 total = 0;
+
+    while ((next = yield map.next_async (null)) != null)
+        total += next.get_value ().get_int64 ();
+    assert (total == 10);
+}
+
+async void answer_later (Tp.Future future) {
+    Idle.add (answer_later.callback);
+    yield;
+    future.return_int (7);
+}
+
+async void test_context_task (Tp.Executor executor) throws Error {
+    var task = new Tp.ContextTask (future => answer_later.begin (future));
+    var answer = yield executor.run_async (task, null);
+
+    assert (answer.get_int64 () == 7);
+}
+
+Tp.Task make_task (Token token) {
+    return new Tp.Task (future => future.return_object (token));
+}
+
+async void test_rejection (Tp.Executor executor) throws Error {
+    var queued = make_task (new Token (0));
+    Tp.RejectReason? reason = null;
+
+    executor.task_rejected.connect ((task, why) => reason = why);
+    executor.paused = true;
+    executor.queue_capacity = 1;
+    executor.submit_task (queued);
+
+    try {
+        submit_token (executor, 1);
+        assert_not_reached ();
+    } catch (Tp.ExecutorError.SATURATED error) {
+        assert (reason == Tp.RejectReason.SATURATED);
+    }
+
+    var unstarted = executor.shutdown_now ();
+    assert (unstarted.length == 1 && unstarted[0] == queued);
+}
+
+async void run_case (string name, Tp.Executor executor) throws Error {
+    switch (name) {
+    case "closures": yield test_closures (executor); break;
+    case "subclass": yield test_subclass (executor); break;
+    case "batches": yield test_batches (executor); break;
+    case "context-task": yield test_context_task (executor); break;
+    case "rejection": yield test_rejection (executor); break;
+    default: assert_not_reached ();
+    }
+
+    yield executor.close_async (PATIENCE, null, null);
+}
+
+// After each case its executor must have terminated, and no token may be left alive.
+void add_case (string name) {
+    Test.add_data_func ("/vala/" + name, () => {
+        var executor = new CountingExecutor ();
+        bool has_terminated = false, is_done = false;
+
+        executor.terminated.connect (() => has_terminated = true);
+        run_case.begin (name, executor, (_, result) => {
+            try {
+                run_case.end (result);
+            } catch (Error failure) {
+                error ("%s", failure.message);
+            }
+            is_done = true;
+        });
+
+        while (MainContext.default ().iteration (!is_done) || !is_done)
+            continue;
+        assert (has_terminated);
+        assert (Token.n_alive == 0);
+    });
+}
+
+int main (string[] args) {
+    Test.init (ref args);
+
+    foreach (var name in new string[] { "closures", "subclass", "batches", "context-task", "rejection" })
+        add_case (name);
+
+    return Test.run ();
+}
