@@ -17,8 +17,7 @@ declare module 'system' {
 
 declare module 'gi://GLib' {
     namespace GLib {
-        const PRIORITY_DEFAULT: number, PRIORITY_LOW: number, SOURCE_CONTINUE: true;
-        const IOCondition: {IN: number, HUP: number};
+        const IOCondition: {IN: number};
         const UriFlags: {ENCODED: number};
         const Uri: {resolve_relative(base: string, reference: string, flags: number): string};
         const IOChannel: {unix_new(fd: number): object};
@@ -40,12 +39,15 @@ declare module 'gi://GLib' {
 
         function close(fd: number): boolean;
         function get_num_processors(): number;
-        function idle_add(priority: number, func: () => boolean): number;
-        function io_add_watch(
-            channel: object, priority: number, condition: number, func: () => boolean): number;
+        function io_create_watch(channel: object, condition: number): {attach(context: null): void};
         function quark_to_string(quark: number): string;
     }
     export default GLib;
+}
+
+declare module 'gi://GObject' {
+    const GObject: {source_set_dummy_callback(source: object): void};
+    export default GObject;
 }
 
 declare module 'gi://Gio' {
@@ -77,6 +79,7 @@ declare module 'gi://Gio' {
         class Socket {
             static new_from_fd(fd: number): Socket;
             fd: number;
+            condition_check(condition: number): number;
             connection_factory_create_connection(): {
                 inputStream: object,
                 outputStream: {write_all(data: string, cancellable: null): void},

@@ -28,8 +28,7 @@ const ways = {
     'Task.new()': executor => executor.submit_task(Tp.Task.new(work())),
     'a subclass of Task': executor => executor.submit_task(new JsTask()),
     'a timer': executor => executor.schedule_at_fixed_rate(Tp.Task.new(work()), 0, 1),
-    'chain_with()': executor =>
-        Tp.Executor.get_default().submit_task(checksum()).chain_with(executor, work()),
+    'chain_with()': executor => Tp.Future.all([]).chain_with(executor, work()),
 };
 
 for (const [name, submit] of Object.entries(ways)) {
@@ -55,8 +54,14 @@ for (const [name, submit] of Object.entries(ways)) {
             const terminated = signalled(executor, 'terminated');
 
             executor.connect('task-rejected', () => {});
-            for (let i = 0; i < 20; i++)
-                submit(executor);
+            for (let i = 0; i < 20; i++) {
+                try {
+                    submit(executor);
+                } catch (error) {
+                    // A continuation treats caller-runs as abort.
+                    assert(error.matches(...executorError('SATURATED')));
+                }
+            }
             executor.shutdown_now();
             executor = null;
             System.gc();

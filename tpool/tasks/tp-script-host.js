@@ -5,7 +5,7 @@
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
-import System from 'system';
+import GObject from 'gi://GObject';
 
 const CHANNEL_FD = 3;
 const HOST_FD = 4;
@@ -196,40 +196,38 @@ class Call {
     }
 }
 
-/** @type {?Call} */
-let latest = null;
-
-/** @returns {boolean} true, to be called again */
+/** @returns {boolean} false if the worker has hung up */
 function serve() {
-    // Whatever goes wrong here, the worker must not be left waiting.
-    try {
-        const [line] = input.read_line_utf8(null);
+    if (socket.condition_check(GLib.IOCondition.IN) === 0)
+        return true;
 
-        if (line === null)
-            System.exit(0);
-        if (line.length > BUFFER_SIZE)
-            input.set_buffer_size(BUFFER_SIZE);
-        latest = new Call(line);
-        latest.start();
-    } catch (error) {
-        logError(error);
-        System.exit(1);
-    }
+    const [line] = input.read_line_utf8(null);
 
-    return GLib.SOURCE_CONTINUE;
+    if (line === null)
+        return false;
+    if (line.length > BUFFER_SIZE)
+        input.set_buffer_size(BUFFER_SIZE);
+    new Call(line).start();
+
+    return true;
 }
 
-GLib.io_add_watch(GLib.IOChannel.unix_new(socket.fd), GLib.PRIORITY_DEFAULT,
-    GLib.IOCondition.IN | GLib.IOCondition.HUP, serve);
+/** @returns {boolean} false if one of them has called System.exit(), after which none runs */
+function runPromiseJobs() {
+    let hasRun = false;
 
-// Only gjs's own main loop notices System.exit() in an async function, but that of gjs 1.74 never
-// sleeps. So the sleeping is done here, and gjs gets a turn only while a call is under way.
-GLib.idle_add(GLib.PRIORITY_LOW, () => {
-    do
-        mainContext.iteration(true);
-    while (latest?.isOver);
+    Promise.resolve().then(() => (hasRun = true));
+    mainContext.iteration(false);
 
-    return GLib.SOURCE_CONTINUE;
-});
+    return hasRun;
+}
 
-await new Promise(() => {});
+// The loop is written out, and has no callback, because of gjs 1.74. That drops the callbacks which
+// are due between the steps of a garbage collection, and its own main loop never sleeps.
+const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOCondition.IN);
+
+GObject.source_set_dummy_callback(wakeUp);
+wakeUp.attach(null);
+
+while (serve() && runPromiseJobs())
+    mainContext.iteration(true);
