@@ -229,7 +229,7 @@ tp_launch_repeat (TpLaunch *launch)
     tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
 }
 
-/* The future has finished. */
+/* The future has finished. Any thread may call this, any number of times. */
 void
 tp_launch_stop (TpLaunch *launch)
 {

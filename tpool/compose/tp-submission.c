@@ -100,6 +100,9 @@ submission_release (gpointer data)
 {
   Submission *self = data;
 
+  /* If this is inside submission_conclude(), no user code is to run on the group's slot. */
+  tp_launch_stop (&self->launch);
+
   for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
     g_clear_signal_handler (&self->cancellations[i].handler, self->cancellations[i].cancellable);
 
@@ -249,10 +252,12 @@ submission_repeat (TpFuture *future)
 static void
 submission_conclude (TpFuture *future)
 {
-  Submission *self = get_submission (future);
+  g_autoptr (TpFuture) kept = tp_future_ref (future);
+  Submission *self = get_submission (kept);
 
-  tp_launch_stop (&self->launch);
+  /* In this order, the completions of a serial group arrive as its tasks have run. */
   stop_using (self);
+  tp_launch_stop (&self->launch);
 }
 
 static void

@@ -19,21 +19,10 @@ get_counters (TpExecutor *self)
   return counters;
 }
 
-/* The core calls this on any thread: while someone listens, once for each time that the
- * counters go stale; otherwise only for changes that are costly anyway. */
-void
-tp_executor_counters_changed (gpointer data)
+static void
+post_if_watched (TpExecutorLink *link, TpOwner *owner)
 {
-  TpExecutorLink *link = data;
-  g_autoptr (TpExecutor) self = tp_weak_get (link->executor);
-  TpOwner *owner;
-  gboolean is_watched;
-
-  if (self == NULL)
-    return;
-
-  owner = &tp_executor_get_private (self)->owner;
-  is_watched =
+  gboolean is_watched =
       tp_owner_has_listener (owner, &tp_executor_properties[TP_EXECUTOR_PROP_STATE], N_COUNTERS);
 
   if (tp_relaxed_load (&link->core->counters_watched) != is_watched)
@@ -43,6 +32,20 @@ tp_executor_counters_changed (gpointer data)
     tp_owner_post (owner, link->core, NULL, 0);
   else if (tp_relaxed_load (&link->core->counters_stale))
     tp_relaxed_store (&link->core->counters_stale, FALSE);
+}
+
+/* The core calls this on any thread: while someone listens, once for each time that the counters go
+ * stale; otherwise only for changes that are costly anyway. It takes no reference, which might turn
+ * out to be the last. */
+void
+tp_executor_counters_changed (gpointer data)
+{
+  TpExecutorLink *link = data;
+  TpExecutor *self = tp_weak_enter (link->executor);
+
+  if (self != NULL)
+    post_if_watched (link, &tp_executor_get_private (self)->owner);
+  tp_weak_leave (link->executor);
 }
 
 static void

@@ -49,16 +49,30 @@ tp_weak_unref (TpWeak *weak)
     g_free (weak);
 }
 
+/* Gives the object, or NULL. Its disposal waits for tp_weak_leave(), which must follow either way,
+ * soon, and with no user code in between. */
+static inline gpointer
+tp_weak_enter (TpWeak *weak)
+{
+  atomic_fetch_add (&weak->n_getting, 1);
+
+  return atomic_load (&weak->object);
+}
+
+static inline void
+tp_weak_leave (TpWeak *weak)
+{
+  atomic_fetch_sub (&weak->n_getting, 1);
+}
+
 static inline gpointer
 tp_weak_get (TpWeak *weak)
 {
-  gpointer object;
+  gpointer object = tp_weak_enter (weak);
 
-  atomic_fetch_add (&weak->n_getting, 1);
-  object = atomic_load (&weak->object);
   if (object != NULL)
     g_object_ref (object);
-  atomic_fetch_sub (&weak->n_getting, 1);
+  tp_weak_leave (weak);
 
   return object;
 }
