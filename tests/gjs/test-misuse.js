@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// JavaScript handed to workers through the plain typelib. GJS refuses each such call with a
+// JavaScript handed to workers through the plain typelib. Each such call is refused with a
 // critical, so those are expected here. A crash or a hang is not.
 
 import Gio from 'gi://Gio';
@@ -8,7 +8,7 @@ import GObject from 'gi://GObject';
 import System from 'system';
 
 import {
-    Tp, assert, equal, executorError, fixture, rejects, runTests, settle, signalled, test, wait,
+    Tp, assert, equal, executorError, fixture, rejects, runTests, signalled, test, wait,
 } from './harness.js';
 
 Gio._promisify(Tp.Map.prototype, 'next_async');
@@ -70,6 +70,23 @@ for (const [name, submit] of Object.entries(ways)) {
     });
 }
 
+test('JavaScript may reach a worker during a garbage collection', async () => {
+    const Hooked = GObject.registerClass(class Busy extends Tp.Executor {
+        vfunc_before_execute() {}
+        vfunc_after_execute() {}
+    });
+    const executor = new Hooked();
+
+    for (let round = 0; round < 20; round++) {
+        const futures = Object.values(ways).flatMap(
+            submit => Array.from({length: 8}, () => submit(executor)));
+
+        System.gc();
+        await Promise.all(futures.map(future => rejects(wait(future), NO_RESULT)));
+    }
+    await executor.close_async(-1, null);
+});
+
 test('a worker wrapper fails the task', async ({pool}) => {
     const executor = pool();
 
@@ -83,11 +100,11 @@ test('a worker wrapper fails the task', async ({pool}) => {
     }
 });
 
-test('parallel_for() returns', ({pool}) => {
+test('parallel_for() does everything on this thread', ({pool}) => {
     let nHere = 0;
 
     pool(2).parallel_for(0, 50, 1, (begin, end) => (nHere += end - begin), null);
-    assert(nHere <= 50);
+    equal(nHere, 50);
 });
 
 test('the hooks of an executor subclass do not stop its work', async () => {
@@ -145,19 +162,13 @@ test('a factory that throws, or a map that is dropped, ends the map', async ({po
     }
 });
 
-test('a function that caller-runs calls here may keep its future', async ({pool}) => {
+test('caller-runs calls no JavaScript, which might keep the future it is lent', ({pool}) => {
     const executor = pool(1,
         {queueCapacity: 0, paused: true, rejectionPolicy: Tp.RejectionPolicy.CALLER_RUNS});
     const kept = [];
 
-    for (let i = 0; i < 300; i++)
-        executor.submit(future => kept.push(future)).get_error();
-    await settle();
-    System.gc();
-    await settle();
-    kept.forEach(future => future.return_int(1));
-    equal(new Set(kept.map(future => future.get_state())).size, 1);
-    equal(kept[0].get_state(), Tp.TaskState.FAILED);
+    assert(executor.submit(future => kept.push(future)).get_error().matches(...NO_RESULT));
+    equal(kept, []);
 });
 
 test('objects that are disposed of by hand still end their work', async () => {

@@ -7,12 +7,12 @@
 #include "tpool/base/tp-util-private.h"
 
 /* Changes only in a new child, which has one thread. */
-extern guint tp_fork_generation;
+extern atomic_uint tp_fork_generation;
 
 guint tp_fork_stamp (void);
 
 static inline gboolean
 tp_fork_happened_since (guint stamp)
 {
-  return G_UNLIKELY (stamp != tp_fork_generation);
+  return G_UNLIKELY (stamp != tp_relaxed_load (&tp_fork_generation));
 }

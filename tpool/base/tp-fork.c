@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-guint tp_fork_generation;
+atomic_uint tp_fork_generation;
 
 static void
 note_fork (void)
@@ -25,5 +25,5 @@ tp_fork_stamp (void)
 
   pthread_once (&once, watch_forks);
 
-  return tp_fork_generation;
+  return tp_relaxed_load (&tp_fork_generation);
 }

@@ -36,7 +36,7 @@ continuation_run (TpFuture *future, gpointer data)
   else if (tp_future_get_state (self->previous) != TP_TASK_STATE_SUCCEEDED)
     tp_future_return_outcome (future, self->previous);
   else
-    self->func (future, self->previous, self->user_data);
+    TP_FOR_WORKER (self->func) (future, self->previous, self->user_data);
 }
 
 static void

@@ -198,11 +198,15 @@ tp_launch_run (TpLaunch *launch)
   if (launch->schedule.period > 0 && tp_core_get_state (launch->core) != TP_RUN_STATE_RUNNING)
     tp_future_cancel (future, FALSE);
 
+  /* A cancellable tells its tasks one by one, and may not have got to this one. */
+  if (tp_future_is_stale (future))
+    tp_future_revoke (future);
+
   if (launch->timeout >= 0)
     arm (launch, TP_TIMER_DEADLINE, tp_deadline_after (launch->timeout), time_is_up);
 
   if (!tp_future_is_done (future))
-    TP_TASK_GET_CLASS (task)->run (task, future);
+    TP_FOR_WORKER (TP_TASK_GET_CLASS (task)->run) (task, future);
 
   if (launch->timeout >= 0)
     tp_timers_disarm (launch->timers, &launch->timer);

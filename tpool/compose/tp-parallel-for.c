@@ -144,6 +144,9 @@ tp_executor_parallel_for (TpExecutor *self,
   atomic_init (&loop.next, begin);
   n_threads = MIN (n_threads, (end - begin - 1) / loop.grain + 1);
 
+  if (tp_is_javascript (G_CALLBACK (func)))
+    n_threads = 1;
+
   helpers = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
   while (helpers->len + 1 < n_threads && (helper = start_helper (core, &loop)) != NULL)
     g_ptr_array_add (helpers, helper);

@@ -14,8 +14,12 @@
 #include "tpool/base/tp-waiter-private.h"
 #include "tpool/core/tp-worker-private.h"
 
-/* How many unrelated tasks may be stacked on one thread. */
-#define MAX_HELP_DEPTH 128
+/* Tasks are helped in their order, until this many are stacked on one thread. Older ones would go
+ * on piling up, so from there on the newest go first: what the innermost task has just submitted. */
+#define MAX_FAIR_HELP_DEPTH 16
+
+/* How many may be stacked at all. */
+#define MAX_HELP_DEPTH 1024
 
 /* How far down a chain of futures to look for a deadlock. */
 #define MAX_SEARCH_DEPTH 64
@@ -96,27 +100,36 @@ tp_future_run_in_place (TpFuture *future)
   return taken;
 }
 
-/* Needs the lock of the helper's pool. */
-static gboolean
-may_be_behind_queue (Wait *wait)
+typedef enum
 {
-  TpCore *own = wait->helper->core;
+  PLACE_IN_REACH,   /* ready in the helper's own pool */
+  PLACE_ON_ITS_WAY, /* it will end without anything from the helper's queue */
+  PLACE_UNKNOWN,    /* held back, not yet admitted, or a combination: it may wait for anything */
+} Place;
+
+static Place
+locate (Wait *wait)
+{
   TpFuture *runner = get_runner (wait->future);
+  Place place = PLACE_ON_ITS_WAY;
+  TpCore *core = wait->core;
   guint lane;
 
-  /* Another pool's worker waits for this pool, and may be what this one waits for in turn. */
-  if (own->n_foreign_waiters > 0)
-    return TRUE;
-
   if (tp_future_get_state (runner) != TP_TASK_STATE_PENDING)
-    return FALSE;
+    return place;
+  if (core == NULL)
+    return PLACE_UNKNOWN;
 
-  /* A combination of futures, which may be anywhere. */
-  if (wait->core == NULL)
-    return TRUE;
+  tp_core_lock (core);
+  if (core == wait->helper->core && is_ready (core, runner))
+    place = PLACE_IN_REACH;
+  else if (tp_work_queue_find (&core->queue, &runner->ticket, &lane)
+               ? TP_LANE_KIND (lane) == TP_LANE_HELD
+               : core == wait->helper->core)
+    place = PLACE_UNKNOWN;
+  tp_work_queue_unlock (&core->queue);
 
-  return wait->core == own && (!tp_work_queue_find (&own->queue, &runner->ticket, &lane) ||
-                               TP_LANE_KIND (lane) == TP_LANE_HELD);
+  return place;
 }
 
 /* Needs the lock of the helper's pool. Returns the events that this amounts to. */
@@ -132,19 +145,35 @@ set_blocked (Wait *wait, gboolean is_blocked)
   return is_blocked && !was_blocked ? TP_CORE_EVENTS_CHANGE : 0;
 }
 
-/* Counts the helper as blocked, unless it gets a job to run as the last resort. */
+/* Needs the lock of the helper's pool. */
 static gboolean
-block_or_take_job (Wait *wait, TpJob *job)
+take_last_resort (TpWorker *worker, Place place, TpJob *job)
 {
-  TpWorker *worker = wait->helper;
   TpCore *core = worker->core;
+
+  /* Another pool's worker that waits for this pool may be what this one waits for in turn. */
+  if (place != PLACE_UNKNOWN && core->n_foreign_waiters == 0)
+    return FALSE;
+  if (core->n_blocked < tp_core_count_workers (core) || worker->help_depth == MAX_HELP_DEPTH)
+    return FALSE;
+
+  if (worker->help_depth < MAX_FAIR_HELP_DEPTH)
+    return tp_work_queue_poll (&core->queue, &worker->cursor, job);
+
+  return tp_work_queue_take_newest (&core->queue, job);
+}
+
+/* Counts the helper as blocked, unless it gets a job to run. */
+static gboolean
+block_or_take_job (Wait *wait, Place place, TpJob *job)
+{
+  TpCore *core = wait->helper->core;
   gboolean taken;
   guint events;
 
   tp_core_lock (core);
   events = set_blocked (wait, TRUE);
-  taken = core->n_blocked >= tp_core_count_workers (core) && worker->help_depth < MAX_HELP_DEPTH &&
-          may_be_behind_queue (wait) && tp_work_queue_poll (&core->queue, &worker->cursor, job);
+  taken = take_last_resort (wait->helper, place, job);
   if (taken)
     events = set_blocked (wait, FALSE) | TP_CORE_EVENT_ROOM;
   tp_core_unlock (core, events);
@@ -174,22 +203,6 @@ count_foreign_waiter (Wait *wait, int change)
   tp_core_unlock (wait->core, change > 0 ? TP_CORE_EVENT_WORK : 0);
 }
 
-static gboolean
-became_ready (Wait *wait)
-{
-  TpCore *core = wait->core;
-  gboolean ready;
-
-  if (core == NULL || core != wait->helper->core)
-    return FALSE;
-
-  tp_core_lock (core);
-  ready = is_ready (core, get_runner (wait->future));
-  tp_work_queue_unlock (&core->queue);
-
-  return ready;
-}
-
 /* Sleeps once. A helper may come back with a job instead. */
 static gboolean
 sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob *job)
@@ -204,10 +217,13 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
 
   if (wait->helper != NULL)
     {
+      Place place;
+
       work = tp_waiter_new_watch (waiter, TP_CORE_EVENT_WORK);
       tp_core_watch (wait->helper->core, work);
-      ready = became_ready (wait);
-      taken = !ready && !has_ended (wait->future) && block_or_take_job (wait, job);
+      place = locate (wait);
+      ready = place == PLACE_IN_REACH;
+      taken = !ready && !has_ended (wait->future) && block_or_take_job (wait, place, job);
     }
 
   if (!ready && !taken)

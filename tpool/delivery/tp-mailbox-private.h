@@ -50,6 +50,13 @@ void tp_route_init (TpRoute *route);
 TpRoute *tp_route_choose (TpMailbox *usual, gboolean has_callback, guint *flags);
 void tp_detect_gjs (void);
 gboolean tp_hosts_gjs (void);
+gboolean tp_is_javascript (GCallback func);
+void tp_refuse_javascript (void);
+
+/* What a worker may call in place of @func, which returns nothing. */
+#define TP_FOR_WORKER(func)                                                                        \
+  (G_UNLIKELY (tp_is_javascript (G_CALLBACK (func))) ? (__typeof__ (func)) tp_refuse_javascript    \
+                                                     : (func))
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpMailbox, tp_mailbox_unref)
 

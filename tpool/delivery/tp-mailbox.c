@@ -80,9 +80,9 @@ pop (TpMailbox *mailbox, gboolean *was_last)
   return *was_last ? message : NULL;
 }
 
-/* Delivers until the mailbox is empty, with no time limit. */
+/* Delivers up to @last, or until the mailbox is empty, with no time limit. */
 static void
-drain (TpMailbox *mailbox, gboolean orphaned)
+drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
 {
   gboolean was_last = FALSE;
 
@@ -91,10 +91,15 @@ drain (TpMailbox *mailbox, gboolean orphaned)
     {
       TpMessage *message = pop (mailbox, &was_last);
 
-      if (message != NULL)
-        message->deliver (message, orphaned);
-      else
-        g_thread_yield ();
+      if (message == NULL)
+        {
+          g_thread_yield ();
+          continue;
+        }
+
+      message->deliver (message, orphaned);
+      if (message == last)
+        break;
     }
 }
 
@@ -247,7 +252,7 @@ source_destroyed (gpointer data)
   g_mutex_unlock (&delivery->lock);
 
   for (guint i = 0; i < ready->len; i++)
-    drain (ready->pdata[i], TRUE);
+    drain (ready->pdata[i], NULL, TRUE);
 
   delivery_unref (delivery);
 }
@@ -371,7 +376,7 @@ make_ready (TpMailbox *mailbox, TpMessage *first)
   g_mutex_unlock (&delivery->lock);
 
   if (orphaned)
-    drain (mailbox, TRUE);
+    drain (mailbox, NULL, TRUE);
 }
 
 /* Never calls @deliver itself, unless the context is gone. The reference that the caller relies on
@@ -429,9 +434,9 @@ tp_delivery_is_under_way (GMainContext *context)
   return context_being_served == context;
 }
 
-/* Delivers what a pool has for the caller's context, unless that is another thread's business. */
-void
-tp_delivery_flush (TpCore *core)
+/* Unless the messages are known to have an end, those that come meanwhile are left. */
+static void
+flush_mailbox (TpCore *core, gboolean has_an_end)
 {
   GMainContext *context = tp_get_caller_context ();
   g_autoptr (TpMailbox) mailbox = find_mailbox (context, core, FALSE);
@@ -448,8 +453,17 @@ tp_delivery_flush (TpCore *core)
     return;
 
   outer = begin_serving (mailbox->delivery);
-  drain (mailbox, FALSE);
+  drain (mailbox, has_an_end ? NULL : atomic_load (&mailbox->tail), FALSE);
   end_serving (mailbox->delivery, outer);
 
   g_main_context_release (context);
+}
+
+/* Delivers what a pool has for the caller's context, unless that is another thread's business. */
+void
+tp_delivery_flush (TpCore *core)
+{
+  /* A future that has finished no longer knows its pool, so a wait for it belongs to none. */
+  flush_mailbox (NULL, FALSE);
+  flush_mailbox (core, tp_core_get_state (core) == TP_RUN_STATE_TERMINATED);
 }

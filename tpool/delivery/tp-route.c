@@ -4,6 +4,8 @@
 
 #include "tpool/delivery/tp-mailbox-private.h"
 
+#include <dlfcn.h>
+
 typedef struct
 {
   TpMessage message;
@@ -24,6 +26,32 @@ gboolean
 tp_hosts_gjs (void)
 {
   return tp_relaxed_load (&hosts_gjs);
+}
+
+/* Such a function lies in no loaded file. GJS means to refuse a call of it on another thread, but
+ * crashes if that comes during a garbage collection, so the call must not be made. */
+gboolean
+tp_is_javascript (GCallback func)
+{
+  static _Thread_local GCallback known_native;
+  Dl_info info;
+
+  if (!tp_hosts_gjs () || func == NULL || func == known_native)
+    return FALSE;
+  if (dladdr ((gpointer) func, &info) == 0)
+    return TRUE;
+
+  known_native = func;
+
+  return FALSE;
+}
+
+/* Stands in for a JavaScript function of any signature that returns nothing. */
+void
+tp_refuse_javascript (void)
+{
+  g_critical ("GJS cannot run JavaScript on a worker thread. Use a TpScriptTask, a TpContextTask, "
+              "or a task that is written in C or Vala");
 }
 
 static void

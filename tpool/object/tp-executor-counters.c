@@ -64,6 +64,7 @@ tp_executor_notify_counters (GObject *object)
   TpRunState state_before = priv->notified_state;
   guint64 n_rejected_before = priv->notified_n_rejected;
   TpCoreCounters *now = &priv->notified;
+  gboolean was_live = state_before != TP_RUN_STATE_TERMINATED;
 
   /* Pairs with tp_core_note_change(): a change that this does not see posts again. */
   atomic_exchange (&priv->core->counters_stale, FALSE);
@@ -83,9 +84,9 @@ tp_executor_notify_counters (GObject *object)
   /* These can go up and come back, and a handler may have read them in between. */
   notify_if (self, TP_EXECUTOR_PROP_POOL_SIZE,
              now->pool_size != before.pool_size || now->n_spawned != before.n_spawned);
-  notify_if (self, TP_EXECUTOR_PROP_ACTIVE_COUNT, now->n_spawned > 0);
-  notify_if (self, TP_EXECUTOR_PROP_QUEUE_LENGTH, TRUE);
-  notify_if (self, TP_EXECUTOR_PROP_TASK_COUNT, TRUE);
+  notify_if (self, TP_EXECUTOR_PROP_ACTIVE_COUNT, was_live && now->n_spawned > 0);
+  notify_if (self, TP_EXECUTOR_PROP_QUEUE_LENGTH, was_live);
+  notify_if (self, TP_EXECUTOR_PROP_TASK_COUNT, was_live);
   g_object_thaw_notify (object);
 }
 

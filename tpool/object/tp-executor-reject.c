@@ -199,7 +199,6 @@ discard (Rejection *rejection)
 static gboolean
 run_in_caller (Rejection *rejection)
 {
-  TpFuture *lent = tp_hosts_gjs () ? tp_job_get_future (&rejection->job) : NULL;
   g_autoptr (TpTask) keeps_data = NULL;
 
   if (record (rejection))
@@ -208,16 +207,7 @@ run_in_caller (Rejection *rejection)
       emit (rejection);
     }
 
-  if (lent != NULL)
-    tp_future_ref (lent);
-
   tp_run_in_caller (&rejection->job);
-
-  /* GJS lends a function its future without a reference. One that has given no result is likely
-   * asynchronous, and will use the future later; a small leak is better than that crash. */
-  if (lent != NULL &&
-      (tp_future_has (lent, TP_FUTURE_RESULT_MASK) || tp_future_is_cancelled (lent)))
-    tp_future_unref (lent);
 
   return TRUE;
 }
@@ -320,6 +310,9 @@ choose_policy (Rejection *rejection)
 
   if (rejection->admission == TP_ADMISSION_FORKED ||
       rejection->admission == TP_ADMISSION_SPAWN_FAILED)
+    return TP_REJECTION_POLICY_ABORT;
+
+  if (tp_worker_get_current () != NULL && tp_is_javascript (G_CALLBACK (klass->reject)))
     return TP_REJECTION_POLICY_ABORT;
 
   if (klass->reject != tp_executor_real_reject)

@@ -19,7 +19,11 @@ deliver_terminated (TpMessage *message, gboolean orphaned)
   g_autofree TerminatedMessage *self = (TerminatedMessage *) message;
 
   if (!orphaned)
-    g_signal_emit (self->executor, tp_executor_terminated_signal, 0);
+    {
+      /* Notifications may be on their way through another mailbox. */
+      tp_owner_flush (&tp_executor_get_private (self->executor)->owner, NULL);
+      g_signal_emit (self->executor, tp_executor_terminated_signal, 0);
+    }
 
   g_object_unref (self->executor);
 }

@@ -137,7 +137,7 @@ TpFuture *
 tp_executor_submit (
     TpExecutor *self, TpFutureFunc work, gpointer user_data, GDestroyNotify destroy, GError **error)
 {
-  return tp_executor_dispatch (self, work, NULL, user_data, destroy, error);
+  return tp_executor_dispatch (self, TP_FOR_WORKER (work), NULL, user_data, destroy, error);
 }
 
 /**

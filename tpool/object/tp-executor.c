@@ -68,19 +68,20 @@ free_link (gpointer data)
 static void
 before_execute (gpointer self, TpFuture *future)
 {
-  TP_EXECUTOR_GET_CLASS (self)->before_execute (self, tp_future_peek_task (future));
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->before_execute) (self, tp_future_peek_task (future));
 }
 
 static void
 after_execute (gpointer self, TpFuture *future, const GError *error)
 {
-  TP_EXECUTOR_GET_CLASS (self)->after_execute (self, tp_future_peek_task (future), error);
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->after_execute)
+  (self, tp_future_peek_task (future), error);
 }
 
 static void
 tidy (gpointer self)
 {
-  TP_EXECUTOR_GET_CLASS (self)->tidy (self);
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->tidy) (self);
 }
 
 static const TpCoreHooks hooks = {
@@ -453,5 +454,6 @@ tp_executor_set_worker_wrapper (TpExecutor *self,
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
   core = tp_executor_get_core (self);
-  tp_core_set_callback (core, &core->worker_wrapper, G_CALLBACK (wrapper), user_data, destroy);
+  tp_core_set_callback (core, &core->worker_wrapper, G_CALLBACK (TP_FOR_WORKER (wrapper)),
+                        user_data, destroy);
 }

@@ -314,7 +314,7 @@ tp_task_new (TpFutureFunc func, gpointer user_data, GDestroyNotify destroy)
 {
   g_return_val_if_fail (func != NULL, NULL);
 
-  return tp_task_new_of_type (TP_TYPE_TASK, func, user_data, destroy);
+  return tp_task_new_of_type (TP_TYPE_TASK, TP_FOR_WORKER (func), user_data, destroy);
 }
 
 TpTask *

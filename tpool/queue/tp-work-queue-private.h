@@ -108,6 +108,7 @@ void tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job);
 gboolean tp_work_queue_find (TpWorkQueue *queue, TpTicket *ticket, guint *lane);
 gboolean tp_work_queue_remove (TpWorkQueue *queue, TpTicket *ticket, TpJob *job);
 gboolean tp_work_queue_shift (TpWorkQueue *queue, guint lane, TpJob *job);
+gboolean tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job);
 gboolean tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job);
 void tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs);
 

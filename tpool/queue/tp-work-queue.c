@@ -358,6 +358,33 @@ tp_work_queue_shift (TpWorkQueue *queue, guint lane, TpJob *job)
   return FALSE;
 }
 
+static gboolean
+take_newest (TpBatch *batch, TpJob *job)
+{
+  for (guint index = atomic_load (&batch->n_published); index-- > 0;)
+    if (!(tp_relaxed_load (&batch->taken[index / TP_BATCH_WORD_BITS]) >>
+              index % TP_BATCH_WORD_BITS & 1) &&
+        tp_batch_take (batch, index, job))
+      return TRUE;
+
+  return FALSE;
+}
+
+/* Takes the newest ready job of the highest priority. */
+gboolean
+tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job)
+{
+  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
+    for (GList *link = queue->lanes[lane].batches.tail; link != NULL; link = link->prev)
+      if (take_newest (link->data, job))
+        {
+          account (queue, link->data);
+          return TRUE;
+        }
+
+  return FALSE;
+}
+
 /* Takes the oldest job of the lowest priority, if that priority is not above @up_to. */
 gboolean
 tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job)
