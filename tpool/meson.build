@@ -31,6 +31,7 @@ layers = {
       'tp-core-watch.c',
       'tp-core.c',
       'tp-future-cancel.c',
+      'tp-future-search.c',
       'tp-future-wait.c',
       'tp-run.c',
       'tp-worker-loop.c',

@@ -14,6 +14,8 @@ compose_topics = [
   'map-room',
   'map',
   'mass-cancellation',
+  'nested-waits',
+  'ordering',
   'parallel-for',
   'priority',
   'reentrancy',

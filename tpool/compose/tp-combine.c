@@ -99,6 +99,9 @@ combination_needs_caller (TpFuture *future, TpSearch *search)
   futures = self->futures != NULL ? g_ptr_array_ref (self->futures) : NULL;
   g_mutex_unlock (&self->extra.lock);
 
+  if (self->mode == TP_COMBINE_ANY)
+    tp_search_note_alternatives (search);
+
   for (guint i = 0; futures != NULL && i < futures->len; i++)
     {
       TpFuture *input = futures->pdata[i];

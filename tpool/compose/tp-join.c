@@ -195,7 +195,7 @@ shared_collect_tasks (TpFuture *shared, GPtrArray *tasks)
 static gboolean
 shared_needs_caller (TpFuture *shared, TpSearch *search)
 {
-  return tp_launch_needs_caller (&get_join (shared)->launch);
+  return tp_launch_needs_caller (&get_join (shared)->launch, search);
 }
 
 static void

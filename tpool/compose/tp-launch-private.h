@@ -47,4 +47,4 @@ gboolean tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error
 void tp_launch_run (TpLaunch *launch);
 void tp_launch_repeat (TpLaunch *launch);
 void tp_launch_stop (TpLaunch *launch);
-gboolean tp_launch_needs_caller (TpLaunch *launch);
+gboolean tp_launch_needs_caller (TpLaunch *launch, TpSearch *search);

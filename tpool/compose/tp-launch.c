@@ -257,9 +257,9 @@ needs_context (TpLaunch *launch)
 }
 
 gboolean
-tp_launch_needs_caller (TpLaunch *launch)
+tp_launch_needs_caller (TpLaunch *launch, TpSearch *search)
 {
   return (needs_context (launch) && tp_home_is_here (&launch->needed_home)) ||
          (launch->limiter != NULL &&
-          tp_limiter_is_filled_by_caller (launch->limiter, &launch->seat));
+          tp_limiter_is_filled_by_caller (launch->limiter, &launch->seat, search));
 }

@@ -30,4 +30,4 @@ gboolean tp_limiter_set_limit (TpLimiter *limiter, guint limit);
 gboolean tp_limiter_try_sit (TpLimiter *limiter, TpSeat *seat);
 void tp_limiter_wait (TpLimiter *limiter, TpSeat *seat);
 void tp_limiter_leave (TpLimiter *limiter, TpSeat *seat);
-gboolean tp_limiter_is_filled_by_caller (TpLimiter *limiter, TpSeat *seat);
+gboolean tp_limiter_is_filled_by_caller (TpLimiter *limiter, TpSeat *seat, TpSearch *search);

@@ -152,14 +152,15 @@ tp_limiter_leave (TpLimiter *limiter, TpSeat *seat)
   fill_seats (limiter);
 }
 
-/* Whether @seat can get no place until a run that the calling thread is inside of returns. */
+/* Whether @seat can get no place until a run that the calling thread is inside of returns.
+ * @search, which may be NULL, learns of the runs that it waits behind. */
 gboolean
-tp_limiter_is_filled_by_caller (TpLimiter *limiter, TpSeat *seat)
+tp_limiter_is_filled_by_caller (TpLimiter *limiter, TpSeat *seat, TpSearch *search)
 {
   g_autoptr (GMutexLocker) locker = NULL;
   guint n_own = 0;
 
-  if (tp_run_get_current () == NULL)
+  if (tp_run_get_current () == NULL && !tp_search_wants_needed (search))
     return FALSE;
 
   locker = g_mutex_locker_new (&limiter->lock);
@@ -167,7 +168,13 @@ tp_limiter_is_filled_by_caller (TpLimiter *limiter, TpSeat *seat)
     return FALSE;
 
   for (GList *link = limiter->seated.head; link != NULL; link = link->next)
-    n_own += (guint) tp_run_is_current (((TpSeat *) link->data)->future);
+    {
+      TpFuture *seated = ((TpSeat *) link->data)->future;
+
+      n_own += (guint) tp_run_is_current (seated);
+      if (seat->list != NULL)
+        tp_search_add_needed (search, seated);
+    }
 
   return n_own >= limiter->limit;
 }

@@ -163,10 +163,25 @@ note_state (Submission *self)
   stop_using (self);
 }
 
+/* For one of the users. */
+static void
+note_start (Submission *self)
+{
+  if (self->group != NULL)
+    tp_task_group_note_start (self->group, &self->member);
+  tp_task_note_state (self->extra.task, self->launch.core);
+}
+
 static void
 follower_started (TpFollower *follower)
 {
-  note_state (get_submission (follower->future));
+  Submission *self = get_submission (follower->future);
+
+  if (!tp_try_ref (&self->n_users))
+    return;
+
+  note_start (self);
+  stop_using (self);
 }
 
 static void
@@ -174,7 +189,7 @@ submission_work (TpFuture *future, gpointer data)
 {
   Submission *self = data;
 
-  tp_task_note_state (self->extra.task, self->launch.core);
+  note_start (self);
   tp_launch_run (&self->launch);
 }
 
@@ -213,7 +228,7 @@ submission_needs_caller (TpFuture *future, TpSearch *search)
   TpFuture *shared = atomic_load (&get_submission (future)->extra.delegate);
 
   return shared != NULL ? tp_future_needs_caller (shared, search)
-                        : tp_launch_needs_caller (&get_submission (future)->launch);
+                        : tp_launch_needs_caller (&get_submission (future)->launch, search);
 }
 
 static gboolean

@@ -12,6 +12,43 @@ notify_later (TpTaskGroup *self, TpCore *core, TpTaskGroupProperty last)
                          last - TP_GROUP_PROP_PROGRESS + 1);
 }
 
+/* Needs the lock. */
+static void
+end_member (TpTaskGroup *self, TpMember *member)
+{
+  if (!member->is_pending)
+    return;
+
+  if (g_steal_pointer (&member->started_link.data) != NULL)
+    g_queue_unlink (&self->started, &member->started_link);
+
+  member->is_pending = FALSE;
+  member->has_left_it_idle = --self->n_pending == 0;
+  self->partial = member->has_left_it_idle ? 0 : self->partial - member->progress;
+
+  if (tp_future_has (member->entry.follower.future, TP_FUTURE_REFUSED))
+    self->n_accepted--;
+  else
+    self->owes_drained = TRUE;
+}
+
+/* Needs the lock. A wait for a task returns before its worker gets to tp_task_group_note_end(), and
+ * the waiter is not to find it still counted. */
+static void
+catch_up (TpTaskGroup *self)
+{
+  GList *next;
+
+  for (GList *link = self->started.head; link != NULL; link = next)
+    {
+      TpMember *member = link->data;
+
+      next = link->next;
+      if (tp_future_has (member->entry.follower.future, TP_FUTURE_FINISHED))
+        end_member (self, member);
+    }
+}
+
 /* Entering */
 
 /* For @join, see tp_ledger_enter(). */
@@ -31,6 +68,9 @@ tp_task_group_enter (
       g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The task's group is closed");
       return FALSE;
     }
+
+  if (self->n_pending == self->started.length)
+    catch_up (self);
 
   was_idle = self->n_pending++ == 0;
   self->n_accepted = was_idle ? 1 : self->n_accepted + 1;
@@ -54,6 +94,18 @@ tp_task_group_enter (
 /* Progress */
 
 void
+tp_task_group_note_start (TpTaskGroup *self, TpMember *member)
+{
+  g_mutex_lock (&self->lock);
+  if (member->is_pending && member->started_link.data == NULL)
+    {
+      member->started_link.data = member;
+      g_queue_push_tail_link (&self->started, &member->started_link);
+    }
+  g_mutex_unlock (&self->lock);
+}
+
+void
 tp_task_group_note_progress (TpTaskGroup *self, TpMember *member, TpCore *core, double fraction)
 {
   g_mutex_lock (&self->lock);
@@ -74,14 +126,8 @@ tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core)
 
   g_mutex_lock (&self->lock);
 
-  member->is_pending = FALSE;
-  is_idle = --self->n_pending == 0;
-  self->partial = is_idle ? 0 : self->partial - member->progress;
-
-  if (tp_future_has (member->entry.follower.future, TP_FUTURE_REFUSED))
-    self->n_accepted--;
-  else
-    self->owes_drained = TRUE;
+  end_member (self, member);
+  is_idle = member->has_left_it_idle;
 
   g_mutex_unlock (&self->lock);
 
@@ -242,6 +288,7 @@ tp_task_group_get_n_pending (TpTaskGroup *self)
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
 
   locker = g_mutex_locker_new (&self->lock);
+  catch_up (self);
 
   return self->n_pending;
 }
@@ -277,6 +324,7 @@ tp_task_group_get_progress (TpTaskGroup *self)
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
 
   locker = g_mutex_locker_new (&self->lock);
+  catch_up (self);
   if (self->n_accepted == 0)
     return 0;
 

@@ -30,8 +30,10 @@ typedef struct
 
   /* Guarded by the group's lock. */
   GList link;
+  GList started_link; /* its data is set while it is in the list */
   double progress;
   gboolean is_pending;
+  gboolean has_left_it_idle;
 } TpMember;
 
 struct _TpTaskGroup
@@ -49,6 +51,7 @@ struct _TpTaskGroup
   /* Taken before the locks of the ledger and of tasks. */
   GMutex lock;
   GQueue members;
+  GQueue started; /* the pending members whose work has begun */
   gboolean is_closed;
   gboolean owes_drained;
   guint n_pending;
@@ -63,5 +66,6 @@ gboolean tp_task_group_enter (
     TpTaskGroup *self, TpMember *member, TpJoin *join, TpCore *core, GError **error);
 void
 tp_task_group_note_progress (TpTaskGroup *self, TpMember *member, TpCore *core, double fraction);
+void tp_task_group_note_start (TpTaskGroup *self, TpMember *member);
 void tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core);
 void tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core);

@@ -238,9 +238,16 @@ gboolean tp_future_revoke (TpFuture *future);
 void tp_future_cancel_all (GPtrArray *futures);
 gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
 
+/* tp-future-search.c */
+gboolean tp_search_wants_needed (TpSearch *search);
+void tp_search_add_needed (TpSearch *search, TpFuture *future);
+void tp_search_note_alternatives (TpSearch *search);
+gboolean tp_future_depends_on_caller (TpFuture *future, TpSearch *search);
+gboolean tp_future_check_deadlock (TpFuture *future, GError **error);
+GPtrArray *tp_future_list_needed (TpFuture *future);
+
 /* tp-future-wait.c */
 gboolean tp_future_run_in_place (TpFuture *future);
-gboolean tp_future_depends_on_caller (TpFuture *future, TpSearch *search);
 gboolean
 tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error);
 

@@ -2,10 +2,10 @@
 
 /* Blocking on a future, without walking into a deadlock.
  *
- * A worker that waits without a timeout runs the awaited task itself, if that is ready in its own
- * pool. It runs other tasks only as a last resort: when every worker is waiting, and what this one
- * waits for may be behind the queue. Doing so freely would be wrong, because the other task might
- * wait for the one that is now buried beneath it.
+ * A worker that waits without a timeout runs the awaited task itself, and the tasks that this is
+ * known to wait for, if they are ready in its own pool. It runs others only as a last resort: when
+ * every worker is waiting, and what this one waits for may be behind the queue. Doing so freely
+ * would be wrong, because the other task might wait for the one that is now buried beneath it.
  */
 
 #include "tpool/core/tp-future-control.h"
@@ -21,9 +21,6 @@
 /* How many may be stacked at all. */
 #define MAX_HELP_DEPTH 1024
 
-/* How far down a chain of futures to look for a deadlock. */
-#define MAX_SEARCH_DEPTH 64
-
 typedef struct
 {
   TpFuture *future;
@@ -36,16 +33,6 @@ static gboolean
 has_ended (gpointer future)
 {
   return tp_future_word_has_ended (tp_future_get_word (future));
-}
-
-/* The future whose work has to run for @future to end. */
-static TpFuture *
-get_runner (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-  TpFuture *delegate = extra != NULL ? atomic_load (&extra->delegate) : NULL;
-
-  return delegate != NULL ? delegate : future;
 }
 
 /* The calling worker, if it is inside a task: only then is it known to be neither idle nor leaving. */
@@ -81,7 +68,7 @@ tp_future_run_in_place (TpFuture *future)
   gboolean taken;
   TpJob job;
 
-  future = get_runner (future);
+  future = tp_future_get_runner (future);
   if (worker == NULL || tp_future_get_state (future) != TP_TASK_STATE_PENDING)
     return FALSE;
 
@@ -110,7 +97,7 @@ typedef enum
 static Place
 locate (Wait *wait)
 {
-  TpFuture *runner = get_runner (wait->future);
+  TpFuture *runner = tp_future_get_runner (wait->future);
   Place place = PLACE_ON_ITS_WAY;
   TpCore *core = wait->core;
   guint lane;
@@ -238,60 +225,27 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
   return taken;
 }
 
-/* A walk through futures that wait for futures, which may form any graph. */
-struct _TpSearch
+/* Runs @future in place or, failing that, the tasks that it is known to wait for. */
+static void
+run_needed (TpFuture *future, GCancellable *cancellable)
 {
-  guint depth;
-  GHashTable *answers;
-};
+  gboolean has_run_one = get_helper () != NULL;
 
-/* Whether @future cannot end while the calling thread is blocked. */
-gboolean
-tp_future_depends_on_caller (TpFuture *future, TpSearch *search)
-{
-  gpointer known;
-  gboolean answer;
+  while (has_run_one && !has_ended (future) && !tp_future_run_in_place (future))
+    {
+      g_autoptr (GPtrArray) needed = tp_future_list_needed (future);
 
-  if (has_ended (future) || search->depth == MAX_SEARCH_DEPTH)
-    return FALSE;
-  if (search->answers != NULL &&
-      g_hash_table_lookup_extended (search->answers, future, NULL, &known))
-    return GPOINTER_TO_INT (known);
-
-  search->depth++;
-  answer = tp_run_is_current (get_runner (future)) || tp_future_needs_caller (future, search);
-  search->depth--;
-
-  if (search->depth > 0 && search->answers == NULL)
-    search->answers = g_hash_table_new (NULL, NULL);
-  if (search->depth > 0)
-    g_hash_table_insert (search->answers, future, GINT_TO_POINTER (answer));
-
-  return answer;
-}
-
-static gboolean
-check_deadlock (TpFuture *future, GError **error)
-{
-  TpSearch search = { 0 };
-  gboolean would_deadlock = (tp_run_get_current () != NULL || tp_any_future_needs_context ()) &&
-                            tp_future_depends_on_caller (future, &search);
-
-  g_clear_pointer (&search.answers, g_hash_table_unref);
-  if (!would_deadlock)
-    return TRUE;
-
-  g_set_error_literal (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
-                       "The task cannot end while this thread waits for it: it needs the thread "
-                       "itself, its main context, or a group slot that it holds");
-
-  return FALSE;
+      has_run_one = FALSE;
+      for (guint i = 0; i < needed->len; i++)
+        if (!has_ended (future) && !g_cancellable_is_cancelled (cancellable))
+          has_run_one |= tp_future_run_in_place (needed->pdata[i]);
+    }
 }
 
 static gboolean
 await_slowly (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (TpCore) core = tp_future_ref_core (get_runner (future));
+  g_autoptr (TpCore) core = tp_future_ref_core (tp_future_get_runner (future));
   Wait wait = { future, core, deadline == TP_NEVER ? get_helper () : NULL };
   gboolean may_go_on = TRUE;
   TpJob job;
@@ -326,11 +280,12 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
   if (has_ended (future))
     return TRUE;
 
-  if (!tp_wait_may_go_on (deadline, cancellable, error) || !check_deadlock (future, error))
+  if (!tp_wait_may_go_on (deadline, cancellable, error) ||
+      !tp_future_check_deadlock (future, error))
     return FALSE;
 
   if (deadline == TP_NEVER)
-    tp_future_run_in_place (future);
+    run_needed (future, cancellable);
 
   return has_ended (future) || tp_wait_spin (has_ended, future) ||
          await_slowly (future, deadline, cancellable, error);

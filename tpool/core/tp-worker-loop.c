@@ -135,7 +135,12 @@ get_task_slowly (TpWorker *worker, TpJob *job)
   if (found)
     {
       tp_worker_set_idle (worker, FALSE);
-      tp_work_queue_unlock (&core->queue);
+
+      /* After a shutdown, that may have been the last job that the other idle workers stayed for. */
+      if (tp_core_get_state (core) == TP_RUN_STATE_RUNNING)
+        tp_work_queue_unlock (&core->queue);
+      else
+        tp_core_unlock (core, 0);
     }
   else
     {

@@ -198,6 +198,16 @@ tp_future_peek_extra (TpFuture *future)
   return atomic_load_explicit (&future->extra, memory_order_acquire);
 }
 
+/* The future whose work has to run for @future to end. */
+static inline TpFuture *
+tp_future_get_runner (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+  TpFuture *delegate = extra != NULL ? atomic_load (&extra->delegate) : NULL;
+
+  return delegate != NULL ? delegate : future;
+}
+
 static inline TpJob
 tp_future_to_job (TpFuture *future)
 {

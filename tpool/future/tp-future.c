@@ -544,15 +544,11 @@ tp_future_record_times (TpFuture *future)
 static TpFutureExtra *
 peek_times (TpFuture *future)
 {
-  TpFutureExtra *extra = tp_future_peek_extra (future);
+  TpFuture *runner = tp_future_get_runner (future);
+  TpFutureExtra *extra = tp_future_peek_extra (runner);
 
-  if (extra != NULL && atomic_load (&extra->delegate) != NULL)
-    return peek_times (atomic_load (&extra->delegate));
-
-  if (extra == NULL || !tp_future_has (future, TP_FUTURE_FINISHED) || !extra->has_times)
-    return NULL;
-
-  return extra;
+  return extra != NULL && tp_future_has (runner, TP_FUTURE_FINISHED) && extra->has_times ? extra
+                                                                                         : NULL;
 }
 
 /**
