@@ -6,6 +6,7 @@ manual_pages = [
   'threads.md',
   'tasks.md',
   'python.md',
+  'javascript.md',
   'migrating.md',
   'java.md',
   'packaging.md',
