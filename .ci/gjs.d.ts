@@ -11,7 +11,7 @@ interface ImportMeta {
 }
 
 declare module 'system' {
-    const System: {programArgs: string[], exit(status: number): never};
+    const System: {programArgs: string[], exit(status: number): never, gc(): void};
     export default System;
 }
 

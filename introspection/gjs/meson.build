@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
 # The module, for programs that ship their own copy, and the override that is made from it.
 install_data('tpool.js', install_dir: get_option('datadir') / api_name)
 subdir('overrides')

@@ -7,6 +7,7 @@
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
+import System from 'system';
 import Tp from 'gi://Tp?version=1.0';
 
 // #region override
@@ -27,7 +28,12 @@ import Tp from 'gi://Tp?version=1.0';
 /** @typedef {(source: unknown, result: Gio.AsyncResult) => void} Callback */
 /** @typedef {(fraction: number, text?: ?string) => void} ReportProgress */
 
+const HUGE_MESSAGE = 16 * 1024 * 1024;
+const NO_OPTIONS = Object.freeze({});
 const TASK_OPTIONS = ['priority', 'name', 'timeout', 'delay', 'group', 'key'];
+
+// Under this key, a promise has the task that it stands for.
+const TASK = Symbol('task');
 
 const ADVICE = 'GJS cannot run JavaScript on a worker thread. Use script() for a function that ' +
     'needs the processor, limit() for asynchronous work, run() for a task that is written in C ' +
@@ -55,17 +61,30 @@ function enrol(group, cancellable) {
 }
 
 /**
- * The promise of a task. As in the rest of tpool, a failure that nobody reads is logged, and a
- * cancellation is not: neither on this promise, nor at the end of a chain that follows it.
+ * A link in a chain of promises that follows a task. As in the rest of tpool, a failure that nobody
+ * reads is logged, and a cancellation is not, however long the chain.
  *
  * @augments {Promise<any>}
  */
-class TaskPromise extends Promise {
-    /** @type {TaskPromise[]} */
+class Link extends Promise {
+    /** @type {Link[]} */
     #followers = [];
 
-    /** @type {?Tp.Task} */
-    task = null;
+    /** @type {Tp.Task | undefined} */
+    [TASK];
+
+    /**
+     * @param {Promise<any>} promise - the plain promise of a task
+     * @param {Tp.Task} task - that task
+     * @returns {Link} the first of a chain
+     */
+    static follow(promise, task) {
+        const link = new Link((...settlers) => Promise.prototype.then.call(promise, ...settlers));
+
+        link[TASK] = task;
+
+        return link;
+    }
 
     /**
      * @param {any} [onFulfilled] - as for any promise
@@ -73,11 +92,10 @@ class TaskPromise extends Promise {
      * @returns {Promise<any>} the next in the chain
      */
     then(onFulfilled, onRejected) {
-        const follower = /** @type {TaskPromise} */ (super.then(onFulfilled, onRejected));
+        const follower = /** @type {Link} */ (super.then(onFulfilled, onRejected));
 
-        if (this.task)
-            this.#followers.push(follower);
-        follower.task = this.task;
+        this.#followers.push(follower);
+        follower[TASK] = this[TASK];
 
         return follower;
     }
@@ -163,6 +181,19 @@ function getGroup(target, options) {
 }
 
 /**
+ * @param {Tp.Task} task - a task that is about to be submitted
+ * @param {Options} options - what to set on it
+ */
+function applyOptions(task, options) {
+    checkOptions(options);
+
+    for (const [name, value] of Object.entries(options)) {
+        if (value !== undefined && TASK_OPTIONS.includes(name))
+            task[`set_${name}`](value === Infinity ? Number.MAX_SAFE_INTEGER : value);
+    }
+}
+
+/**
  * @param {Target} target - where to run it
  * @param {Tp.Task} task - what to run
  * @param {Options} options - how
@@ -170,20 +201,18 @@ function getGroup(target, options) {
  * @returns {Promise<any>} the outcome
  */
 function submit(target, task, options, unpack) {
-    checkOptions(options);
+    const executor = getExecutor(target);
 
-    for (const name of TASK_OPTIONS) {
-        const value = /** @type {Record<string, unknown>} */ (options)[name];
-
-        if (value !== undefined)
-            task[`set_${name}`](value === Infinity ? Number.MAX_SAFE_INTEGER : value);
-    }
-    if (target instanceof Tp.TaskGroup)
+    if (options !== NO_OPTIONS)
+        applyOptions(task, options);
+    if (target !== executor)
         task.set_group(target);
 
-    const executor = getExecutor(target);
+    /** @type {Link | undefined} */
+    let chain;
+
     const handlers = options.onProgress ? watchProgress(task, options.onProgress) : [];
-    const promise = new TaskPromise((resolve, reject) => {
+    const promise = new Promise((resolve, reject) => {
         executor.run_async(task, options.cancellable ?? null, (_source, result) => {
             handlers.forEach(handler => task.disconnect(handler));
 
@@ -191,13 +220,17 @@ function submit(target, task, options, unpack) {
                 resolve(unpack(executor.run_finish(result)));
             } catch (error) {
                 if (isCancellation(error))
-                    promise.excuse(error);
+                    getChain().excuse(error);
                 reject(error);
             }
         });
     });
 
-    promise.task = task;
+    // The promise itself is a plain one, which is much quicker to await.
+    const getChain = () => (chain ??= Link.follow(promise, task));
+
+    promise.then = (onFulfilled, onRejected) => getChain().then(onFulfilled, onRejected);
+    /** @type {any} */ (promise)[TASK] = task;
 
     return promise;
 }
@@ -210,7 +243,7 @@ function submit(target, task, options, unpack) {
  * @param {Options} [options] - how to run it
  * @returns {Promise<any>} its value, or null if it has none
  */
-function run(task, options = {}) {
+function run(task, options = NO_OPTIONS) {
     if (typeof task === 'function')
         throw new TypeError(ADVICE);
     if (!(task instanceof Tp.Task))
@@ -257,7 +290,7 @@ async function callInPlace(func, group, future) {
  * @param {Options} [options] - how to run it
  * @returns {Promise<Awaited<T>>} what it returns or throws
  */
-function limit(func, options = {}) {
+function limit(func, options = NO_OPTIONS) {
     if (typeof func !== 'function')
         throw new TypeError('limit() needs a function, which it calls when its turn comes');
 
@@ -273,6 +306,17 @@ function limit(func, options = {}) {
 }
 
 /**
+ * A huge string can start a garbage collection that goes in steps, between which gjs 1.74 drops
+ * every callback, that of a task included. A whole collection costs less than the string did.
+ *
+ * @param {?string} json - a message that has just been made or parsed
+ */
+function collectAfter(json) {
+    if (json !== null && json.length > HUGE_MESSAGE)
+        System.gc();
+}
+
+/**
  * @param {?string} json - the value of a script task
  * @returns {any} what its function has returned
  */
@@ -282,6 +326,8 @@ function parseResult(json) {
     } catch (error) {
         throw new GLib.Error(Tp.ScriptError, Tp.ScriptError.GARBLED,
             `The script's gjs process sent a garbled reply: ${error}`);
+    } finally {
+        collectAfter(json);
     }
 }
 
@@ -295,14 +341,17 @@ function parseResult(json) {
  * @param {Options} [options] - how to run it
  * @returns {Promise<any>} its result, which travels as JSON
  */
-function script(module, exportName = 'default', args = [], options = {}) {
+function script(module, exportName = 'default', args = [], options = NO_OPTIONS) {
     if (typeof module === 'function')
         throw new TypeError('script() needs the URI of a module that exports the function');
     if (!Array.isArray(args))
         throw new TypeError('script() needs the arguments of the function as an array');
 
     const uri = typeof module === 'string' ? module : module.get_uri();
-    const task = Tp.ScriptTask.new(uri, exportName, JSON.stringify(args));
+    const json = JSON.stringify(args);
+    const task = Tp.ScriptTask.new(uri, exportName, json);
+
+    collectAfter(json);
 
     return submit(this, task, options, parseResult);
 }
@@ -395,7 +444,7 @@ class Batch {
      */
     #track(work) {
         const result = work instanceof Tp.Task ? run.call(this.executor, work, this.options) : work;
-        const task = result instanceof TaskPromise ? result.task : null;
+        const task = result?.[TASK];
         const forget = () => task ? this.#tasks.delete(task) : this.#others.delete(settled);
         const promise = Promise.resolve(result);
 
@@ -423,7 +472,7 @@ class Batch {
  * @param {Options & {window?: number}} [options] - `window` is how many items may be under way
  * @yields {any} each result
  */
-async function* map(items, start, options = {}) {
+async function* map(items, start, options = NO_OPTIONS) {
     const {window, ...taskOptions} = options;
 
     checkOptions(taskOptions);

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
 configure_file(
   input: 'Tp.js.in',
   output: 'Tp.js',
