@@ -36,8 +36,9 @@ async function withPath(path, func) {
 test('a crash fails that task alone', async ({pool}) => {
     const executor = pool();
 
-    for (const [name, args, reason] of [['exit', [0], 'status 0'], ['exit', [3], 'status 3'],
-        ['exitLater', [4], 'status 4'], ['killSelf', [], 'signal 15']]) {
+    // The first call imports the module, and so exits from a promise job, as exitLater() does.
+    for (const [name, args, reason] of [['exit', [0], 'System.exit()'], ['exit', [3], 'status 3'],
+        ['exitLater', [4], 'System.exit()'], ['killSelf', [], 'signal 15']]) {
         const [crash, next] = [executor.script(WORK, name, args), executor.script(WORK, 'count')];
 
         contains((await rejects(crash, scriptError('CRASHED'))).message, reason);

@@ -73,7 +73,7 @@ static void
 test_garbled (void)
 {
   static const char *const replies[] = {
-    "x",         "\n",          RS "\n",          RS "x\n",        RS "r\xff\n",
+    "x",         "\n",          RS "\n",          RS "?\n",        RS "r\xff\n",
     RS "r1\nx",  RS "p\n",      RS "pnan\n",      RS "p2\n",       RS "p1x\n",
     RS "p1 %\n", RS "p1 %ff\n", RS "p1 %00\n",    RS "p1\nnoise",  RS "e\n",
     RS "eq 1\n", RS "eq x y\n", RS "e% 1 text\n", RS "eq 1 %zz\n", RS "eq 99999999999 text\n",

@@ -212,7 +212,7 @@ function serve() {
     return true;
 }
 
-/** @returns {boolean} false if one of them has called System.exit(), after which none runs */
+/** @returns {boolean} false if no job runs any more, as one has called System.exit() */
 function runPromiseJobs() {
     let hasRun = false;
 
@@ -229,5 +229,12 @@ const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOC
 GObject.source_set_dummy_callback(wakeUp);
 wakeUp.attach(null);
 
-while (serve() && runPromiseJobs())
+while (serve()) {
+    // The second round tells whether the first has ended in an exit. The worker then kills this
+    // process, which is better than the crash of a gjs that winds down with a job in its queue.
+    if (!runPromiseJobs() || !runPromiseJobs()) {
+        send('x');
+        input.read_line_utf8(null);
+    }
     mainContext.iteration(true);
+}

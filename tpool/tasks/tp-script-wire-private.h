@@ -12,6 +12,7 @@
  *   RS p FRACTION [TEXT]     progress
  *   RS r [JSON]              the result
  *   RS e DOMAIN CODE TEXT    an error
+ *   RS x                     the script has called System.exit(), and the child is to be killed
  *
  * RS is the byte 0x1e, by which noise is told from a reply without waiting for the end of a line.
  */

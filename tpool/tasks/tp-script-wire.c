@@ -121,6 +121,7 @@ typedef enum
 {
   REPLY_UNFINISHED,
   REPLY_FINISHED,
+  REPLY_EXITED,
   REPLY_GARBLED,
 } ReplyState;
 
@@ -139,6 +140,8 @@ apply_line (TpFuture *future, const GString *line, gboolean is_last)
       return is_last && apply_result (future, line->str + 2) ? REPLY_FINISHED : REPLY_GARBLED;
     case 'e':
       return is_last && apply_error (future, line->str + 2) ? REPLY_FINISHED : REPLY_GARBLED;
+    case 'x':
+      return line->len == 2 ? REPLY_EXITED : REPLY_GARBLED;
     default:
       return REPLY_GARBLED;
     }
@@ -192,7 +195,10 @@ tp_script_read_reply (GSocket *socket, TpFuture *future, GError **error)
         return FALSE;
     }
 
-  if (state == REPLY_GARBLED)
+  if (state == REPLY_EXITED)
+    g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED,
+                         "The script has called System.exit()");
+  else if (state == REPLY_GARBLED)
     g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_GARBLED,
                          "The script's gjs process sent a garbled reply");
 
