@@ -6,6 +6,7 @@
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
 import GObject from 'gi://GObject';
+import System from 'system';
 
 const CHANNEL_FD = 3;
 const HOST_FD = 4;
@@ -196,20 +197,23 @@ class Call {
     }
 }
 
-/** @returns {boolean} false if the worker has hung up */
+/** @returns {boolean} whether a call was waiting, and has been answered on the spot */
 function serve() {
     if (socket.condition_check(GLib.IOCondition.IN) === 0)
-        return true;
+        return false;
 
     const [line] = input.read_line_utf8(null);
 
     if (line === null)
-        return false;
+        System.exit(0);
     if (line.length > BUFFER_SIZE)
         input.set_buffer_size(BUFFER_SIZE);
-    new Call(line).start();
 
-    return true;
+    const call = new Call(line);
+
+    call.start();
+
+    return call.isOver;
 }
 
 /** @returns {boolean} false if no job runs any more, as one has called System.exit() */
@@ -229,10 +233,10 @@ const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOC
 GObject.source_set_dummy_callback(wakeUp);
 wakeUp.attach(null);
 
-while (serve()) {
+for (;;) {
     // The second round tells whether the first has ended in an exit. The worker then kills this
     // process, which is better than the crash of a gjs that winds down with a job in its queue.
-    if (!runPromiseJobs() || !runPromiseJobs()) {
+    if (!serve() && !(runPromiseJobs() && runPromiseJobs())) {
         send('x');
         input.read_line_utf8(null);
     }
