@@ -15,11 +15,19 @@ layers = {
   },
   'ctl': {},
   'queue': {
-    'sources': ['tp-work-queue.c'],
+    'sources': [
+      'tp-work-queue-serve.c',
+      'tp-work-queue.c',
+    ],
   },
   'future': {
     'headers': ['tp-future.h'],
-    'sources': ['tp-future-result.c', 'tp-future-slab.c', 'tp-future.c'],
+    'sources': [
+      'tp-future-result.c',
+      'tp-future-slab.c',
+      'tp-future-times.c',
+      'tp-future.c',
+    ],
   },
   'core': {
     'headers': ['tp-future-control.h', 'tp-worker.h'],
@@ -27,6 +35,7 @@ layers = {
       'tp-core-admit.c',
       'tp-core-settings.c',
       'tp-core-shutdown.c',
+      'tp-core-staff.c',
       'tp-core-track.c',
       'tp-core-watch.c',
       'tp-core.c',
@@ -40,11 +49,19 @@ layers = {
   },
   'delivery': {
     'headers': ['tp-future-cancellable.h'],
-    'sources': ['tp-future-cancellable.c', 'tp-mailbox.c', 'tp-route.c'],
+    'sources': [
+      'tp-delivery-source.c',
+      'tp-delivery.c',
+      'tp-future-cancellable.c',
+      'tp-home.c',
+      'tp-mailbox.c',
+      'tp-route.c',
+    ],
   },
   'object': {
     'headers': ['tp-executor.h', 'tp-task.h'],
     'sources': [
+      'tp-async-timeout.c',
       'tp-async.c',
       'tp-executor-counters.c',
       'tp-executor-properties.c',
@@ -53,7 +70,9 @@ layers = {
       'tp-executor-submit.c',
       'tp-executor.c',
       'tp-owner.c',
+      'tp-task-options.c',
       'tp-task-run.c',
+      'tp-task-wrap.c',
       'tp-task.c',
     ],
   },

@@ -345,7 +345,7 @@ live (guint32 seed, Payload *payloads)
 
 /* Running */
 
-static atomic_uint current_seed;
+static char seed_report[64];
 static Counter n_lives;
 
 /* The actors leave many failures unread. Any other warning is fatal. */
@@ -359,11 +359,7 @@ log_cb (const char *domain, GLogLevelFlags level, const char *message, gpointer 
 static void
 report_seed (int signal_number)
 {
-  char text[80];
-  int length = g_snprintf (
-      text, sizeof text, "The life that failed is repeated by --seed=%u --lives=1\n", current_seed);
-
-  if (write (STDERR_FILENO, text, (gsize) length) < 0)
+  if (write (STDERR_FILENO, seed_report, strlen (seed_report)) < 0)
     _exit (EXIT_FAILURE);
 }
 
@@ -412,8 +408,9 @@ main (int argc, char **argv)
 
   for (int i = 0; i < lives; i++)
     {
-      current_seed = (guint) (seed + i);
-      n_tasks += (guint64) live (current_seed, payloads);
+      g_snprintf (seed_report, sizeof seed_report,
+                  "To repeat the life that failed: --seed=%-11d --lives=1\n", seed + i);
+      n_tasks += (guint64) live ((guint32) (seed + i), payloads);
       if (i % 64 == 63 || i == lives - 1)
         poll_until (count_threads ("stress-") == 0);
       counter_add (&n_lives);

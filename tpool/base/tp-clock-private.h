@@ -5,7 +5,6 @@
 #pragma once
 
 #include <glib.h>
-#include <time.h>
 
 #define TP_NEVER G_MAXINT64
 
@@ -28,15 +27,4 @@ static inline gboolean
 tp_deadline_has_passed (gint64 deadline)
 {
   return deadline != TP_NEVER && g_get_monotonic_time () >= deadline;
-}
-
-/* A value that changes every few milliseconds, at a fraction of the cost of the precise clock. */
-static inline guint
-tp_clock_tick (void)
-{
-  struct timespec now;
-
-  clock_gettime (CLOCK_MONOTONIC_COARSE, &now);
-
-  return (guint) (now.tv_sec ^ now.tv_nsec);
 }

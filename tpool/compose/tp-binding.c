@@ -102,35 +102,7 @@ tp_future_when_done (TpFuture *future,
 void
 tp_executor_cancel_queued (TpExecutor *self)
 {
-  g_autoptr (GArray) jobs = NULL;
-  TpCore *core;
-  TpHold hold;
-
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
-  core = tp_executor_get_core (self);
-  if (tp_core_is_forked (core))
-    return;
-
-  jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
-
-  tp_core_lock_busy (core);
-  tp_work_queue_drain (&core->queue, TP_LANE_READY, jobs);
-  tp_work_queue_drain (&core->queue, TP_LANE_HELD, jobs);
-  tp_work_queue_drain (&core->queue, TP_LANE_PARKED, jobs);
-  tp_work_queue_wake_all (&core->queue);
-  tp_core_hold (core, &hold);
-  tp_core_unlock (core, TP_CORE_EVENTS_CHANGE);
-
-  for (guint i = 0; i < jobs->len; i++)
-    {
-      TpJob *job = &g_array_index (jobs, TpJob, i);
-
-      if (job->func == NULL)
-        tp_future_drop (tp_job_get_future (job), TP_TASK_STATE_CANCELLED, NULL);
-      else if (job->destroy != NULL)
-        job->destroy (job->data);
-    }
-
-  tp_core_release_hold (&hold);
+  tp_core_cancel_queued (tp_executor_get_core (self));
 }

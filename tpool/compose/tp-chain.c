@@ -20,7 +20,8 @@ typedef struct
 {
   TpFutureExtra extra;
   TpFuture *future;
-  TpWatch previous_ended;
+  TpWatch previous_ended; /* each of these has a reference to the future */
+  TpWatch finished;
   TpFuture *previous; /* until it has ended; guarded by the extra's lock */
 } Link;
 
@@ -63,17 +64,32 @@ previous_ended (TpWatch *watch)
   tp_future_promote (future);
 }
 
+static TpFuture *
+ref_previous (Link *link)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&link->extra.lock);
+
+  return link->previous != NULL ? tp_future_ref (link->previous) : NULL;
+}
+
 static gboolean
 link_needs_caller (TpFuture *future, TpSearch *search)
 {
-  Link *link = (Link *) tp_future_peek_extra (future);
-  g_autoptr (TpFuture) previous = NULL;
-
-  g_mutex_lock (&link->extra.lock);
-  previous = link->previous != NULL ? tp_future_ref (link->previous) : NULL;
-  g_mutex_unlock (&link->extra.lock);
+  g_autoptr (TpFuture) previous = ref_previous ((Link *) tp_future_peek_extra (future));
 
   return previous != NULL && search != NULL && tp_future_depends_on_caller (previous, search);
+}
+
+/* Otherwise a predecessor that stays pending would keep each continuation that was cancelled. */
+static void
+next_finished (TpWatch *watch)
+{
+  Link *link = TP_CONTAINER_OF (watch, Link, finished);
+  g_autoptr (TpFuture) future = link->future;
+  g_autoptr (TpFuture) previous = ref_previous (link);
+
+  if (previous != NULL)
+    tp_future_unwatch (previous, &link->previous_ended);
 }
 
 static const TpFutureClass link_class = { .needs_caller = link_needs_caller };
@@ -131,6 +147,8 @@ tp_future_chain_with (TpFuture *future,
   link->previous = tp_future_ref (future);
   tp_future_watch (future,
                    tp_watch_init (&link->previous_ended, TP_FUTURE_EVENT_ENDED, previous_ended));
+  tp_future_watch (tp_future_ref (next),
+                   tp_watch_init (&link->finished, TP_FUTURE_EVENT_FINISHED, next_finished));
 
   return g_steal_pointer (&next);
 }

@@ -17,7 +17,7 @@ describe_state (TpCore *core, TpFuture *future)
 
   tp_core_lock (core);
   is_queued = tp_work_queue_find (&core->queue, &future->ticket, &lane);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return is_queued ? lanes[TP_LANE_KIND (lane)] : "running";
 }

@@ -10,7 +10,7 @@ struct _TpJoin
 
   GMutex lock;
   GQueue followers;
-  TpFollower *first;
+  gboolean has_first;
   guint n_interested; /* followers that have not been cancelled */
   gboolean is_closed;
   double progress; /* the last report, for those who join after it */
@@ -150,7 +150,7 @@ pass_on_outcome (TpFollower *follower, gpointer shared)
   if (!taken)
     return;
 
-  if (follower == join->first && tp_future_has (shared, TP_FUTURE_REFUSED))
+  if (follower->is_first && tp_future_has (shared, TP_FUTURE_REFUSED))
     tp_future_mark (follower->future, TP_FUTURE_REFUSED);
 
   if (!tp_future_is_done (follower->future))
@@ -170,11 +170,10 @@ shared_conclude (TpFuture *shared)
   join->is_closed = TRUE;
   g_mutex_unlock (&join->lock);
 
-  /* The first follower has the task too, and takes it home. */
-  g_clear_object (&join->extra.task);
-
+  /* The followers come second, so that the task is let go by the time that they are delivered. */
+  tp_future_send_home (tp_future_ref (shared));
   foreach_follower (join, pass_on_outcome, shared);
-  tp_future_release (shared);
+  tp_future_unref (shared);
 }
 
 static void
@@ -256,8 +255,8 @@ tp_join_add (TpJoin *join, TpFollower *follower)
   follower->link.data = follower;
   g_queue_push_tail_link (&join->followers, &follower->link);
   join->n_interested++;
-  if (join->first == NULL)
-    join->first = follower;
+  follower->is_first = !join->has_first;
+  join->has_first = TRUE;
 
   atomic_store (&tp_future_peek_extra (follower->future)->delegate,
                 tp_future_ref (join->launch.future));
@@ -271,11 +270,12 @@ follower_ended (TpWatch *watch)
   TpFollower *follower = TP_CONTAINER_OF (watch, TpFollower, ended);
   g_autoptr (TpFuture) future = follower->future;
   TpJoin *join = follower->join;
-  gboolean was_last, taken;
+  gboolean was_last, in_use, taken;
 
   g_mutex_lock (&join->lock);
   was_last = --join->n_interested == 0 && !join->is_closed;
-  taken = !join->is_closed && follower != join->first && take_follower (follower);
+  in_use = follower->is_first && tp_future_get_state (join->launch.future) != TP_TASK_STATE_PENDING;
+  taken = !join->is_closed && !in_use && take_follower (follower);
   join->is_closed |= was_last;
   g_mutex_unlock (&join->lock);
 
@@ -294,7 +294,7 @@ tp_follower_start (TpFollower *follower, TpExecutor *executor, GError **error)
   tp_future_watch (tp_future_ref (follower->future),
                    tp_watch_init (&follower->ended, TP_FUTURE_EVENT_ENDED, follower_ended));
 
-  if (follower == join->first)
+  if (follower->is_first)
     return tp_launch_start (&join->launch, executor, error);
 
   if (tp_future_get_state (join->launch.future) == TP_TASK_STATE_RUNNING)

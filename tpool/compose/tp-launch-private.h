@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Getting a task to a worker under its options: the delay, the group's limit, the timeout and the
- * period. How its outcome gets back to the user is in tp-submit-task.c. */
+ * period. How its outcome gets back to the user is in tp-submission.c. */
 
 #pragma once
 

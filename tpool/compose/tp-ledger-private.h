@@ -20,6 +20,8 @@ typedef struct
   char *key;           /* or NULL */
   TpLedger *ledger;    /* once it is entered */
   guint n_cancels;     /* of the group, before it was entered */
+  atomic_bool is_replaced;
+  gboolean is_member; /* guarded by the group's lock, under which entries are entered */
 } TpLedgerEntry;
 
 TpLedger *tp_ledger_new (void);

@@ -42,7 +42,7 @@ tp_ledger_note_cancel (TpLedger *ledger)
 }
 
 /* With @join, the entry follows either that or the one that its key already has. Without, this
- * gives the future that it replaces, if any, for the caller to revoke. */
+ * gives the future that it replaces, if that is undelivered, for the caller to revoke. */
 TpFuture *
 tp_ledger_enter (TpLedger *ledger, TpLedgerEntry *entry, TpJoin *join)
 {
@@ -51,6 +51,7 @@ tp_ledger_enter (TpLedger *ledger, TpLedgerEntry *entry, TpJoin *join)
 
   tp_ref (&ledger->ref_count);
   entry->ledger = ledger;
+  entry->is_member = TRUE;
   entry->n_cancels = atomic_load (&ledger->n_cancels);
   if (entry->key == NULL)
     return NULL;
@@ -66,16 +67,19 @@ tp_ledger_enter (TpLedger *ledger, TpLedgerEntry *entry, TpJoin *join)
 
   if (join != NULL)
     tp_join_add (join, &entry->follower);
-  else if (earlier != NULL && tp_try_ref (&earlier->follower.future->ref_count))
-    return earlier->follower.future;
+  if (join != NULL || earlier == NULL)
+    return NULL;
 
-  return NULL;
+  atomic_store (&earlier->is_replaced, TRUE);
+
+  return earlier->is_member ? tp_future_ref (earlier->follower.future) : NULL;
 }
 
 gboolean
 tp_ledger_entry_is_stale (TpLedgerEntry *entry)
 {
-  return entry->ledger != NULL && atomic_load (&entry->ledger->n_cancels) != entry->n_cancels;
+  return entry->ledger != NULL && (atomic_load (&entry->is_replaced) ||
+                                   atomic_load (&entry->ledger->n_cancels) != entry->n_cancels);
 }
 
 void

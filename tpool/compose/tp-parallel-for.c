@@ -76,14 +76,9 @@ static void
 dismiss_helper (TpCore *core, TpFuture *helper, GError **error)
 {
   const GError *failure;
-  TpHold hold;
 
-  if (tp_future_get_state (helper) == TP_TASK_STATE_PENDING && tp_core_take (core, helper, &hold))
-    {
-      tp_future_drop (helper, TP_TASK_STATE_CANCELLED, NULL);
-      tp_core_release_hold (&hold);
-    }
-
+  if (tp_future_get_state (helper) == TP_TASK_STATE_PENDING)
+    tp_core_remove (core, helper);
   tp_future_await (helper, TP_NEVER, NULL, NULL);
 
   failure = tp_future_get_error (helper);

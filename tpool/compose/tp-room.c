@@ -55,8 +55,7 @@ tp_executor_wait_for_room (TpExecutor *self,
 
   if (timeout < 0 && !is_not_saturated (core) && tp_core_needs_caller (core))
     {
-      g_set_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
-                   "Executor '%s' cannot make room while this thread waits for it", core->name);
+      g_propagate_error (error, tp_executor_new_room_deadlock_error (self));
       return FALSE;
     }
 

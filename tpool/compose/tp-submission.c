@@ -15,6 +15,8 @@ typedef struct
   TpMember member;
   TpWatch ended;
   TpMessage signal_message;
+  TpMessage call_message;
+  atomic_int n_messages;
   GMainContext *task_context;
   Cancellation cancellations[2];
 
@@ -33,7 +35,7 @@ get_submission (TpFuture *future)
 }
 
 /* Delivery. The task's signals come on its context, and the callback on the submitter's. If those
- * are two, the future visits one after the other. */
+ * are two, neither waits for the other, and the run is released after both. */
 
 static gboolean
 is_silenced (Submission *self)
@@ -59,7 +61,6 @@ announce_end (Submission *self)
   TpTask *task = self->extra.task;
   g_autoptr (TpFuture) outcome = NULL;
 
-  self->member.is_being_delivered = TRUE;
   if (is_silenced (self) || !tp_task_has_listener (task))
     return;
 
@@ -82,17 +83,22 @@ goes_to_task_context (Submission *self)
 }
 
 static void
+call_back (Submission *self)
+{
+  g_autoptr (TpFuture) outcome = ref_outcome (self);
+
+  tp_async_call_now (&self->call, outcome);
+}
+
+static void
 submission_done (TpFuture *future, gpointer data)
 {
   Submission *self = data;
-  g_autoptr (TpFuture) outcome = NULL;
 
   if (goes_to_task_context (self))
     announce_end (self);
-
+  call_back (self);
   self->member.is_being_delivered = TRUE;
-  outcome = ref_outcome (self);
-  tp_async_call_now (&self->call, outcome);
 }
 
 static void
@@ -120,7 +126,39 @@ deliver_signals (TpMessage *message, gboolean orphaned)
 
   if (!orphaned)
     announce_end (self);
+  if (!tp_unref (&self->n_messages))
+    return;
+
+  self->member.is_being_delivered = !orphaned;
   tp_future_send_home (self->launch.future);
+}
+
+static void
+deliver_call (TpMessage *message, gboolean orphaned)
+{
+  Submission *self = TP_CONTAINER_OF (message, Submission, call_message);
+
+  if (!orphaned)
+    call_back (self);
+  if (!tp_unref (&self->n_messages))
+    return;
+
+  self->member.is_being_delivered = !orphaned;
+  tp_future_release (self->launch.future);
+}
+
+static void
+deliver_apart (Submission *self)
+{
+  gboolean has_callback = self->call.callback != NULL;
+
+  self->launch.future->done = NULL;
+  atomic_store (&self->n_messages, 1 + has_callback);
+
+  tp_delivery_post (self->task_context, self->launch.core, &self->signal_message, deliver_signals);
+  if (has_callback)
+    tp_mailbox_post (tp_future_get_mailbox (self->launch.future), &self->call_message,
+                     deliver_call);
 }
 
 static void
@@ -138,8 +176,7 @@ deliver (Submission *self)
       tp_future_release (future);
     }
   else if (!goes_to_task_context (self) && tp_task_has_listener (self->extra.task))
-    tp_delivery_post (self->task_context, self->launch.core, &self->signal_message,
-                      deliver_signals);
+    deliver_apart (self);
   else
     tp_future_send_home (future);
 }
@@ -312,7 +349,7 @@ submission_new (TpExecutor *executor,
                               NULL, submission_release);
   Submission *self = tp_future_new_extra (future, &submission_class, sizeof *self);
 
-  /* If it goes home in any case, the signals come along. */
+  /* Only a callback makes it go home. But if it goes there in any case, the signals come along. */
   future->done = submission_done;
   future->data = self;
 

@@ -61,7 +61,7 @@ tp_task_group_enter (
 
   g_mutex_lock (&self->lock);
 
-  if (self->is_closed)
+  if (tp_task_group_is_closed (self))
     {
       g_mutex_unlock (&self->lock);
       tp_task_silence (member->task, member->entry.follower.future);
@@ -136,12 +136,6 @@ tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core)
 
 /* Leaving */
 
-typedef struct
-{
-  TpMessage message;
-  TpTaskGroup *group;
-} DrainedMessage;
-
 /* If the group has got busy again meanwhile, this is left for the end of that. */
 static void
 emit_drained (TpTaskGroup *self)
@@ -151,7 +145,7 @@ emit_drained (TpTaskGroup *self)
   tp_owner_flush (&self->signals, NULL);
 
   g_mutex_lock (&self->lock);
-  is_due = self->owes_drained && self->members.length == 0 && !self->is_closed;
+  is_due = self->owes_drained && self->members.length == 0 && !tp_task_group_is_closed (self);
   self->owes_drained &= !is_due;
   g_mutex_unlock (&self->lock);
 
@@ -159,26 +153,16 @@ emit_drained (TpTaskGroup *self)
     g_signal_emit (self, tp_task_group_drained_signal, 0);
 }
 
-static void
-deliver_drained (TpMessage *message, gboolean orphaned)
-{
-  g_autofree DrainedMessage *self = (DrainedMessage *) message;
-
-  if (!orphaned)
-    emit_drained (self->group);
-  g_object_unref (self->group);
-}
-
 void
 tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
 {
   GMainContext *context = self->signals.home.context;
-  DrainedMessage *message;
   gboolean is_drained;
 
   g_mutex_lock (&self->lock);
   g_queue_unlink (&self->members, &member->link);
-  is_drained = self->members.length == 0 && self->owes_drained && !self->is_closed;
+  member->entry.is_member = FALSE;
+  is_drained = self->members.length == 0 && self->owes_drained && !tp_task_group_is_closed (self);
   g_mutex_unlock (&self->lock);
 
   if (!is_drained || !g_signal_has_handler_pending (self, tp_task_group_drained_signal, 0, TRUE))
@@ -186,14 +170,10 @@ tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
 
   /* Right behind the last completion, which keeps it ahead of the executor's `terminated`. */
   if (member->is_being_delivered && tp_delivery_is_under_way (context))
-    {
-      emit_drained (self);
-      return;
-    }
-
-  message = g_new (DrainedMessage, 1);
-  message->group = g_object_ref (self);
-  tp_delivery_post (context, core, &message->message, deliver_drained);
+    emit_drained (self);
+  else
+    tp_delivery_call (context, core, (GDestroyNotify) emit_drained, g_object_ref (self),
+                      g_object_unref);
 }
 
 /* Cancelling */
@@ -204,7 +184,8 @@ revoke_members (TpTaskGroup *self, gboolean closing)
   g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
 
   g_mutex_lock (&self->lock);
-  self->is_closed |= closing;
+  if (closing)
+    atomic_store (&self->signals.is_silenced, TRUE);
   tp_ledger_note_cancel (self->ledger);
   for (GList *link = self->members.head; link != NULL; link = link->next)
     {
@@ -250,7 +231,6 @@ tp_task_group_close (TpTaskGroup *self)
 {
   g_return_if_fail (TP_IS_TASK_GROUP (self));
 
-  atomic_store (&self->signals.is_silenced, TRUE);
   revoke_members (self, TRUE);
 }
 

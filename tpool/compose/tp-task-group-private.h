@@ -40,7 +40,7 @@ struct _TpTaskGroup
 {
   GObject parent_instance;
 
-  TpOwner signals;
+  TpOwner signals; /* silenced, under the lock, when the group is closed */
   TpExecutor *executor;
   TpLimiter *limiter;
   TpLedger *ledger;
@@ -52,7 +52,6 @@ struct _TpTaskGroup
   GMutex lock;
   GQueue members;
   GQueue started; /* the pending members whose work has begun */
-  gboolean is_closed;
   gboolean owes_drained;
   guint n_pending;
   guint64 n_accepted; /* since it was last idle */

@@ -54,13 +54,13 @@ place (TpCore *core, TpLaneKind kind, gboolean may_spawn)
 static inline gboolean
 lock_for_work (TpCore *core)
 {
-  tp_work_queue_lock (&core->queue);
+  tp_core_lock (core);
   if (G_LIKELY (tp_relaxed_load (&core->owner) != NULL))
     return FALSE;
 
   if (!tp_work_queue_is_paused (&core->queue))
     {
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
       tp_core_lock_busy (core);
     }
 
@@ -77,7 +77,7 @@ enqueue (TpCore *core, const TpJob *job, guint lane, gboolean was_idle)
   tp_work_queue_push (&core->queue, lane, job);
   if (G_UNLIKELY (core->n_blocked > 0))
     watches = tp_core_steal_watches (core, TP_CORE_EVENT_WORK);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   if (G_UNLIKELY (watches != NULL))
     tp_watch_fire_all (watches);
@@ -99,7 +99,7 @@ first_spawn_is_decided (gpointer data)
 
   tp_core_lock (core);
   is_decided = !has_only_unborn_workers (core);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return is_decided;
 }
@@ -145,12 +145,17 @@ tp_core_admit (
           placement = PLACE_IN_QUEUE;
         }
 
-      if (G_LIKELY (placement == PLACE_IN_QUEUE))
-        enqueue (core, job, lane, was_idle);
-      else
-        tp_core_unlock (core, 0);
+      if (G_UNLIKELY (placement != PLACE_IN_QUEUE))
+        {
+          tp_core_unlock (core, 0);
+          return (TpAdmission) placement;
+        }
 
-      return (TpAdmission) placement;
+      enqueue (core, job, lane, was_idle);
+      if (G_UNLIKELY (!may_spawn))
+        g_clear_error (spawn_error);
+
+      return TP_ADMISSION_ACCEPTED;
     }
 }
 
@@ -165,7 +170,7 @@ tp_core_foresee (TpCore *core)
 
   tp_core_lock (core);
   placement = place (core, TP_LANE_READY, TRUE);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return placement == PLACE_ON_NEW_WORKER ? TP_ADMISSION_ACCEPTED : (TpAdmission) placement;
 }
@@ -179,38 +184,9 @@ tp_core_has_free_worker (TpCore *core)
   tp_core_lock (core);
   has_one = tp_work_queue_has_idle_worker (&core->queue) ||
             place (core, TP_LANE_READY, TRUE) == PLACE_ON_NEW_WORKER;
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return has_one;
-}
-
-/* Takes @future out of whichever lane it is in. The caller then holds its run, and @hold. */
-gboolean
-tp_core_take (TpCore *core, TpFuture *future, TpHold *hold)
-{
-  TpJob job;
-  guint lane;
-
-  if (tp_core_is_forked (core))
-    return FALSE;
-
-  tp_core_lock (core);
-  if (!tp_work_queue_find (&core->queue, &future->ticket, &lane) ||
-      !tp_work_queue_remove (&core->queue, &future->ticket, &job))
-    {
-      tp_work_queue_unlock (&core->queue);
-      return FALSE;
-    }
-
-  /* The last worker may have stayed past its time only for a paused backlog. */
-  if (tp_work_queue_is_paused (&core->queue) && TP_LANE_KIND (lane) == TP_LANE_READY &&
-      tp_work_queue_count (&core->queue, TP_LANE_READY) == 0)
-    tp_work_queue_wake_all (&core->queue);
-
-  tp_core_hold (core, hold);
-  tp_core_unlock (core, TP_CORE_EVENT_ROOM);
-
-  return TRUE;
 }
 
 /* Makes @future ready, if it is still held back. It was accepted, so a shutdown is no obstacle. */
@@ -229,7 +205,7 @@ tp_future_promote (TpFuture *future)
       TP_LANE_KIND (lane) != TP_LANE_HELD ||
       !tp_work_queue_remove (&core->queue, &future->ticket, &job))
     {
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
       return;
     }
 
@@ -260,7 +236,7 @@ tp_core_unpark (TpCore *core, TpFuture *future, guint lane)
 
   if (placement == PLACE_SATURATED || placement == PLACE_SHUT_DOWN)
     {
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
       return (TpAdmission) placement;
     }
 
@@ -275,50 +251,4 @@ tp_core_unpark (TpCore *core, TpFuture *future, guint lane)
     }
 
   return TP_ADMISSION_ACCEPTED;
-}
-
-/* Needs the lock. */
-static gboolean
-backlog_needs_worker (TpCore *core)
-{
-  TpWorkQueue *queue = &core->queue;
-  guint limit = MAX (tp_relaxed_load (&core->core_size), 1);
-
-  if (core->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST || queue->capacity == 0)
-    limit = tp_relaxed_load (&core->max_size);
-
-  return tp_core_count_workers (core) < limit && !tp_work_queue_is_paused (queue) &&
-         tp_work_queue_count (queue, TP_LANE_READY) > queue->n_idle;
-}
-
-/* Starts the workers that the backlog is due, after a change that did not go through admission. */
-void
-tp_core_staff (TpCore *core)
-{
-  do
-    {
-      tp_core_lock (core);
-      if (!backlog_needs_worker (core))
-        {
-          tp_work_queue_unlock (&core->queue);
-          return;
-        }
-    }
-  while (tp_core_add_worker (core, NULL, NULL));
-}
-
-gboolean
-tp_core_prestart (TpCore *core)
-{
-  if (tp_core_is_forked (core))
-    return FALSE;
-
-  tp_core_lock (core);
-  if (tp_core_get_state (core) == TP_RUN_STATE_RUNNING &&
-      tp_core_count_workers (core) < tp_relaxed_load (&core->core_size))
-    return tp_core_add_worker (core, NULL, NULL);
-
-  tp_work_queue_unlock (&core->queue);
-
-  return FALSE;
 }

@@ -168,11 +168,23 @@ tp_core_count_workers (TpCore *core)
   return tp_ctl_count (tp_ctl_get (&core->ctl));
 }
 
+static inline void
+tp_core_lock (TpCore *core)
+{
+  tp_work_queue_lock (&core->queue);
+}
+
+/* For when nothing was done that tp_core_unlock() would have to follow up. */
+static inline void
+tp_core_unlock_unchanged (TpCore *core)
+{
+  tp_work_queue_unlock (&core->queue);
+}
+
 /* tp-core.c */
 TpCore *tp_core_new (const TpCoreHooks *hooks, gpointer hook_data);
 TpCore *tp_core_ref (TpCore *core);
 void tp_core_unref (TpCore *core);
-void tp_core_lock (TpCore *core);
 void tp_core_lock_busy (TpCore *core);
 void tp_core_unlock (TpCore *core, guint events);
 void tp_core_hold (TpCore *core, TpHold *hold);
@@ -209,9 +221,10 @@ TpAdmission tp_core_admit (
     TpCore *core, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error);
 TpAdmission tp_core_foresee (TpCore *core);
 gboolean tp_core_has_free_worker (TpCore *core);
-gboolean tp_core_take (TpCore *core, TpFuture *future, TpHold *hold);
 TpAdmission tp_core_unpark (TpCore *core, TpFuture *future, guint lane);
 void tp_future_promote (TpFuture *future);
+
+/* tp-core-staff.c */
 gboolean tp_core_prestart (TpCore *core);
 void tp_core_staff (TpCore *core);
 
@@ -231,6 +244,8 @@ gboolean tp_core_needs_caller (TpCore *core);
 gboolean tp_any_future_needs_context (void);
 
 /* tp-future-cancel.c */
+gboolean tp_core_remove (TpCore *core, TpFuture *future);
+void tp_core_cancel_queued (TpCore *core);
 void tp_future_withdraw (TpFuture *future);
 gboolean
 tp_future_stop (TpFuture *future, TpTaskState outcome, GError *verdict, gboolean interrupt);

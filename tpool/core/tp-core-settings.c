@@ -74,7 +74,7 @@ tp_core_get_setting (TpCore *core, TpSetting setting)
 
   tp_core_lock (core);
   value = read_setting (core, setting);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return value;
 }
@@ -122,7 +122,7 @@ tp_core_has_paused_work (TpCore *core)
 
   tp_core_lock (core);
   has_work = tp_work_queue_is_paused (&core->queue) && tp_work_queue_count_all (&core->queue) > 0;
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return has_work;
 }

@@ -92,7 +92,7 @@ tp_core_interrupt (TpCore *core)
       if (worker->interrupter != NULL)
         g_ptr_array_add (cancellables, g_steal_pointer (&worker->interrupter));
     }
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   for (guint i = 0; i < cancellables->len; i++)
     g_cancellable_cancel (cancellables->pdata[i]);
@@ -135,7 +135,7 @@ tp_core_tidy (TpCore *core)
   tp_core_lock (core);
   tp_core_hold (core, &hold);
   tp_work_queue_trim (&core->queue);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   if (owner != NULL)
     core->hooks->tidy (owner);
@@ -145,7 +145,7 @@ tp_core_tidy (TpCore *core)
   tp_core_lock (core);
   tp_ctl_advance (&core->ctl, TP_RUN_STATE_TERMINATED);
   owner = atomic_exchange (&core->owner, NULL);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   /* Those who wait are woken last, so that they find the signal posted and the owner let go. */
   if (owner != NULL)
@@ -168,7 +168,7 @@ tp_core_has_terminated (gpointer data)
 
   tp_core_lock (core);
   has_terminated = core->has_terminated;
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return has_terminated;
 }

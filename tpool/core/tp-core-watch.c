@@ -13,7 +13,7 @@ tp_core_watch (TpCore *core, TpWatch *watch)
   tp_core_lock (core);
   tp_watch_list_add (&core->watches, watch);
   atomic_fetch_or (&core->watched_events, watch->events);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 }
 
 /* Fires the watch, unless another thread has done so or is about to. */
@@ -24,7 +24,7 @@ tp_core_unwatch (TpCore *core, TpWatch *watch)
 
   tp_core_lock (core);
   removed = tp_watch_list_remove (&core->watches, watch);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   if (removed)
     watch->fire (watch);
@@ -50,7 +50,7 @@ tp_core_announce (TpCore *core, guint events)
 
   tp_core_lock (core);
   watches = tp_core_steal_watches (core, events);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   tp_watch_fire_all (watches);
 }

@@ -65,12 +65,6 @@ tp_core_check_process (TpCore *core, GError **error)
  * Unfinished work keeps the owner alive through one reference, not one for each task. It is taken
  * before the pool gets busy, and dropped when the last worker goes idle. */
 
-void
-tp_core_lock (TpCore *core)
-{
-  tp_work_queue_lock (&core->queue);
-}
-
 /* Takes the lock, with the owner held if it still exists. */
 void
 tp_core_lock_busy (TpCore *core)
@@ -81,7 +75,7 @@ tp_core_lock_busy (TpCore *core)
     {
       gpointer owner;
 
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
       owner = core->hooks->ref_owner (core->hook_data);
       tp_core_lock (core);
 
@@ -91,7 +85,7 @@ tp_core_lock_busy (TpCore *core)
           break;
         }
 
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
       g_clear_pointer (&owner, core->hooks->unref_owner);
       tp_core_lock (core);
     }
@@ -121,7 +115,7 @@ tp_core_unlock (TpCore *core, guint events)
   if (tp_relaxed_load (&core->owner) != NULL && !needs_owner (core))
     owner = atomic_exchange (&core->owner, NULL);
 
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   tp_watch_fire_all (watches);
   if (events != 0)
@@ -190,7 +184,7 @@ tp_core_get_counters (TpCore *core, TpCoreCounters *counters)
   tp_core_lock (core);
 
   counters->pool_size = tp_core_count_workers (core);
-  counters->largest_pool_size = core->largest_size;
+  counters->largest_pool_size = MAX (core->largest_size, counters->pool_size);
   counters->n_spawned = core->n_spawned;
   counters->completed_task_count = core->n_completed;
 
@@ -208,7 +202,7 @@ tp_core_get_counters (TpCore *core, TpCoreCounters *counters)
   counters->task_count = counters->completed_task_count + counters->active_count +
                          tp_work_queue_count_all (&core->queue);
 
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 }
 
 /* Callbacks */
@@ -241,7 +235,7 @@ tp_core_set_callback (
           unused = *slot;
           *slot = callback;
         }
-      tp_work_queue_unlock (&core->queue);
+      tp_core_unlock_unchanged (core);
     }
 
   tp_core_release_callback (core, unused);

@@ -7,6 +7,62 @@
 #include "tpool/base/tp-waiter-private.h"
 #include "tpool/core/tp-core-private.h"
 
+/* Needs the lock, and unlocks. */
+static void
+hold_removed (TpCore *core, TpHold *hold)
+{
+  /* The last worker may have stayed past its time only for a paused backlog. */
+  if (tp_work_queue_is_paused (&core->queue) &&
+      tp_work_queue_count (&core->queue, TP_LANE_READY) == 0)
+    tp_work_queue_wake_all (&core->queue);
+
+  tp_core_hold (core, hold);
+  tp_core_unlock (core, TP_CORE_EVENT_ROOM);
+}
+
+/* If @future is in any of the pool's lanes, takes it out and ends it, as cancelled at the least. */
+gboolean
+tp_core_remove (TpCore *core, TpFuture *future)
+{
+  TpHold hold;
+  TpJob job;
+
+  if (tp_core_is_forked (core))
+    return FALSE;
+
+  tp_core_lock (core);
+  if (!tp_work_queue_remove (&core->queue, &future->ticket, &job))
+    {
+      tp_core_unlock_unchanged (core);
+      return FALSE;
+    }
+
+  hold_removed (core, &hold);
+  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+  tp_core_release_hold (&hold);
+
+  return TRUE;
+}
+
+void
+tp_core_cancel_queued (TpCore *core)
+{
+  g_autoptr (GArray) jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
+  TpHold hold;
+
+  if (tp_core_is_forked (core))
+    return;
+
+  tp_core_lock (core);
+  for (TpLaneKind kind = 0; kind < TP_N_LANE_KINDS; kind++)
+    tp_work_queue_drain (&core->queue, kind, jobs);
+  hold_removed (core, &hold);
+
+  for (guint i = 0; i < jobs->len; i++)
+    tp_job_drop (&g_array_index (jobs, TpJob, i), TP_TASK_STATE_CANCELLED, NULL);
+  tp_core_release_hold (&hold);
+}
+
 /* Takes a future out of its queue, if it was aborted. If it is not there, someone else holds the run.
  * A worker will find that it cannot start; anyone who queues it calls this again afterwards. */
 void
@@ -14,19 +70,14 @@ tp_future_withdraw (TpFuture *future)
 {
   guint word = tp_future_get_word (future);
   g_autoptr (TpCore) core = NULL;
-  TpHold hold;
 
   if (!tp_future_word_has_ended (word) || (word & TP_FUTURE_FINISHED))
     return;
 
   core = tp_future_ref_core (future);
   tp_race_point ();
-  if (core == NULL || !tp_core_take (core, future, &hold))
-    return;
-
-  tp_future_finish (future);
-  tp_future_conclude (future);
-  tp_core_release_hold (&hold);
+  if (core != NULL)
+    tp_core_remove (core, future);
 }
 
 /* Takes @verdict. Returns whether this call ended the future. */

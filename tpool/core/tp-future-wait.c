@@ -114,7 +114,7 @@ locate (Wait *wait)
                ? TP_LANE_KIND (lane) == TP_LANE_HELD
                : core == wait->helper->core)
     place = PLACE_UNKNOWN;
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   return place;
 }
@@ -162,7 +162,10 @@ block_or_take_job (Wait *wait, Place place, TpJob *job)
   events = set_blocked (wait, TRUE);
   taken = take_last_resort (wait->helper, place, job);
   if (taken)
-    events = set_blocked (wait, FALSE) | TP_CORE_EVENT_ROOM;
+    {
+      set_blocked (wait, FALSE);
+      events = TP_CORE_EVENT_ROOM;
+    }
   tp_core_unlock (core, events);
 
   return taken;
@@ -171,12 +174,12 @@ block_or_take_job (Wait *wait, Place place, TpJob *job)
 static void
 unblock (Wait *wait)
 {
-  if (!wait->is_blocked)
+  if (wait->helper == NULL || !wait->is_blocked)
     return;
 
   tp_core_lock (wait->helper->core);
   set_blocked (wait, FALSE);
-  tp_work_queue_unlock (&wait->helper->core->queue);
+  tp_core_unlock_unchanged (wait->helper->core);
 }
 
 static void
@@ -306,7 +309,10 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
  *
  * On a worker of the same executor, a wait with no limit runs the awaited task
  * in place if it is still queued, so tasks can wait for tasks on a pool of any
- * size. It fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK if the task cannot end
+ * size. If all workers are waiting, it may run other queued tasks too, so do not
+ * wait while holding a lock that tasks take.
+ *
+ * It fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK if the task cannot end
  * while this thread is blocked: it is the caller's own run, it needs a group
  * slot that the caller holds, or it needs the caller's main context.
  *

@@ -144,15 +144,11 @@ tp_run_in_caller (const TpJob *job)
 void
 tp_job_fail (const TpJob *job, const GError *error)
 {
-  if (job->func == NULL)
-    {
-      tp_future_drop (tp_job_get_future (job), TP_TASK_STATE_FAILED, g_error_copy (error));
-      return;
-    }
+  /* A bare function has no future to read the error from. */
+  if (job->func != NULL)
+    tp_log_unread_failure (NULL, error);
 
-  g_warning ("A task failed, and nobody read its error: %s", error->message);
-  if (job->destroy != NULL)
-    job->destroy (job->data);
+  tp_job_drop (job, TP_TASK_STATE_FAILED, g_error_copy (error));
 }
 
 /* Fails all that was running on a thread that is exiting. */

@@ -33,7 +33,7 @@ tp_worker_clear_cancellable (TpWorker *worker)
 
   tp_core_lock (worker->core);
   interrupter = g_steal_pointer (&worker->interrupter);
-  tp_work_queue_unlock (&worker->core->queue);
+  tp_core_unlock_unchanged (worker->core);
 
   if (g_cancellable_get_current () == worker->cancellable)
     g_cancellable_pop_current (worker->cancellable);
@@ -54,7 +54,7 @@ renew_cancellable (TpWorker *worker)
   tp_core_lock (core);
   if (tp_core_get_state (core) < TP_RUN_STATE_STOP)
     worker->interrupter = g_steal_pointer (&interrupter);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   g_cancellable_cancel (interrupter);
 }
@@ -138,7 +138,7 @@ get_task_slowly (TpWorker *worker, TpJob *job)
 
       /* After a shutdown, that may have been the last job that the other idle workers stayed for. */
       if (tp_core_get_state (core) == TP_RUN_STATE_RUNNING)
-        tp_work_queue_unlock (&core->queue);
+        tp_core_unlock_unchanged (core);
       else
         tp_core_unlock (core, 0);
     }

@@ -334,7 +334,7 @@ tp_core_add_worker (TpCore *core, const TpJob *first_job, GError **error)
   /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
   tp_core_hold (core, &hold);
   core->n_spawning++;
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 
   /* If this succeeds, the worker is its thread's, and may be gone already. */
   spawned = spawn (worker, factory, &failure);

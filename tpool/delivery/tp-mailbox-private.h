@@ -18,7 +18,7 @@ typedef struct _TpDelivery TpDelivery;
 typedef struct
 {
   TpRoute route;         /* route.core is a reference */
-  GMainContext *context; /* only for comparing */
+  GMainContext *context; /* borrowed */
   TpDelivery *delivery;
   TP_CACHE_GAP;
 
@@ -32,7 +32,6 @@ typedef struct
   TP_CACHE_GAP;
 } TpMailbox;
 
-/* tp-mailbox.c */
 TpMailbox *tp_mailbox_obtain (GMainContext *context, TpCore *core);
 void tp_mailbox_unref (TpMailbox *mailbox);
 void tp_mailbox_post (TpMailbox *mailbox, TpMessage *message, TpMessageFunc deliver);
@@ -42,6 +41,11 @@ gboolean tp_mailbox_is_away (TpMailbox *mailbox);
 
 void
 tp_delivery_post (GMainContext *context, TpCore *core, TpMessage *message, TpMessageFunc deliver);
+void tp_delivery_call (GMainContext *context,
+                       TpCore *core,
+                       GDestroyNotify func,
+                       gpointer data,
+                       GDestroyNotify destroy);
 void tp_delivery_flush (TpCore *core);
 gboolean tp_delivery_is_under_way (GMainContext *context);
 

@@ -1,35 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/delivery/tp-mailbox-private.h"
+/* A mailbox's list of messages. */
 
-/* How long one dispatch may go on, in microseconds: a quarter of a frame at 60 Hz. */
-#define TIME_BUDGET 4000
-
-/* All that tpool has for one context. */
-struct _TpDelivery
-{
-  atomic_int ref_count;
-  GMainContext *context;
-  GHashTable *mailboxes;      /* by core; guarded by the lock of deliveries */
-  _Atomic (GThread *) thread; /* the last one seen holding the context; only for comparing */
-
-  /* Taken before the context's own lock. */
-  GMutex lock;
-  GSource *source; /* the context owns it; NULL once that is gone */
-  GQueue ready;    /* the mailboxes that have messages, with a reference to each */
-  GQueue owners;   /* the mailboxes of the pools whose owner context this is */
-};
-
-typedef struct
-{
-  GSource source;
-  TpDelivery *delivery;
-} DeliverySource;
-
-static GHashTable *deliveries; /* by context */
-G_LOCK_DEFINE_STATIC (deliveries);
-
-static _Thread_local GMainContext *context_being_served;
+#include "tpool/delivery/tp-delivery-private.h"
 
 /* The consumer's side */
 
@@ -57,8 +30,8 @@ take_last (TpMailbox *mailbox, TpMessage *message)
 
 /* Gives NULL if the mailbox is empty, or a producer is half way through tp_mailbox_post(). The
  * loads pair with the stores there. The caller must own a reference. */
-static TpMessage *
-pop (TpMailbox *mailbox, gboolean *was_last)
+TpMessage *
+tp_mailbox_pop (TpMailbox *mailbox, gboolean *was_last)
 {
   TpMessage *message = atomic_load_explicit (&mailbox->head, memory_order_acquire);
   TpMessage *next;
@@ -81,15 +54,15 @@ pop (TpMailbox *mailbox, gboolean *was_last)
 }
 
 /* Delivers up to @last, or until the mailbox is empty, with no time limit. */
-static void
-drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
+void
+tp_mailbox_drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
 {
   gboolean was_last = FALSE;
 
   /* Once an orphaned mailbox has been empty, the next producer is its consumer. */
   while (!(was_last && orphaned) && atomic_load (&mailbox->tail) != NULL)
     {
-      TpMessage *message = pop (mailbox, &was_last);
+      TpMessage *message = tp_mailbox_pop (mailbox, &was_last);
 
       if (message == NULL)
         {
@@ -103,260 +76,7 @@ drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
     }
 }
 
-/* Gives the mailboxes their turns. */
-static TpMailbox *
-ref_next_ready (TpDelivery *delivery)
-{
-  TpMailbox *mailbox = NULL;
-  GList *link;
-
-  g_mutex_lock (&delivery->lock);
-  link = g_queue_pop_head_link (&delivery->ready);
-  if (link != NULL)
-    {
-      g_queue_push_tail_link (&delivery->ready, link);
-      mailbox = tp_mailbox_ref (link->data);
-    }
-  g_mutex_unlock (&delivery->lock);
-
-  return mailbox;
-}
-
-/* Callbacks find their context as the thread-default one, as those of a GTask do. */
-static GMainContext *
-begin_serving (TpDelivery *delivery)
-{
-  GMainContext *outer = context_being_served;
-
-  g_main_context_push_thread_default (delivery->context);
-  context_being_served = delivery->context;
-
-  return outer;
-}
-
-static void
-end_serving (TpDelivery *delivery, GMainContext *outer)
-{
-  /* Only now, because each change of the ready time is a system call. */
-  g_mutex_lock (&delivery->lock);
-  if (delivery->ready.length == 0)
-    g_source_set_ready_time (delivery->source, -1);
-  g_mutex_unlock (&delivery->lock);
-
-  context_being_served = outer;
-  g_main_context_pop_thread_default (delivery->context);
-}
-
-/* Returns whether it has emptied the mailbox with time to spare. */
-static gboolean
-serve_mailbox (TpMailbox *mailbox, gint64 deadline)
-{
-  gboolean was_last = FALSE;
-  TpMessage *message;
-
-  while (!was_last && (message = pop (mailbox, &was_last)) != NULL)
-    {
-      message->deliver (message, FALSE);
-      if (g_get_monotonic_time () >= deadline)
-        return FALSE;
-    }
-
-  return was_last;
-}
-
-static gboolean
-source_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
-{
-  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  gint64 deadline = g_get_monotonic_time () + TIME_BUDGET;
-  GMainContext *outer = begin_serving (delivery);
-  gboolean go_on = TRUE;
-
-  tp_relaxed_store (&delivery->thread, g_thread_self ());
-
-  while (go_on)
-    {
-      g_autoptr (TpMailbox) mailbox = ref_next_ready (delivery);
-
-      go_on = mailbox != NULL && serve_mailbox (mailbox, deadline);
-    }
-
-  end_serving (delivery, outer);
-
-  return G_SOURCE_CONTINUE;
-}
-
-/* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
- * too much for each task. But handlers are connected from the main loop, so it is enough for a busy
- * pool to ask each time that the loop comes round. This wakes nobody. */
-static gboolean
-source_prepare (GSource *source, int *timeout)
-{
-  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  g_autoslist (TpCore) busy = NULL;
-
-  g_mutex_lock (&delivery->lock);
-  for (GList *link = delivery->owners.head; link != NULL; link = link->next)
-    {
-      TpCore *core = link->data;
-
-      if (!tp_relaxed_load (&core->counters_watched) && tp_relaxed_load (&core->owner) != NULL &&
-          !tp_core_is_forked (core))
-        busy = g_slist_prepend (busy, tp_core_ref (core));
-    }
-  g_mutex_unlock (&delivery->lock);
-
-  for (GSList *link = busy; link != NULL; link = link->next)
-    tp_core_note_change (link->data, TRUE);
-
-  return FALSE;
-}
-
-void
-tp_mailbox_look_for_listeners (TpMailbox *mailbox)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&mailbox->delivery->lock);
-
-  mailbox->owner_link.data = mailbox->route.core;
-  g_queue_push_tail_link (&mailbox->delivery->owners, &mailbox->owner_link);
-}
-
-/* Deliveries */
-
-static void
-delivery_unref (TpDelivery *delivery)
-{
-  if (!tp_unref (&delivery->ref_count))
-    return;
-
-  g_hash_table_unref (delivery->mailboxes);
-  g_mutex_clear (&delivery->lock);
-  g_free (delivery);
-}
-
-/* The context is being freed. It is unlocked, and stays usable until this returns. */
-static void
-source_destroyed (gpointer data)
-{
-  TpDelivery *delivery = data;
-  g_autoptr (GPtrArray) ready = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_mailbox_unref);
-
-  G_LOCK (deliveries);
-  g_hash_table_remove (deliveries, delivery->context);
-  G_UNLOCK (deliveries);
-
-  g_mutex_lock (&delivery->lock);
-  delivery->source = NULL;
-  for (GList *link = delivery->ready.head; link != NULL; link = link->next)
-    g_ptr_array_add (ready, tp_mailbox_ref (link->data));
-  g_mutex_unlock (&delivery->lock);
-
-  for (guint i = 0; i < ready->len; i++)
-    drain (ready->pdata[i], NULL, TRUE);
-
-  delivery_unref (delivery);
-}
-
-/* Needs the lock of deliveries. */
-static TpDelivery *
-delivery_new (GMainContext *context)
-{
-  static GSourceFuncs funcs = { .prepare = source_prepare, .dispatch = source_dispatch };
-  g_autoptr (GSource) source = g_source_new (&funcs, sizeof (DeliverySource));
-  TpDelivery *delivery = g_new0 (TpDelivery, 1);
-
-  atomic_init (&delivery->ref_count, 1);
-  delivery->context = context;
-  delivery->mailboxes = g_hash_table_new (NULL, NULL);
-  delivery->source = source;
-  g_mutex_init (&delivery->lock);
-
-  /* Below redraws; and it may recurse, since a callback may run a modal loop. */
-  ((DeliverySource *) source)->delivery = delivery;
-  g_source_set_static_name (source, "[tpool] delivery");
-  g_source_set_priority (source, G_PRIORITY_DEFAULT_IDLE);
-  g_source_set_can_recurse (source, TRUE);
-  g_source_set_callback (source, NULL, delivery, source_destroyed);
-  g_source_attach (source, context);
-
-  if (deliveries == NULL)
-    deliveries = g_hash_table_new (NULL, NULL);
-  g_hash_table_insert (deliveries, context, delivery);
-
-  return delivery;
-}
-
-/* Mailboxes */
-
-/* Needs the lock of deliveries. */
-static TpMailbox *
-mailbox_new (TpDelivery *delivery, TpCore *core)
-{
-  TpMailbox *mailbox = g_new0 (TpMailbox, 1);
-
-  atomic_init (&mailbox->ref_count, 1);
-  tp_route_init (&mailbox->route);
-  mailbox->route.core = core != NULL ? tp_core_ref (core) : NULL;
-  mailbox->context = delivery->context;
-  mailbox->delivery = delivery;
-  mailbox->ready_link.data = mailbox;
-
-  tp_ref (&delivery->ref_count);
-  g_hash_table_insert (delivery->mailboxes, core, mailbox);
-
-  return mailbox;
-}
-
-static TpMailbox *
-find_mailbox (GMainContext *context, TpCore *core, gboolean create)
-{
-  TpMailbox *mailbox = NULL;
-  TpDelivery *delivery;
-
-  G_LOCK (deliveries);
-
-  delivery = deliveries != NULL ? g_hash_table_lookup (deliveries, context) : NULL;
-  if (delivery != NULL)
-    mailbox = g_hash_table_lookup (delivery->mailboxes, core);
-  if (mailbox != NULL && !tp_try_ref (&mailbox->ref_count))
-    mailbox = NULL;
-  if (mailbox == NULL && create)
-    mailbox = mailbox_new (delivery != NULL ? delivery : delivery_new (context), core);
-
-  G_UNLOCK (deliveries);
-
-  return mailbox;
-}
-
-/* @core may be NULL, for messages that belong to no pool. */
-TpMailbox *
-tp_mailbox_obtain (GMainContext *context, TpCore *core)
-{
-  return find_mailbox (context, core, TRUE);
-}
-
-void
-tp_mailbox_unref (TpMailbox *mailbox)
-{
-  if (!tp_unref (&mailbox->ref_count))
-    return;
-
-  G_LOCK (deliveries);
-  if (g_hash_table_lookup (mailbox->delivery->mailboxes, mailbox->route.core) == mailbox)
-    g_hash_table_remove (mailbox->delivery->mailboxes, mailbox->route.core);
-  G_UNLOCK (deliveries);
-
-  if (mailbox->owner_link.data != NULL)
-    {
-      g_mutex_lock (&mailbox->delivery->lock);
-      g_queue_unlink (&mailbox->delivery->owners, &mailbox->owner_link);
-      g_mutex_unlock (&mailbox->delivery->lock);
-    }
-
-  delivery_unref (mailbox->delivery);
-  g_clear_pointer (&mailbox->route.core, tp_core_unref);
-  g_free (mailbox);
-}
+/* The producers' side */
 
 static void
 make_ready (TpMailbox *mailbox, TpMessage *first)
@@ -376,7 +96,7 @@ make_ready (TpMailbox *mailbox, TpMessage *first)
   g_mutex_unlock (&delivery->lock);
 
   if (orphaned)
-    drain (mailbox, NULL, TRUE);
+    tp_mailbox_drain (mailbox, NULL, TRUE);
 }
 
 /* Never calls @deliver itself, unless the context is gone. The reference that the caller relies on
@@ -407,63 +127,31 @@ tp_delivery_post (GMainContext *context, TpCore *core, TpMessage *message, TpMes
   tp_mailbox_post (mailbox, message, deliver);
 }
 
-/* Which thread is at home */
-
-/* Notes the calling thread as the context's, if it holds the context or there is no better guess. */
-void
-tp_mailbox_adopt_thread (TpMailbox *mailbox, gboolean holds_context)
+typedef struct
 {
-  GThread *known = tp_relaxed_load (&mailbox->delivery->thread);
+  TpMessage message;
+  GDestroyNotify func;
+  gpointer data;
+  GDestroyNotify destroy;
+} CallMessage;
 
-  if (holds_context ? known != g_thread_self () : known == NULL && tp_worker_get_current () == NULL)
-    tp_relaxed_store (&mailbox->delivery->thread, g_thread_self ());
-}
-
-/* Whether the context is known to have a thread other than the calling one. */
-gboolean
-tp_mailbox_is_away (TpMailbox *mailbox)
-{
-  GThread *known = tp_relaxed_load (&mailbox->delivery->thread);
-
-  return known != NULL && known != g_thread_self () && context_being_served != mailbox->context;
-}
-
-gboolean
-tp_delivery_is_under_way (GMainContext *context)
-{
-  return context_being_served == context;
-}
-
-/* Unless the messages are known to have an end, those that come meanwhile are left. */
 static void
-flush_mailbox (TpCore *core, gboolean has_an_end)
+deliver_call (TpMessage *message, gboolean orphaned)
 {
-  GMainContext *context = tp_get_caller_context ();
-  g_autoptr (TpMailbox) mailbox = find_mailbox (context, core, FALSE);
-  GMainContext *outer;
+  g_autofree CallMessage *self = (CallMessage *) message;
 
-  if (mailbox == NULL || atomic_load (&mailbox->tail) == NULL)
-    return;
-
-  /* The global default context is every thread's, for want of another. */
-  if (!g_main_context_is_owner (context) &&
-      (tp_worker_get_current () != NULL || (tp_hosts_gjs () && tp_mailbox_is_away (mailbox))))
-    return;
-  if (!g_main_context_acquire (context))
-    return;
-
-  outer = begin_serving (mailbox->delivery);
-  drain (mailbox, has_an_end ? NULL : atomic_load (&mailbox->tail), FALSE);
-  end_serving (mailbox->delivery, outer);
-
-  g_main_context_release (context);
+  if (self->func != NULL && !orphaned)
+    self->func (self->data);
+  self->destroy (self->data);
 }
 
-/* Delivers what a pool has for the caller's context, unless that is another thread's business. */
+/* Calls @func, if that is not NULL and the context still exists, and then @destroy in any case. */
 void
-tp_delivery_flush (TpCore *core)
+tp_delivery_call (
+    GMainContext *context, TpCore *core, GDestroyNotify func, gpointer data, GDestroyNotify destroy)
 {
-  /* A future that has finished no longer knows its pool, so a wait for it belongs to none. */
-  flush_mailbox (NULL, FALSE);
-  flush_mailbox (core, tp_core_get_state (core) == TP_RUN_STATE_TERMINATED);
+  CallMessage *message = g_new (CallMessage, 1);
+
+  *message = (CallMessage){ .func = func, .data = data, .destroy = destroy };
+  tp_delivery_post (context, core, &message->message, deliver_call);
 }

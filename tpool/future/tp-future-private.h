@@ -226,7 +226,6 @@ TpFuture *tp_future_new_promise (void);
 TpFuture *tp_future_new_failed (GError *error);
 gpointer tp_future_new_extra (TpFuture *future, const TpFutureClass *klass, gsize size);
 TpFutureExtra *tp_future_extend (TpFuture *future);
-void tp_future_record_times (TpFuture *future);
 
 gboolean tp_future_start (TpFuture *future);
 gboolean tp_future_rewind (TpFuture *future);
@@ -236,6 +235,7 @@ void tp_future_conclude (TpFuture *future);
 void tp_future_send_home (TpFuture *future);
 void tp_future_release (TpFuture *future);
 void tp_future_drop (TpFuture *future, TpTaskState outcome, GError *verdict);
+void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *verdict);
 
 void tp_future_watch (TpFuture *future, TpWatch *watch);
 void tp_future_unwatch (TpFuture *future, TpWatch *watch);
@@ -252,6 +252,11 @@ const GError *tp_future_peek_error (TpFuture *future);
 gboolean tp_future_propagate (TpFuture *future, GError **error);
 gboolean tp_future_is_stale (TpFuture *future);
 TpFuture *tp_future_ref_for_delivery (TpFuture *future);
-void tp_future_log_unread_failure (TpFuture *future);
+void tp_log_unread_failure (const char *name, const GError *error);
+void tp_future_log_if_unread (TpFuture *future);
 void tp_future_clear_result (TpFuture *future, guint word);
 void tp_future_value_clear (GValue *value);
+
+/* tp-future-times.c */
+void tp_future_record_times (TpFuture *future);
+void tp_future_record_finish (TpFutureExtra *extra);

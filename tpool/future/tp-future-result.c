@@ -388,25 +388,26 @@ tp_future_ref_for_delivery (TpFuture *future)
 
 /* Letting go */
 
+/* @name may be NULL. */
 void
-tp_future_log_unread_failure (TpFuture *future)
+tp_log_unread_failure (const char *name, const GError *error)
+{
+  g_autofree char *escaped = name != NULL ? tp_escape_name (name) : NULL;
+
+  if (escaped != NULL)
+    g_warning ("Task '%s' failed, and nobody read its error: %s", escaped, error->message);
+  else
+    g_warning ("A task failed, and nobody read its error: %s", error->message);
+}
+
+void
+tp_future_log_if_unread (TpFuture *future)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  if (get_origin (future) != future ||
-      tp_future_has (future, TP_FUTURE_READ | TP_FUTURE_REVOKED | TP_FUTURE_REFUSED))
-    return;
-
-  if (extra != NULL && extra->name != NULL)
-    {
-      g_autofree char *name = tp_escape_name (extra->name);
-
-      g_warning ("Task '%s' failed, and nobody read its error: %s", name,
-                 tp_future_peek_error (future)->message);
-    }
-  else
-    g_warning ("A task failed, and nobody read its error: %s",
-               tp_future_peek_error (future)->message);
+  if (get_origin (future) == future &&
+      !tp_future_has (future, TP_FUTURE_READ | TP_FUTURE_REVOKED | TP_FUTURE_REFUSED))
+    tp_log_unread_failure (extra != NULL ? extra->name : NULL, tp_future_peek_error (future));
 }
 
 void

@@ -20,6 +20,9 @@
 #define SLAB_SIZE 42
 #endif
 
+G_STATIC_ASSERT (TP_FUTURE_INTERNAL < 1 << TP_FUTURE_SLAB_INDEX_SHIFT);
+G_STATIC_ASSERT (SLAB_SIZE <= 1 << (32 - TP_FUTURE_SLAB_INDEX_SHIFT));
+
 typedef struct
 {
   atomic_int n_live; /* those not yet cut included */

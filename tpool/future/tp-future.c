@@ -2,7 +2,6 @@
 
 #include "tpool/future/tp-future-private.h"
 
-#include "tpool/base/tp-trace-private.h"
 #include "tpool/future/tp-future-slab-private.h"
 
 /**
@@ -177,7 +176,7 @@ tp_future_unref (TpFuture *future)
 
   word = tp_future_get_word (future);
   if (tp_future_word_state (word) == TP_TASK_STATE_FAILED)
-    tp_future_log_unread_failure (future);
+    tp_future_log_if_unread (future);
   tp_future_clear_result (future, word);
 
   extra = tp_future_peek_extra (future);
@@ -260,24 +259,6 @@ tp_future_start (TpFuture *future)
   return TRUE;
 }
 
-static void
-record_finish (TpFutureExtra *extra)
-{
-  gint64 now;
-
-  if (G_LIKELY (extra == NULL || extra->started_at == 0))
-    return;
-
-  now = g_get_monotonic_time ();
-  tp_trace_mark (extra->queued_at, extra->started_at, "queued", extra->name);
-  tp_trace_mark (extra->started_at, now, "running", extra->name);
-
-  extra->has_times = TRUE;
-  extra->queue_time = MAX (extra->started_at - extra->queued_at, 0);
-  extra->run_time = now - extra->started_at;
-  extra->started_at = 0;
-}
-
 /* Makes a periodic future pending again, if its work has just succeeded. */
 gboolean
 tp_future_rewind (TpFuture *future)
@@ -296,7 +277,7 @@ tp_future_rewind (TpFuture *future)
       with_state (word & ~(guint) (TP_FUTURE_RESULT_MASK | TP_FUTURE_ENGAGED),
                   TP_TASK_STATE_PENDING)));
 
-  record_finish (tp_future_peek_extra (future));
+  tp_future_record_finish (tp_future_peek_extra (future));
   tp_future_clear_result (future, word);
 
   return TRUE;
@@ -343,7 +324,8 @@ tp_future_finish (TpFuture *future)
 
   if (word & TP_FUTURE_FINISHED)
     return;
-  record_finish (extra);
+  if (G_UNLIKELY (extra != NULL))
+    tp_future_record_finish (extra);
 
   do
     {
@@ -413,6 +395,21 @@ tp_future_drop (TpFuture *future, TpTaskState outcome, GError *verdict)
   tp_future_abort (future, outcome, verdict);
   tp_future_finish (future);
   tp_future_conclude (future);
+}
+
+/* The same for any job. */
+void
+tp_job_drop (const TpJob *job, TpTaskState outcome, GError *verdict)
+{
+  if (job->func == NULL)
+    {
+      tp_future_drop (tp_job_get_future (job), outcome, verdict);
+      return;
+    }
+
+  g_clear_error (&verdict);
+  if (job->destroy != NULL)
+    job->destroy (job->data);
 }
 
 /* Interruption */
@@ -532,63 +529,4 @@ tp_future_report_progress (TpFuture *future, double fraction, const char *text)
   extra = tp_future_peek_extra (future);
   if (extra != NULL && extra->klass->progress != NULL)
     extra->klass->progress (future, fraction > 0 ? MIN (fraction, 1) : 0, text);
-}
-
-/* For a future that is not shared yet, or for the holder of its run. */
-void
-tp_future_record_times (TpFuture *future)
-{
-  tp_future_extend (future)->queued_at = g_get_monotonic_time ();
-}
-
-static TpFutureExtra *
-peek_times (TpFuture *future)
-{
-  TpFuture *runner = tp_future_get_runner (future);
-  TpFutureExtra *extra = tp_future_peek_extra (runner);
-
-  return extra != NULL && tp_future_has (runner, TP_FUTURE_FINISHED) && extra->has_times ? extra
-                                                                                         : NULL;
-}
-
-/**
- * tp_future_get_queue_time:
- * @future: a future
- *
- * Gets how long the work waited to start, not counting a delay.
- *
- * Returns: the time in microseconds, or -1 unless the work has returned and
- *   [property@Executor:record-times] was set at its submission
- */
-GTimeSpan
-tp_future_get_queue_time (TpFuture *future)
-{
-  TpFutureExtra *times;
-
-  g_return_val_if_fail (future != NULL, -1);
-
-  times = peek_times (future);
-
-  return times != NULL ? times->queue_time : -1;
-}
-
-/**
- * tp_future_get_run_time:
- * @future: a future
- *
- * Gets how long the work ran.
- *
- * Returns: the time in microseconds, or -1 unless the work has returned and
- *   [property@Executor:record-times] was set at its submission
- */
-GTimeSpan
-tp_future_get_run_time (TpFuture *future)
-{
-  TpFutureExtra *times;
-
-  g_return_val_if_fail (future != NULL, -1);
-
-  times = peek_times (future);
-
-  return times != NULL ? times->run_time : -1;
 }

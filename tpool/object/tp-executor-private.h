@@ -103,6 +103,7 @@ gboolean tp_executor_reject (TpExecutor *self,
 GError *tp_executor_new_rejection_error (TpExecutor *self,
                                          TpAdmission admission,
                                          const GError *spawn_error);
+GError *tp_executor_new_room_deadlock_error (TpExecutor *self);
 void tp_future_refuse (TpFuture *future, const GError *error);
 
 /* tp-executor-shutdown.c */

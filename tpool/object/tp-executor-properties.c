@@ -222,7 +222,8 @@ tp_executor_install_properties (GObjectClass *object_class)
    * queued or rejected.
    *
    * A shutdown resumes the executor, and so does dropping the last reference to it.
-   * A pending asynchronous call is such a reference.
+   * A pending asynchronous call has a reference, as do a map and a group that was
+   * made for the executor.
    */
   props[TP_EXECUTOR_PROP_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
 

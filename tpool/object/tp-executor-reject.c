@@ -68,6 +68,13 @@ tp_executor_new_rejection_error (TpExecutor *self, TpAdmission admission, const 
   return new_error (self, TP_EXECUTOR_ERROR_SATURATED, "has no room for the task", spawn_error);
 }
 
+GError *
+tp_executor_new_room_deadlock_error (TpExecutor *self)
+{
+  return new_error (self, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
+                    "cannot make room while this thread waits for it", NULL);
+}
+
 /* The signal */
 
 typedef struct
@@ -166,8 +173,8 @@ refuse (Rejection *rejection, GError *why, GError **error)
 
   if (future != NULL)
     tp_future_refuse (future, why);
-  else if (rejection->job.destroy != NULL)
-    rejection->job.destroy (rejection->job.data);
+  else
+    tp_job_drop (&rejection->job, TP_TASK_STATE_FAILED, NULL);
 
   if (is_heard)
     emit (rejection);
@@ -182,13 +189,11 @@ discard (Rejection *rejection)
 {
   TpFuture *future = tp_job_get_future (&rejection->job);
   gboolean is_heard = record (rejection);
+  GError *why = NULL;
 
   if (future != NULL)
-    tp_future_drop (
-        future, TP_TASK_STATE_CANCELLED,
-        new_error (rejection->executor, TP_EXECUTOR_ERROR_DISCARDED, "discarded the task", NULL));
-  else if (rejection->job.destroy != NULL)
-    rejection->job.destroy (rejection->job.data);
+    why = new_error (rejection->executor, TP_EXECUTOR_ERROR_DISCARDED, "discarded the task", NULL);
+  tp_job_drop (&rejection->job, TP_TASK_STATE_CANCELLED, why);
 
   if (is_heard)
     emit (rejection);
@@ -272,10 +277,7 @@ block (Rejection *rejection, GError **error)
 
   if (tp_core_needs_caller (core) ||
       (tp_future_peek_task (future) != NULL && tp_future_needs_caller (future, NULL)))
-    return refuse (rejection,
-                   new_error (rejection->executor, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
-                              "cannot make room while this thread waits for it", NULL),
-                   error);
+    return refuse (rejection, tp_executor_new_room_deadlock_error (rejection->executor), error);
 
   /* Only a task can be cancelled before its submission returns. */
   if (tp_future_peek_task (future) != NULL)
@@ -345,10 +347,6 @@ tp_executor_reject (TpExecutor *self,
                     GError **error)
 {
   g_auto (Rejection) rejection = { self, *job, lane, admission, spawn_error };
-
-  /* No new worker would start, but the others will get to it. */
-  if (admission == TP_ADMISSION_ACCEPTED)
-    return TRUE;
 
   switch (choose_policy (&rejection))
     {

@@ -7,25 +7,12 @@
 #include "tpool/base/tp-executor-error.h"
 #include "tpool/object/tp-task-private.h"
 
-typedef struct
-{
-  TpMessage message;
-  TpExecutor *executor;
-} TerminatedMessage;
-
 static void
-deliver_terminated (TpMessage *message, gboolean orphaned)
+emit_terminated (gpointer executor)
 {
-  g_autofree TerminatedMessage *self = (TerminatedMessage *) message;
-
-  if (!orphaned)
-    {
-      /* Notifications may be on their way through another mailbox. */
-      tp_owner_flush (&tp_executor_get_private (self->executor)->owner, NULL);
-      g_signal_emit (self->executor, tp_executor_terminated_signal, 0);
-    }
-
-  g_object_unref (self->executor);
+  /* Notifications may be on their way through another mailbox. */
+  tp_owner_flush (&tp_executor_get_private (executor)->owner, NULL);
+  g_signal_emit (executor, tp_executor_terminated_signal, 0);
 }
 
 /* All else that the executor had to say is in the mailbox by now. */
@@ -33,7 +20,6 @@ void
 tp_executor_post_terminated (gpointer executor)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (executor);
-  TerminatedMessage *message;
 
   tp_executor_counters_changed (priv->link);
 
@@ -41,9 +27,8 @@ tp_executor_post_terminated (gpointer executor)
       !g_signal_has_handler_pending (executor, tp_executor_terminated_signal, 0, TRUE))
     return;
 
-  message = g_new (TerminatedMessage, 1);
-  message->executor = g_object_ref (executor);
-  tp_mailbox_post (priv->mailbox, &message->message, deliver_terminated);
+  tp_delivery_call (priv->owner.home.context, priv->core, emit_terminated, g_object_ref (executor),
+                    g_object_unref);
 }
 
 /* A shutdown resumes the pool. */
@@ -63,7 +48,7 @@ is_stoppable (TpExecutor *self)
          !tp_core_is_forked (tp_executor_get_core (self));
 }
 
-/* Shuts down under a hold, so that the notification of it comes before `terminated`. */
+/* So that what the shutdown notifies comes before `terminated`. */
 static void
 hold_for_shutdown (TpExecutor *self, TpHold *hold)
 {
@@ -71,7 +56,7 @@ hold_for_shutdown (TpExecutor *self, TpHold *hold)
 
   tp_core_lock (core);
   tp_core_hold (core, hold);
-  tp_work_queue_unlock (&core->queue);
+  tp_core_unlock_unchanged (core);
 }
 
 /**

@@ -15,7 +15,7 @@ admit (TpExecutor *self, const TpJob *job, guint lane, GError **error)
   TpAdmission admission =
       tp_core_admit (tp_executor_get_core (self), job, lane, NULL, &spawn_error);
 
-  if (G_LIKELY (admission == TP_ADMISSION_ACCEPTED && spawn_error == NULL))
+  if (G_LIKELY (admission == TP_ADMISSION_ACCEPTED))
     return TRUE;
 
   return tp_executor_reject (self, job, lane, admission, spawn_error, error);
@@ -155,7 +155,6 @@ tp_executor_remove (TpExecutor *self, TpTask *task)
 {
   g_autoptr (TpFuture) future = NULL;
   g_autoptr (TpCore) core = NULL;
-  TpHold hold;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
   g_return_val_if_fail (TP_IS_TASK (task), FALSE);
@@ -169,11 +168,5 @@ tp_executor_remove (TpExecutor *self, TpTask *task)
   if (atomic_load (&tp_future_peek_extra (future)->delegate) != NULL)
     return tp_future_get_state (future) == TP_TASK_STATE_PENDING && tp_future_revoke (future);
 
-  if (!tp_core_take (core, future, &hold))
-    return FALSE;
-
-  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
-  tp_core_release_hold (&hold);
-
-  return TRUE;
+  return tp_core_remove (core, future);
 }

@@ -4,21 +4,8 @@
 
 #pragma once
 
-#include "tpool/delivery/tp-mailbox-private.h"
+#include "tpool/delivery/tp-home-private.h"
 #include "tpool/object/tp-weak-private.h"
-
-/* A main context, and the thread that it belongs to while no thread holds it. */
-typedef struct
-{
-  GMainContext *context;
-  GThread *thread;
-} TpHome;
-
-void tp_home_init (TpHome *home);
-void tp_home_copy (TpHome *home, const TpHome *source);
-void tp_home_clear (TpHome *home);
-gboolean tp_home_is_here (const TpHome *home);
-void tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data);
 
 typedef struct
 {

@@ -53,6 +53,9 @@ typedef struct
   char *lent_text; /* the copy that the getter last returned */
 } TpTaskPrivate;
 
+/* A task only carries its group. What a group does is composed on top of this layer. */
+GType tp_task_group_get_type (void);
+
 extern GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
 extern guint tp_task_finished_signal;
 
@@ -60,6 +63,8 @@ extern guint tp_task_finished_signal;
 TpTaskPrivate *tp_task_get_private (TpTask *self);
 TpTask *
 tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroyNotify destroy);
+
+/* tp-task-wrap.c */
 TpTask *tp_task_wrap (TpJob *job, const TpHome *home);
 TpJob tp_task_unwrap (TpTask *self);
 

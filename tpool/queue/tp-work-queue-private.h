@@ -5,11 +5,11 @@
  * Jobs wait in lanes, each a run of batches in the order of arrival. The first batch of a ready
  * lane is *listed* in the GAsyncQueue, sorted by priority, and its successor is listed when it is
  * used up. So the GAsyncQueue is never longer than the number of priorities, and its O(n) sorting
- * and removal cost nothing. A worker gets to a batch only by popping it, and puts it back at the
+ * and removal cost nothing. A worker gets to a batch by popping it, and puts it back at the
  * front while it has jobs left. From then on the worker claims its jobs without the lock.
  *
  * No wake-up is lost, because of this invariant: unless the queue is paused, a ready lane that has
- * an untaken job is listed, or has a looker (see tp_work_queue_look()). Workers sleep only in the
+ * an untaken job is listed, or has a looker (see tp_work_queue_look()). Idle workers sleep in the
  * GAsyncQueue's pop, and each push to it wakes one.
  *
  * Everything here needs the lock, except where noted.
@@ -107,7 +107,6 @@ gboolean tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind);
 void tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job);
 gboolean tp_work_queue_find (TpWorkQueue *queue, TpTicket *ticket, guint *lane);
 gboolean tp_work_queue_remove (TpWorkQueue *queue, TpTicket *ticket, TpJob *job);
-gboolean tp_work_queue_shift (TpWorkQueue *queue, guint lane, TpJob *job);
 gboolean tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job);
 gboolean tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job);
 void tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs);

@@ -1,25 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/queue/tp-work-queue-private.h"
+/* The lanes: adding, removing and counting jobs. The workers' side is in tp-work-queue-serve.c. */
+
+#include "tpool/queue/tp-lane-private.h"
 
 #include <string.h>
-
-#include "tpool/base/tp-block-private.h"
-#include "tpool/base/tp-clock-private.h"
-
-/* See follow_stream(). In microseconds; far less than it takes to wake a thread. */
-#define STREAM_INTERVAL 4
-
-/* GAsyncQueue cannot wake its sleepers without giving them something. */
-static char wake_item;
-
-static TpBatch *
-first_batch (TpWorkQueue *queue, guint lane)
-{
-  GList *link = queue->lanes[lane].batches.head;
-
-  return link != NULL ? link->data : NULL;
-}
 
 static void
 open_batch (TpWorkQueue *queue, guint lane)
@@ -35,54 +20,41 @@ open_batch (TpWorkQueue *queue, guint lane)
   queue->lanes[lane].n_filled = 0;
 }
 
-static void
-batch_unref (TpBatch *batch)
-{
-  if (--batch->ref_count == 0)
-    tp_block_free (batch, sizeof *batch);
-}
-
 /* Listing */
 
-static gboolean
-is_listed (TpWorkQueue *queue, guint lane)
-{
-  return (tp_relaxed_load (&queue->board) & (1u << lane)) != 0;
-}
-
 static int
-compare_items (gconstpointer a, gconstpointer b, gpointer user_data)
+compare_items (gconstpointer a, gconstpointer b, gpointer queue)
 {
-  guint rank_a = a == &wake_item ? TP_N_LANES : ((const TpBatch *) a)->lane;
-  guint rank_b = b == &wake_item ? TP_N_LANES : ((const TpBatch *) b)->lane;
+  guint rank_a = a == TP_WAKE_ITEM (queue) ? TP_N_LANES : ((const TpBatch *) a)->lane;
+  guint rank_b = b == TP_WAKE_ITEM (queue) ? TP_N_LANES : ((const TpBatch *) b)->lane;
 
   return (int) rank_a - (int) rank_b;
 }
 
-static void
-list_lane (TpWorkQueue *queue, guint lane)
+void
+tp_lane_list (TpWorkQueue *queue, guint lane)
 {
-  if (is_listed (queue, lane) || tp_work_queue_is_paused (queue))
+  if (tp_lane_is_listed (queue, lane) || tp_work_queue_is_paused (queue))
     return;
 
   atomic_fetch_or (&queue->board, 1u << lane);
-  g_async_queue_push_sorted_unlocked (queue->batches, first_batch (queue, lane), compare_items,
-                                      NULL);
+  g_async_queue_push_sorted_unlocked (queue->batches, tp_lane_first_batch (queue, lane),
+                                      compare_items, queue);
 }
 
 static void
 unlist_lane (TpWorkQueue *queue, guint lane)
 {
-  if (!is_listed (queue, lane))
+  if (!tp_lane_is_listed (queue, lane))
     return;
 
-  g_async_queue_remove_unlocked (queue->batches, first_batch (queue, lane));
+  g_async_queue_remove_unlocked (queue->batches, tp_lane_first_batch (queue, lane));
   atomic_fetch_and (&queue->board, ~(1u << lane));
 }
 
 /* Brings the length up to date with what was taken from @batch, and drops it if that is all. */
-static void
-account (TpWorkQueue *queue, TpBatch *batch)
+void
+tp_lane_account (TpWorkQueue *queue, TpBatch *batch)
 {
   guint lane = batch->lane;
   guint n_taken = tp_batch_count_taken (batch);
@@ -94,17 +66,17 @@ account (TpWorkQueue *queue, TpBatch *batch)
     return;
 
   /* A ready lane with a full batch is listed, unless paused. It stays on the board meanwhile. */
-  was_listed = batch == first_batch (queue, lane) && TP_LANE_KIND (lane) == TP_LANE_READY &&
-               is_listed (queue, lane);
+  was_listed = batch == tp_lane_first_batch (queue, lane) && TP_LANE_KIND (lane) == TP_LANE_READY &&
+               tp_lane_is_listed (queue, lane);
   if (was_listed)
     g_async_queue_remove_unlocked (queue->batches, batch);
 
   g_queue_unlink (&queue->lanes[lane].batches, &batch->link);
-  batch_unref (batch);
+  tp_batch_unref (batch);
 
   if (was_listed)
-    g_async_queue_push_sorted_unlocked (queue->batches, first_batch (queue, lane), compare_items,
-                                        NULL);
+    g_async_queue_push_sorted_unlocked (queue->batches, tp_lane_first_batch (queue, lane),
+                                        compare_items, queue);
 }
 
 /* Life cycle and settings */
@@ -127,7 +99,7 @@ tp_work_queue_trim (TpWorkQueue *queue)
       if (TP_LANE_KIND (lane) == TP_LANE_READY)
         unlist_lane (queue, lane);
       while ((link = g_queue_pop_head_link (&queue->lanes[lane].batches)) != NULL)
-        batch_unref (link->data);
+        tp_batch_unref (link->data);
     }
 }
 
@@ -150,8 +122,8 @@ tp_work_queue_set_paused (TpWorkQueue *queue, gboolean paused)
     {
       if (paused)
         unlist_lane (queue, lane);
-      else if (first_batch (queue, lane) != NULL)
-        list_lane (queue, lane);
+      else if (tp_lane_first_batch (queue, lane) != NULL)
+        tp_lane_list (queue, lane);
     }
 }
 
@@ -169,8 +141,8 @@ tp_work_queue_count (TpWorkQueue *queue, TpLaneKind kind)
 {
   if (kind == TP_LANE_READY && queue->n_jobs[kind] > 0)
     for (guint lane = 0; lane < TP_N_PRIORITIES; lane++)
-      if (first_batch (queue, lane) != NULL)
-        account (queue, first_batch (queue, lane));
+      if (tp_lane_first_batch (queue, lane) != NULL)
+        tp_lane_account (queue, tp_lane_first_batch (queue, lane));
 
   return queue->n_jobs[kind];
 }
@@ -198,8 +170,8 @@ count_idle_workers (TpWorkQueue *queue)
     return 0;
 
   for (guint lane = 0; lane < TP_N_PRIORITIES; lane++)
-    if (first_batch (queue, lane) != NULL)
-      count += atomic_load (&first_batch (queue, lane)->n_lookers);
+    if (tp_lane_first_batch (queue, lane) != NULL)
+      count += atomic_load (&tp_lane_first_batch (queue, lane)->n_lookers);
 
   return count;
 }
@@ -301,9 +273,9 @@ tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job)
   if (G_UNLIKELY (state->n_filled == TP_BATCH_SIZE))
     open_batch (queue, lane);
 
-  if (TP_LANE_KIND (lane) == TP_LANE_READY && !is_listed (queue, lane) &&
+  if (TP_LANE_KIND (lane) == TP_LANE_READY && !tp_lane_is_listed (queue, lane) &&
       !tp_work_queue_is_paused (queue) && (state->batches.length > 1 || !has_looker (batch)))
-    list_lane (queue, lane);
+    tp_lane_list (queue, lane);
 }
 
 /* Tells in which lane a job is. A worker may claim it from a ready lane at any time. */
@@ -326,31 +298,21 @@ tp_work_queue_remove (TpWorkQueue *queue, TpTicket *ticket, TpJob *job)
   if (slot == NULL || !tp_batch_take (slot->batch, (guint) (slot - slot->batch->jobs), job))
     return FALSE;
 
-  account (queue, slot->batch);
+  tp_lane_account (queue, slot->batch);
 
   return TRUE;
 }
 
-static gboolean
-take_oldest (TpCursor *cursor, TpJob *job)
-{
-  while (tp_cursor_has_job (cursor))
-    if (tp_batch_take (cursor->batch, cursor->index, job))
-      return TRUE;
-
-  return FALSE;
-}
-
 /* Takes the oldest job of a lane, paused or not. */
 gboolean
-tp_work_queue_shift (TpWorkQueue *queue, guint lane, TpJob *job)
+tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job)
 {
-  while (first_batch (queue, lane) != NULL)
+  while (tp_lane_first_batch (queue, lane) != NULL)
     {
-      TpCursor cursor = { .batch = first_batch (queue, lane) };
-      gboolean found = take_oldest (&cursor, job);
+      TpCursor cursor = { .batch = tp_lane_first_batch (queue, lane) };
+      gboolean found = tp_cursor_take_oldest (&cursor, job);
 
-      account (queue, cursor.batch);
+      tp_lane_account (queue, cursor.batch);
       if (found || cursor.index < TP_BATCH_SIZE)
         return found;
     }
@@ -363,7 +325,8 @@ take_newest (TpBatch *batch, TpJob *job)
 {
   for (guint index = atomic_load (&batch->n_published); index-- > 0;)
     if (!(tp_relaxed_load (&batch->taken[index / TP_BATCH_WORD_BITS]) >>
-              index % TP_BATCH_WORD_BITS & 1) &&
+              index % TP_BATCH_WORD_BITS &
+          1) &&
         tp_batch_take (batch, index, job))
       return TRUE;
 
@@ -378,7 +341,7 @@ tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job)
     for (GList *link = queue->lanes[lane].batches.tail; link != NULL; link = link->prev)
       if (take_newest (link->data, job))
         {
-          account (queue, link->data);
+          tp_lane_account (queue, link->data);
           return TRUE;
         }
 
@@ -389,12 +352,14 @@ tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job)
 gboolean
 tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job)
 {
-  if (tp_work_queue_get_length (queue) == 0)
+  /* Without a queue, taking out a held-back job would make no room. */
+  if (tp_work_queue_get_length (queue) == 0 ||
+      (queue->capacity == 0 && queue->n_over_capacity == 0))
     return FALSE;
 
   for (int priority = TP_PRIORITY_LOWEST; priority <= up_to; priority++)
-    if (tp_work_queue_shift (queue, TP_LANE (TP_LANE_READY, priority), job) ||
-        tp_work_queue_shift (queue, TP_LANE (TP_LANE_HELD, priority), job))
+    if (tp_lane_shift (queue, TP_LANE (TP_LANE_READY, priority), job) ||
+        tp_lane_shift (queue, TP_LANE (TP_LANE_HELD, priority), job))
       return TRUE;
 
   return FALSE;
@@ -407,198 +372,6 @@ tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs)
   TpJob job;
 
   for (int priority = TP_PRIORITY_HIGHEST; priority >= TP_PRIORITY_LOWEST; priority--)
-    while (tp_work_queue_shift (queue, TP_LANE (kind, priority), &job))
+    while (tp_lane_shift (queue, TP_LANE (kind, priority), &job))
       g_array_append_val (jobs, job);
-}
-
-/* The workers' side */
-
-void
-tp_work_queue_release_cursor (TpWorkQueue *queue, TpCursor *cursor)
-{
-  g_clear_pointer (&cursor->batch, batch_unref);
-}
-
-/* Takes a job from a batch that was just popped, and puts back what has to stay listed. */
-static gboolean
-serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
-{
-  gboolean found;
-
-  if (cursor->batch != batch)
-    {
-      batch->ref_count++;
-      tp_work_queue_release_cursor (queue, cursor);
-      *cursor = (TpCursor){ .batch = batch, .lane = batch->lane, .next_look = cursor->next_look };
-    }
-
-  found = take_oldest (cursor, job);
-
-  /* Putting a batch back wakes the next sleeper, if there is one, so it needs a job for that one.
-   * Without sleepers it stays, which saves the producer from listing it again. */
-  if (tp_cursor_has_job (cursor) ||
-      (found && queue->n_sleeping == 0 && cursor->index < TP_BATCH_SIZE))
-    g_async_queue_push_front_unlocked (queue->batches, batch);
-  else if (cursor->index == TP_BATCH_SIZE)
-    account (queue, batch);
-  else
-    atomic_fetch_and (&queue->board, ~(1u << batch->lane));
-
-  return found;
-}
-
-/* Keeps the wake item listed, and so keeps waking sleepers, until all were reached. */
-static void
-pass_on_wake_item (TpWorkQueue *queue)
-{
-  if (queue->wake_item_listed)
-    g_async_queue_remove_unlocked (queue->batches, &wake_item);
-
-  queue->wake_item_listed = queue->n_unwoken > 0;
-  if (queue->wake_item_listed)
-    g_async_queue_push_unlocked (queue->batches, &wake_item);
-}
-
-static gboolean
-serve (TpWorkQueue *queue, gpointer item, TpCursor *cursor, TpJob *job)
-{
-  gboolean found = FALSE;
-
-  while (item != NULL && item != &wake_item && !(found = serve_batch (queue, item, cursor, job)))
-    item = g_async_queue_try_pop_unlocked (queue->batches);
-
-  pass_on_wake_item (queue);
-
-  return found;
-}
-
-gboolean
-tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
-{
-  return serve (queue, g_async_queue_try_pop_unlocked (queue->batches), cursor, job);
-}
-
-/* A job that was published while its batch had a looker is not listed, so polling misses it. But it
- * may have been accepted for the sake of a worker that is now about to retire. */
-gboolean
-tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
-{
-  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
-    if (tp_work_queue_shift (queue, lane, job))
-      return TRUE;
-
-  return FALSE;
-}
-
-/* Returns FALSE at the deadline, after tp_work_queue_wake_all(), and sometimes for no reason. */
-gboolean
-tp_work_queue_sleep (TpWorkQueue *queue, TpCursor *cursor, gint64 deadline, TpJob *job)
-{
-  guint serial = queue->wake_serial;
-  gpointer item;
-
-  /* The wake item is meant for others, who are on their way to it. */
-  if (queue->n_unwoken > 0)
-    {
-      tp_work_queue_unlock (queue);
-      g_usleep (50);
-      tp_work_queue_lock (queue);
-
-      return FALSE;
-    }
-
-  queue->n_sleeping++;
-  if (deadline == TP_NEVER)
-    item = g_async_queue_pop_unlocked (queue->batches);
-  else
-    {
-      GTimeSpan left = deadline - g_get_monotonic_time ();
-
-      item = g_async_queue_timeout_pop_unlocked (queue->batches, (guint64) MAX (left, 0));
-    }
-  queue->n_sleeping--;
-
-  if (serial != queue->wake_serial)
-    queue->n_unwoken--;
-
-  return serve (queue, item, cursor, job);
-}
-
-void
-tp_work_queue_wake_all (TpWorkQueue *queue)
-{
-  queue->wake_serial++;
-  queue->n_unwoken = queue->n_sleeping;
-  pass_on_wake_item (queue);
-}
-
-typedef struct
-{
-  TpWorkQueue *queue;
-  TpCursor *cursor;
-} Look;
-
-static gboolean
-has_news (gpointer data)
-{
-  Look *look = data;
-
-  return (tp_relaxed_load (&look->queue->board) & ~(1u << look->cursor->lane)) != 0 ||
-         tp_cursor_has_job (look->cursor) || look->cursor->index == TP_BATCH_SIZE;
-}
-
-/* A worker that is faster than the producer, and looks for each job as soon as it can, takes the
- * batch's cache lines away at every job and slows the producer tenfold. So while jobs come in a
- * stream, it leaves a little time between looks, and finds many at each. */
-static gboolean
-follow_stream (TpWorkQueue *queue, TpCursor *cursor)
-{
-  gboolean was_following = cursor->next_look != 0;
-  gint64 now = was_following ? g_get_monotonic_time () : 0;
-  gboolean found;
-
-  for (; now < cursor->next_look; now = g_get_monotonic_time ())
-    tp_spin_relax (4);
-
-  found = tp_cursor_has_job (cursor);
-  if (found && cursor->n_published - cursor->index > (guint) was_following)
-    cursor->next_look = (was_following ? now : g_get_monotonic_time ()) + STREAM_INTERVAL;
-  else
-    cursor->next_look = 0;
-
-  return found;
-}
-
-/* Spins briefly on the cursor's batch, and claims the job that turns up.
- *
- * While a batch has a looker, producers do not list it, which saves waking a sleeper for a job that
- * the looker is about to take. In return the looker, once it has signed off, lists the batch if it
- * leaves a job there. */
-gboolean
-tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job)
-{
-  Look look = { queue, cursor };
-  gboolean found;
-
-  if (cursor->batch == NULL || cursor->index == TP_BATCH_SIZE)
-    return FALSE;
-  if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))
-    return tp_work_queue_claim (queue, cursor, job);
-
-  atomic_fetch_add (&cursor->batch->n_lookers, 1);
-  tp_spinner_spin (spinner, has_news, &look);
-  tp_race_point ();
-  atomic_fetch_sub (&cursor->batch->n_lookers, 1);
-
-  found = tp_work_queue_claim (queue, cursor, job);
-
-  /* The board is read last. Seen listed now, the batch cannot be unlisted with that job in it. */
-  if (tp_cursor_has_job (cursor) && !is_listed (queue, cursor->lane))
-    {
-      tp_work_queue_lock (queue);
-      list_lane (queue, cursor->lane);
-      tp_work_queue_unlock (queue);
-    }
-
-  return found;
 }

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the two halves of the work queue share. All of it needs the queue's lock. */
+
+#pragma once
+
+#include "tpool/base/tp-block-private.h"
+#include "tpool/queue/tp-work-queue-private.h"
+
+/* GAsyncQueue cannot wake its sleepers without giving them something. */
+#define TP_WAKE_ITEM(queue) ((gpointer) (queue))
+
+void tp_lane_list (TpWorkQueue *queue, guint lane);
+void tp_lane_account (TpWorkQueue *queue, TpBatch *batch);
+gboolean tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job);
+
+static inline TpBatch *
+tp_lane_first_batch (TpWorkQueue *queue, guint lane)
+{
+  GList *link = queue->lanes[lane].batches.head;
+
+  return link != NULL ? link->data : NULL;
+}
+
+static inline gboolean
+tp_lane_is_listed (TpWorkQueue *queue, guint lane)
+{
+  return (tp_relaxed_load (&queue->board) & (1u << lane)) != 0;
+}
+
+static inline gboolean
+tp_cursor_take_oldest (TpCursor *cursor, TpJob *job)
+{
+  while (tp_cursor_has_job (cursor))
+    if (tp_batch_take (cursor->batch, cursor->index, job))
+      return TRUE;
+
+  return FALSE;
+}
+
+static inline void
+tp_batch_unref (TpBatch *batch)
+{
+  if (--batch->ref_count == 0)
+    tp_block_free (batch, sizeof *batch);
+}

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The workers' side of the work queue: polling, sleeping, waking and looking. */
+
+#include "tpool/queue/tp-lane-private.h"
+
+#include "tpool/base/tp-clock-private.h"
+
+/* See follow_stream(). In microseconds; far less than it takes to wake a thread. */
+#define STREAM_INTERVAL 4
+
+void
+tp_work_queue_release_cursor (TpWorkQueue *queue, TpCursor *cursor)
+{
+  g_clear_pointer (&cursor->batch, tp_batch_unref);
+}
+
+/* Takes a job from a batch that was just popped, and puts back what has to stay listed. */
+static gboolean
+serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
+{
+  gboolean found;
+
+  if (cursor->batch != batch)
+    {
+      batch->ref_count++;
+      tp_work_queue_release_cursor (queue, cursor);
+      *cursor = (TpCursor){ .batch = batch, .lane = batch->lane, .next_look = cursor->next_look };
+    }
+
+  found = tp_cursor_take_oldest (cursor, job);
+
+  /* Putting a batch back wakes the next sleeper, if there is one, so it needs a job for that one.
+   * Without sleepers it stays, which saves the producer from listing it again. */
+  if (tp_cursor_has_job (cursor) ||
+      (found && queue->n_sleeping == 0 && cursor->index < TP_BATCH_SIZE))
+    g_async_queue_push_front_unlocked (queue->batches, batch);
+  else if (cursor->index == TP_BATCH_SIZE)
+    tp_lane_account (queue, batch);
+  else
+    atomic_fetch_and (&queue->board, ~(1u << batch->lane));
+
+  return found;
+}
+
+/* Keeps the wake item listed, and so keeps waking sleepers, until all were reached. */
+static void
+pass_on_wake_item (TpWorkQueue *queue)
+{
+  if (queue->wake_item_listed)
+    g_async_queue_remove_unlocked (queue->batches, TP_WAKE_ITEM (queue));
+
+  queue->wake_item_listed = queue->n_unwoken > 0;
+  if (queue->wake_item_listed)
+    g_async_queue_push_unlocked (queue->batches, TP_WAKE_ITEM (queue));
+}
+
+static gboolean
+serve (TpWorkQueue *queue, gpointer item, TpCursor *cursor, TpJob *job)
+{
+  gboolean found = FALSE;
+
+  while (item != NULL && item != TP_WAKE_ITEM (queue) &&
+         !(found = serve_batch (queue, item, cursor, job)))
+    item = g_async_queue_try_pop_unlocked (queue->batches);
+
+  pass_on_wake_item (queue);
+
+  return found;
+}
+
+gboolean
+tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
+{
+  return serve (queue, g_async_queue_try_pop_unlocked (queue->batches), cursor, job);
+}
+
+/* A job that was published while its batch had a looker is not listed, so polling misses it. But it
+ * may have been accepted for the sake of a worker that is now about to retire. */
+gboolean
+tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
+{
+  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
+    if (tp_lane_shift (queue, lane, job))
+      return TRUE;
+
+  return FALSE;
+}
+
+/* Returns FALSE at the deadline, after tp_work_queue_wake_all(), and sometimes for no reason. */
+gboolean
+tp_work_queue_sleep (TpWorkQueue *queue, TpCursor *cursor, gint64 deadline, TpJob *job)
+{
+  guint serial = queue->wake_serial;
+  gpointer item;
+
+  /* The wake item is meant for others, who are on their way to it. */
+  if (queue->n_unwoken > 0)
+    {
+      tp_work_queue_unlock (queue);
+      g_usleep (50);
+      tp_work_queue_lock (queue);
+
+      return FALSE;
+    }
+
+  queue->n_sleeping++;
+  if (deadline == TP_NEVER)
+    item = g_async_queue_pop_unlocked (queue->batches);
+  else
+    {
+      GTimeSpan left = deadline - g_get_monotonic_time ();
+
+      item = g_async_queue_timeout_pop_unlocked (queue->batches, (guint64) MAX (left, 0));
+    }
+  queue->n_sleeping--;
+
+  if (serial != queue->wake_serial)
+    queue->n_unwoken--;
+
+  return serve (queue, item, cursor, job);
+}
+
+void
+tp_work_queue_wake_all (TpWorkQueue *queue)
+{
+  queue->wake_serial++;
+  queue->n_unwoken = queue->n_sleeping;
+  pass_on_wake_item (queue);
+}
+
+typedef struct
+{
+  TpWorkQueue *queue;
+  TpCursor *cursor;
+} Look;
+
+static gboolean
+has_news (gpointer data)
+{
+  Look *look = data;
+
+  return (tp_relaxed_load (&look->queue->board) & ~(1u << look->cursor->lane)) != 0 ||
+         tp_cursor_has_job (look->cursor) || look->cursor->index == TP_BATCH_SIZE;
+}
+
+/* A worker that is faster than the producer, and looks for each job as soon as it can, takes the
+ * batch's cache lines away at every job and slows the producer tenfold. So while jobs come in a
+ * stream, it leaves a little time between looks, and finds many at each. */
+static gboolean
+follow_stream (TpWorkQueue *queue, TpCursor *cursor)
+{
+  gboolean was_following = cursor->next_look != 0;
+  gint64 now = was_following ? g_get_monotonic_time () : 0;
+  gboolean found;
+
+  for (; now < cursor->next_look; now = g_get_monotonic_time ())
+    tp_spin_relax (4);
+
+  found = tp_cursor_has_job (cursor);
+  if (found && cursor->n_published - cursor->index > (guint) was_following)
+    cursor->next_look = (was_following ? now : g_get_monotonic_time ()) + STREAM_INTERVAL;
+  else
+    cursor->next_look = 0;
+
+  return found;
+}
+
+/* Spins briefly on the cursor's batch, and claims the job that turns up.
+ *
+ * While a batch has a looker, producers do not list it, which saves waking a sleeper for a job that
+ * the looker is about to take. In return the looker, once it has signed off, lists the batch if it
+ * leaves a job there. */
+gboolean
+tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job)
+{
+  Look look = { queue, cursor };
+  gboolean found;
+
+  if (cursor->batch == NULL || cursor->index == TP_BATCH_SIZE)
+    return FALSE;
+  if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))
+    return tp_work_queue_claim (queue, cursor, job);
+
+  atomic_fetch_add (&cursor->batch->n_lookers, 1);
+  tp_spinner_spin (spinner, has_news, &look);
+  tp_race_point ();
+  atomic_fetch_sub (&cursor->batch->n_lookers, 1);
+
+  found = tp_work_queue_claim (queue, cursor, job);
+
+  /* The board is read last. Seen listed now, the batch cannot be unlisted with that job in it. */
+  if (tp_cursor_has_job (cursor) && !tp_lane_is_listed (queue, cursor->lane))
+    {
+      tp_work_queue_lock (queue);
+      tp_lane_list (queue, cursor->lane);
+      tp_work_queue_unlock (queue);
+    }
+
+  return found;
+}
