@@ -3,8 +3,8 @@
 /* One run that several submissions with the same key share.
  *
  * The shared run has a future that users never see. Each submission, the first included, has its
- * own, which follows it; so any of them can be cancelled alone. The first one lends its task, so if
- * it is cancelled while that runs, it stays live to the end.
+ * own, which follows it; so any of them can be cancelled alone. The first one lends its task, and
+ * therefore stays live to the end of the run even if it is cancelled.
  */
 
 #pragma once

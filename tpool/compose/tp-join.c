@@ -170,10 +170,11 @@ shared_conclude (TpFuture *shared)
   join->is_closed = TRUE;
   g_mutex_unlock (&join->lock);
 
-  /* The followers come second, so that the task is let go by the time that they are delivered. */
-  tp_future_send_home (tp_future_ref (shared));
+  /* The first follower has the task too, and takes it home. */
+  g_clear_object (&join->extra.task);
+
   foreach_follower (join, pass_on_outcome, shared);
-  tp_future_unref (shared);
+  tp_future_release (shared);
 }
 
 static void
@@ -270,12 +271,11 @@ follower_ended (TpWatch *watch)
   TpFollower *follower = TP_CONTAINER_OF (watch, TpFollower, ended);
   g_autoptr (TpFuture) future = follower->future;
   TpJoin *join = follower->join;
-  gboolean was_last, in_use, taken;
+  gboolean was_last, taken;
 
   g_mutex_lock (&join->lock);
   was_last = --join->n_interested == 0 && !join->is_closed;
-  in_use = follower->is_first && tp_future_get_state (join->launch.future) != TP_TASK_STATE_PENDING;
-  taken = !join->is_closed && !in_use && take_follower (follower);
+  taken = !join->is_closed && !follower->is_first && take_follower (follower);
   join->is_closed |= was_last;
   g_mutex_unlock (&join->lock);
 

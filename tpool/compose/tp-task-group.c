@@ -181,7 +181,8 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    *
    * Replacing, together with [property@Task:delay], is a debounce. A task that
    * joins runs under the options of the one that it joins, which has to be on the
-   * same executor. Periodic tasks always replace.
+   * same executor. The first task's work does the run, so if that task is cancelled,
+   * its callbacks still wait for the work to return. Periodic tasks always replace.
    */
   props[TP_GROUP_PROP_KEY_POLICY] = g_param_spec_enum ("key-policy", NULL, NULL, TP_TYPE_KEY_POLICY,
                                                        TP_KEY_POLICY_REPLACE, writable);
