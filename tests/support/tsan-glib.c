@@ -177,18 +177,20 @@ g_object_new (GType type, const char *first_property, ...)
 
 /* Whoever drops the last reference comes after all who dropped one before. Dropping the others here
  * shows that, and is all that GLib would do with them, short of toggle references. */
-static gboolean
+__attribute__ ((no_sanitize ("thread"), noinline)) static gboolean
 drop_unless_last (gpointer location)
 {
   atomic_int *ref_count = location;
-  int count = atomic_load (ref_count);
+  int count;
 
+  __tsan_release (location);
+
+  count = atomic_load (ref_count);
   while (count > 1)
     if (atomic_compare_exchange_weak (ref_count, &count, count - 1))
       return TRUE;
 
-  /* A weak reference may yet make another call the last. */
-  __tsan_release (ref_count);
+  __tsan_acquire (location);
 
   return FALSE;
 }

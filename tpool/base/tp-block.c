@@ -13,7 +13,7 @@
 #define BURST_SIZE ((gsize) 16 * 1024 * 1024)
 
 /* Bursts come in series, and faulting pages in again costs more than all else in a submission. */
-#define QUIET_TIME (200 * G_TIME_SPAN_MILLISECOND)
+#define QUIET_TIME G_TIME_SPAN_SECOND
 
 /* In bytes. These are only estimates to each other. */
 static atomic_size_t n_in_use;

@@ -121,6 +121,7 @@ tp_task_group_finalize (GObject *object)
   TpTaskGroup *self = TP_TASK_GROUP (object);
 
   forget_owner (self);
+  tp_owner_dispose (&self->signals);
   g_clear_object (&self->executor);
   tp_limiter_unref (self->limiter);
   tp_ledger_unref (self->ledger);

@@ -57,6 +57,8 @@ tp_future_slab_alloc (guint *index)
     {
       slab = tp_block_alloc (sizeof *slab);
       atomic_init (&slab->n_live, SLAB_SIZE);
+      for (gsize offset = 0; offset < sizeof *slab; offset += 64)
+        tp_prefetch_for_write ((char *) slab + offset);
       slab->n_cut = 0;
       g_private_set (&open_slab, slab);
     }

@@ -29,6 +29,7 @@ tp_owner_get_weak (TpOwner *owner)
   return owner->weak;
 }
 
+/* For dispose, and again for the start of finalize: the object may have been used in between. */
 void
 tp_owner_dispose (TpOwner *owner)
 {
@@ -45,11 +46,7 @@ tp_owner_dispose (TpOwner *owner)
 void
 tp_owner_clear (TpOwner *owner)
 {
-  if (owner->weak != NULL)
-    {
-      tp_weak_clear (owner->weak);
-      tp_weak_unref (owner->weak);
-    }
+  g_clear_pointer (&owner->weak, tp_weak_unref);
 
   tp_home_clear (&owner->home);
   g_slist_free (owner->pending);

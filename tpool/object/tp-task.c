@@ -151,6 +151,7 @@ tp_task_finalize (GObject *object)
 {
   TpTaskPrivate *priv = tp_task_get_private (TP_TASK (object));
 
+  tp_owner_dispose (&priv->owner);
   g_clear_pointer (&priv->future, tp_future_unref);
   tp_home_release (&priv->owner.home, priv->destroy, priv->data);
 

@@ -53,6 +53,7 @@ typedef struct
 
   /* A bit for each listed lane, and TP_BOARD_PAUSED. Written under the lock. */
   atomic_uint board;
+  atomic_bool is_knocked; /* only a hint; see tp_work_queue_lock() */
   TP_CACHE_GAP;
 
   /* The ready count is an upper bound, until claims made without the lock are accounted for. */
@@ -73,9 +74,16 @@ void tp_work_queue_init (TpWorkQueue *queue);
 void tp_work_queue_trim (TpWorkQueue *queue);
 void tp_work_queue_clear (TpWorkQueue *queue);
 
+void tp_work_queue_give_way (TpWorkQueue *queue);
+
+/* GMutex never spins, so a producer that met a worker in the lock would sleep for far longer than
+ * the worker needs it. A worker that changes batch therefore knocks first, and others give way. */
 static inline void
 tp_work_queue_lock (TpWorkQueue *queue)
 {
+  if (G_UNLIKELY (tp_relaxed_load (&queue->is_knocked)))
+    tp_work_queue_give_way (queue);
+
   tp_race_point ();
   g_async_queue_lock (queue->batches);
 }

@@ -166,6 +166,34 @@ follow_stream (TpWorkQueue *queue, TpCursor *cursor)
   return found;
 }
 
+void
+tp_work_queue_give_way (TpWorkQueue *queue)
+{
+  for (guint i = 0; i < 64 && tp_relaxed_load (&queue->is_knocked); i++)
+    tp_spin_relax (4);
+
+  /* If the worker has lost its processor, the next caller need not wait as well. */
+  if (tp_relaxed_load (&queue->is_knocked))
+    tp_relaxed_store (&queue->is_knocked, FALSE);
+}
+
+static gboolean
+change_batch (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
+{
+  gboolean found;
+
+  /* The pause lets a producer that is inside the lock get out. */
+  tp_relaxed_store (&queue->is_knocked, TRUE);
+  tp_spin_relax (8);
+
+  g_async_queue_lock (queue->batches);
+  found = tp_work_queue_poll (queue, cursor, job);
+  tp_relaxed_store (&queue->is_knocked, FALSE);
+  tp_work_queue_unlock (queue);
+
+  return found;
+}
+
 /* Spins briefly on the cursor's batch, and claims the job that turns up.
  *
  * While a batch has a looker, producers do not list it, which saves waking a sleeper for a job that
@@ -177,6 +205,8 @@ tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, Tp
   Look look = { queue, cursor };
   gboolean found;
 
+  if (cursor->index == TP_BATCH_SIZE && change_batch (queue, cursor, job))
+    return TRUE;
   if (cursor->batch == NULL || cursor->index == TP_BATCH_SIZE)
     return FALSE;
   if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))

@@ -259,6 +259,7 @@ tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job)
 
   batch = state->batches.tail->data;
   slot = &batch->jobs[state->n_filled++];
+  tp_prefetch_for_write (&batch->jobs[MIN (state->n_filled + 16, TP_BATCH_SIZE - 1)]);
   *slot = *job;
   if (job->func == NULL)
     {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define SETTLE_US (100 * G_TIME_SPAN_MILLISECOND)
+#define AFTERMATH_US (2500 * G_TIME_SPAN_MILLISECOND)
 
 void (*bench_job) (gpointer id);
 
@@ -221,7 +222,7 @@ bench_memory (void)
   g_mutex_unlock (&lock);
 
   bench_tally_wait (bench.n);
-  g_usleep (SETTLE_US);
+  g_usleep (AFTERMATH_US);
   bench_report ("bytes", growth);
   bench_report ("kept", MAX (get_resident_bytes () - before, 0) / growth);
 
