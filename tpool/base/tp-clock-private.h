@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <time.h>
 
 #define TP_NEVER G_MAXINT64
 
@@ -27,4 +28,43 @@ static inline gboolean
 tp_deadline_has_passed (gint64 deadline)
 {
   return deadline != TP_NEVER && g_get_monotonic_time () >= deadline;
+}
+
+/* A time limit for a loop whose steps may be far shorter than a reading of the clock. */
+typedef struct
+{
+  gint64 deadline;
+  gint64 last_reading;
+  glong tick; /* of the coarse clock, which costs next to nothing */
+  guint stride;
+  guint n_steps;
+} TpBudget;
+
+static inline void
+tp_budget_init (TpBudget *budget, GTimeSpan time)
+{
+  gint64 now = g_get_monotonic_time ();
+
+  *budget = (TpBudget){ now + time, now, .stride = 1 };
+}
+
+/* Call it after each step. It reads the clock less often while steps are short, and the coarse clock
+ * keeps that from going far wrong if they suddenly get long. */
+static inline gboolean
+tp_budget_is_spent (TpBudget *budget)
+{
+  struct timespec coarse;
+  gint64 now;
+
+  clock_gettime (CLOCK_MONOTONIC_COARSE, &coarse);
+  if (++budget->n_steps < budget->stride && coarse.tv_nsec == budget->tick)
+    return FALSE;
+
+  now = g_get_monotonic_time ();
+  budget->stride = now - budget->last_reading <= 4 ? MIN (2 * budget->stride, 16) : 1;
+  budget->last_reading = now;
+  budget->tick = coarse.tv_nsec;
+  budget->n_steps = 0;
+
+  return now >= budget->deadline;
 }

@@ -61,7 +61,7 @@ end_serving (TpDelivery *delivery, GMainContext *outer)
 
 /* Returns whether it has emptied the mailbox with time to spare. */
 static gboolean
-serve_mailbox (TpMailbox *mailbox, gint64 deadline)
+serve_mailbox (TpMailbox *mailbox, TpBudget *budget)
 {
   gboolean was_last = FALSE;
   TpMessage *message;
@@ -69,7 +69,7 @@ serve_mailbox (TpMailbox *mailbox, gint64 deadline)
   while (!was_last && (message = tp_mailbox_pop (mailbox, &was_last)) != NULL)
     {
       message->deliver (message, FALSE);
-      if (g_get_monotonic_time () >= deadline)
+      if (tp_budget_is_spent (budget))
         return FALSE;
     }
 
@@ -80,17 +80,18 @@ static gboolean
 source_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
 {
   TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  gint64 deadline = g_get_monotonic_time () + TIME_BUDGET;
   GMainContext *outer = begin_serving (delivery);
   gboolean go_on = TRUE;
+  TpBudget budget;
 
+  tp_budget_init (&budget, TIME_BUDGET);
   tp_relaxed_store (&delivery->thread, g_thread_self ());
 
   while (go_on)
     {
       g_autoptr (TpMailbox) mailbox = ref_next_ready (delivery);
 
-      go_on = mailbox != NULL && serve_mailbox (mailbox, deadline);
+      go_on = mailbox != NULL && serve_mailbox (mailbox, &budget);
     }
 
   end_serving (delivery, outer);

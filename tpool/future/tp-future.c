@@ -162,7 +162,10 @@ tp_future_unref (TpFuture *future)
 
   g_return_if_fail (future != NULL);
 
-  if (!tp_unref (&future->ref_count))
+  /* The only reference needs no counting down, unless a watch has borrowed the future. */
+  if ((atomic_load_explicit (&future->ref_count, memory_order_acquire) > 1 ||
+       tp_future_has (future, TP_FUTURE_EXTENDED)) &&
+      !tp_unref (&future->ref_count))
     return;
 
   /* A promise that can no longer be kept. Its watches may borrow it. */

@@ -130,3 +130,20 @@ tp_cursor_has_job (TpCursor *cursor)
 
   return cursor->index < cursor->n_published;
 }
+
+/* Fetches what a job a little further on will be started with, which its producer wrote last. */
+static inline void
+tp_cursor_prefetch (TpCursor *cursor)
+{
+  const TpJob *job;
+
+  if (cursor->index + 4 >= cursor->n_published)
+    return;
+
+  job = &cursor->batch->jobs[cursor->index + 4];
+  if (job->func == NULL)
+    {
+      tp_prefetch_for_write (job->data);
+      tp_prefetch_for_write ((char *) job->data + 64);
+    }
+}

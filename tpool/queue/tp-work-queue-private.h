@@ -142,6 +142,7 @@ tp_work_queue_claim (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
    * priority, that came before it. */
   while (tp_cursor_knows_job (cursor) && !(tp_relaxed_load (&queue->board) & obstacles))
     {
+      tp_cursor_prefetch (cursor);
       if (tp_batch_take (cursor->batch, cursor->index, job))
         return TRUE;
 
