@@ -18,11 +18,12 @@ typedef struct
   gint64 admit_by;     /* when to give up on getting it admitted, or 0 */
 } TpSchedule;
 
-/* It must be part of its future's extra, whose class passes its calls on to it. */
+typedef struct _TpLaunch TpLaunch;
+
+/* What most tasks do without. Those all share one of these, which is never written. */
 typedef struct
 {
-  TpFuture *future;
-  TpCore *core;
+  TpLaunch *launch;
   TpSchedule schedule;
   GTimeSpan timeout;
   TpHome needed_home; /* if the task cannot end while that thread is blocked */
@@ -33,7 +34,16 @@ typedef struct
   TpTimers *timers; /* or NULL */
   TpTimer timer;    /* for the delay while pending, and for the timeout while running */
   gint64 due;       /* belongs to the holder of the run */
-} TpLaunch;
+} TpLaunchRules;
+
+/* It must be part of its future's extra, whose class passes its calls on to it. */
+struct _TpLaunch
+{
+  TpFuture *future;
+  TpCore *core;
+  TpLaunchRules *rules;
+  TpPriority priority;
+};
 
 void tp_launch_init (TpLaunch *launch,
                      TpFuture *future,

@@ -2,6 +2,39 @@
 
 #include "tpool/compose/tp-launch-private.h"
 
+static TpLaunchRules no_rules = { .timeout = -1 };
+
+static TpLaunchRules *
+make_rules (TpLaunch *launch,
+            TpExecutor *executor,
+            TpTaskPrivate *task,
+            const TpSchedule *schedule,
+            TpLimiter *limiter)
+{
+  gboolean needs_timers = schedule->delay > 0 || schedule->period > 0 || schedule->is_patient ||
+                          task->options.timeout >= 0;
+  TpLaunchRules *rules;
+
+  if (!needs_timers && limiter == NULL && !task->options.needs_context)
+    return &no_rules;
+
+  rules = g_new0 (TpLaunchRules, 1);
+  rules->launch = launch;
+  rules->schedule = *schedule;
+  rules->timeout = task->options.timeout;
+  rules->seat.future = rules->timer.future = launch->future;
+  rules->seat.priority = launch->priority;
+
+  if (limiter != NULL)
+    rules->limiter = tp_limiter_ref (limiter);
+  if (needs_timers)
+    rules->timers = tp_timers_obtain (executor);
+  if (task->options.needs_context)
+    tp_home_copy (&rules->needed_home, &task->owner.home);
+
+  return rules;
+}
+
 /* The future is not shared yet. It gets a reference to @task, for as long as its run lasts. */
 void
 tp_launch_init (TpLaunch *launch,
@@ -17,27 +50,19 @@ tp_launch_init (TpLaunch *launch,
   extra->task = g_object_ref (task);
   extra->task_release = g_object_unref;
   extra->name = g_strdup (priv->options.name);
-
-  launch->future = launch->seat.future = launch->timer.future = future;
-  launch->core = tp_core_ref (tp_executor_get_core (executor));
-  launch->schedule = *schedule;
   extra->admit_by = schedule->admit_by;
-  launch->timeout = priv->options.timeout;
-  launch->seat.priority = priv->options.priority;
 
-  if (limiter != NULL)
-    launch->limiter = tp_limiter_ref (limiter);
-  if (schedule->delay > 0 || schedule->period > 0 || schedule->is_patient || launch->timeout >= 0)
-    launch->timers = tp_timers_obtain (executor);
+  launch->future = future;
+  launch->core = tp_core_ref (tp_executor_get_core (executor));
+  launch->priority = priv->options.priority;
+  launch->rules = make_rules (launch, executor, priv, schedule, limiter);
+
   if (schedule->period > 0)
     tp_future_mark (future, TP_FUTURE_PERIODIC);
   if (priv->options.needs_worker)
     tp_future_mark (future, TP_FUTURE_NEEDS_WORKER);
   if (priv->options.needs_context)
-    {
-      tp_future_mark (future, TP_FUTURE_NEEDS_CONTEXT);
-      tp_home_copy (&launch->needed_home, &priv->owner.home);
-    }
+    tp_future_mark (future, TP_FUTURE_NEEDS_CONTEXT);
   if (tp_executor_wants_times (executor))
     tp_future_record_times (future);
 }
@@ -45,9 +70,16 @@ tp_launch_init (TpLaunch *launch,
 void
 tp_launch_clear (TpLaunch *launch)
 {
-  tp_home_clear (&launch->needed_home);
-  g_clear_pointer (&launch->limiter, tp_limiter_unref);
-  g_clear_pointer (&launch->timers, tp_timers_unref);
+  TpLaunchRules *rules = launch->rules;
+
+  if (rules != &no_rules)
+    {
+      tp_home_clear (&rules->needed_home);
+      g_clear_pointer (&rules->limiter, tp_limiter_unref);
+      g_clear_pointer (&rules->timers, tp_timers_unref);
+      g_free (rules);
+    }
+
   tp_core_unref (launch->core);
 }
 
@@ -56,10 +88,10 @@ tp_launch_clear (TpLaunch *launch)
 static guint
 choose_lane (TpLaunch *launch)
 {
-  gboolean is_seated =
-      launch->limiter == NULL || tp_limiter_try_sit (launch->limiter, &launch->seat);
+  gboolean is_seated = launch->rules->limiter == NULL ||
+                       tp_limiter_try_sit (launch->rules->limiter, &launch->rules->seat);
 
-  return TP_LANE (is_seated ? TP_LANE_READY : TP_LANE_HELD, launch->seat.priority);
+  return TP_LANE (is_seated ? TP_LANE_READY : TP_LANE_HELD, launch->priority);
 }
 
 /* A cancellation that came before the admission found nothing to withdraw. */
@@ -67,7 +99,7 @@ static void
 queued (TpLaunch *launch, guint lane)
 {
   if (TP_LANE_KIND (lane) == TP_LANE_HELD)
-    tp_limiter_wait (launch->limiter, &launch->seat);
+    tp_limiter_wait (launch->rules->limiter, &launch->rules->seat);
 
   tp_future_withdraw (launch->future);
 }
@@ -77,7 +109,7 @@ arm (TpLaunch *launch, TpTimerKind kind, gint64 due, TpTimerFunc func)
 {
   GError *error = NULL;
 
-  if (!tp_timers_arm (launch->timers, &launch->timer, kind, due, func, &error))
+  if (!tp_timers_arm (launch->rules->timers, &launch->rules->timer, kind, due, func, &error))
     tp_future_stop (launch->future, TP_TASK_STATE_FAILED, error, TRUE);
 }
 
@@ -86,14 +118,14 @@ arm (TpLaunch *launch, TpTimerKind kind, gint64 due, TpTimerFunc func)
 static gboolean
 start_is_due (TpTimer *timer)
 {
-  TpLaunch *launch = TP_CONTAINER_OF (timer, TpLaunch, timer);
+  TpLaunch *launch = TP_CONTAINER_OF (timer, TpLaunchRules, timer)->launch;
   guint lane = choose_lane (launch);
   TpAdmission admission = tp_core_unpark (launch->core, launch->future, lane);
 
   if (admission == TP_ADMISSION_ACCEPTED)
     queued (launch, lane);
-  else if (launch->limiter != NULL)
-    tp_limiter_leave (launch->limiter, &launch->seat);
+  else if (launch->rules->limiter != NULL)
+    tp_limiter_leave (launch->rules->limiter, &launch->rules->seat);
 
   if (admission == TP_ADMISSION_SATURATED)
     arm (launch, TP_TIMER_START, timer->due, start_is_due);
@@ -105,11 +137,11 @@ start_is_due (TpTimer *timer)
 static void
 set_due (TpLaunch *launch, gint64 due)
 {
-  TpFutureExtra *extra = tp_future_peek_extra (launch->future);
+  TpTimes *times = tp_future_peek_extra (launch->future)->times;
 
-  launch->due = due;
-  if (extra->queued_at != 0)
-    extra->queued_at = due;
+  launch->rules->due = due;
+  if (times != NULL)
+    times->queued_at = due;
 }
 
 static void
@@ -129,8 +161,8 @@ try_queue (TpLaunch *launch)
 
   if (accepted)
     queued (launch, lane);
-  else if (launch->limiter != NULL)
-    tp_limiter_leave (launch->limiter, &launch->seat);
+  else if (launch->rules->limiter != NULL)
+    tp_limiter_leave (launch->rules->limiter, &launch->rules->seat);
 
   return accepted;
 }
@@ -140,19 +172,19 @@ gboolean
 tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
 {
   TpFuture *future = launch->future;
-  TpSchedule *schedule = &launch->schedule;
+  TpSchedule *schedule = &launch->rules->schedule;
   gboolean is_timed = schedule->delay > 0 || schedule->period > 0;
+  gint64 admit_by = tp_future_peek_extra (future)->admit_by;
   gint64 due = 0;
   guint lane;
 
-  if (tp_future_is_done (future) ||
-      (schedule->admit_by != 0 && tp_deadline_has_passed (schedule->admit_by)))
+  if (tp_future_is_done (future) || (admit_by != 0 && tp_deadline_has_passed (admit_by)))
     {
       tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
       return TRUE;
     }
 
-  if (tp_future_peek_extra (future)->name != NULL || launch->needed_home.context != NULL)
+  if (tp_future_peek_extra (future)->name != NULL || launch->rules->needed_home.context != NULL)
     tp_core_track (future);
 
   if (schedule->is_patient && !is_timed)
@@ -165,7 +197,7 @@ tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
   if (is_timed || schedule->is_patient)
     set_due (launch, due = tp_deadline_after (schedule->delay));
 
-  lane = due != 0 ? TP_LANE (TP_LANE_PARKED, launch->seat.priority) : choose_lane (launch);
+  lane = due != 0 ? TP_LANE (TP_LANE_PARKED, launch->priority) : choose_lane (launch);
   if (!tp_executor_admit_future (executor, future, lane, error))
     return FALSE;
 
@@ -195,21 +227,22 @@ tp_launch_run (TpLaunch *launch)
   TpFuture *future = launch->future;
   TpTask *task = tp_future_peek_task (future);
 
-  if (launch->schedule.period > 0 && tp_core_get_state (launch->core) != TP_RUN_STATE_RUNNING)
+  if (launch->rules->schedule.period > 0 &&
+      tp_core_get_state (launch->core) != TP_RUN_STATE_RUNNING)
     tp_future_cancel (future, FALSE);
 
   /* A cancellable tells its tasks one by one, and may not have got to this one. */
   if (tp_future_is_stale (future))
     tp_future_revoke (future);
 
-  if (launch->timeout >= 0)
-    arm (launch, TP_TIMER_DEADLINE, tp_deadline_after (launch->timeout), time_is_up);
+  if (launch->rules->timeout >= 0)
+    arm (launch, TP_TIMER_DEADLINE, tp_deadline_after (launch->rules->timeout), time_is_up);
 
   if (!tp_future_is_done (future))
     TP_FOR_WORKER (TP_TASK_GET_CLASS (task)->run) (task, future);
 
-  if (launch->timeout >= 0)
-    tp_timers_disarm (launch->timers, &launch->timer);
+  if (launch->rules->timeout >= 0)
+    tp_timers_disarm (launch->rules->timers, &launch->rules->timer);
 }
 
 /* Takes the run of a periodic future that was rewound. */
@@ -217,14 +250,15 @@ void
 tp_launch_repeat (TpLaunch *launch)
 {
   g_autoptr (TpFuture) future = tp_future_ref (launch->future);
-  gint64 since = launch->schedule.is_fixed_rate ? launch->due : g_get_monotonic_time ();
-  gint64 due = tp_deadline_from (since, launch->schedule.period);
-  guint lane = TP_LANE (TP_LANE_PARKED, launch->seat.priority);
+  gint64 since =
+      launch->rules->schedule.is_fixed_rate ? launch->rules->due : g_get_monotonic_time ();
+  gint64 due = tp_deadline_from (since, launch->rules->schedule.period);
+  guint lane = TP_LANE (TP_LANE_PARKED, launch->priority);
   TpJob job = tp_future_to_job (future);
 
   set_due (launch, due);
-  if (launch->limiter != NULL)
-    tp_limiter_leave (launch->limiter, &launch->seat);
+  if (launch->rules->limiter != NULL)
+    tp_limiter_leave (launch->rules->limiter, &launch->rules->seat);
 
   /* Only a shutdown, which cancels timers, can refuse this. */
   if (tp_core_admit (launch->core, &job, lane, NULL, NULL) == TP_ADMISSION_ACCEPTED)
@@ -237,10 +271,10 @@ tp_launch_repeat (TpLaunch *launch)
 void
 tp_launch_stop (TpLaunch *launch)
 {
-  if (launch->timers != NULL)
-    tp_timers_disarm (launch->timers, &launch->timer);
-  if (launch->limiter != NULL)
-    tp_limiter_leave (launch->limiter, &launch->seat);
+  if (launch->rules->timers != NULL)
+    tp_timers_disarm (launch->rules->timers, &launch->rules->timer);
+  if (launch->rules->limiter != NULL)
+    tp_limiter_leave (launch->rules->limiter, &launch->rules->seat);
 }
 
 /* A run needs its context until it is answered, unless it is stopped before it has started there. */
@@ -249,7 +283,7 @@ needs_context (TpLaunch *launch)
 {
   guint word = tp_future_get_word (launch->future);
 
-  if (launch->needed_home.context == NULL || (word & TP_FUTURE_RESULT_MASK))
+  if (launch->rules->needed_home.context == NULL || (word & TP_FUTURE_RESULT_MASK))
     return FALSE;
 
   return (word & TP_FUTURE_ENGAGED) ||
@@ -259,7 +293,7 @@ needs_context (TpLaunch *launch)
 gboolean
 tp_launch_needs_caller (TpLaunch *launch, TpSearch *search)
 {
-  return (needs_context (launch) && tp_home_is_here (&launch->needed_home)) ||
-         (launch->limiter != NULL &&
-          tp_limiter_is_filled_by_caller (launch->limiter, &launch->seat, search));
+  return (needs_context (launch) && tp_home_is_here (&launch->rules->needed_home)) ||
+         (launch->rules->limiter != NULL &&
+          tp_limiter_is_filled_by_caller (launch->rules->limiter, &launch->rules->seat, search));
 }

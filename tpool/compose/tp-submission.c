@@ -11,12 +11,9 @@ typedef struct
 typedef struct
 {
   TpFutureExtra extra;
-  TpLaunch launch; /* unless it shares a run, in which case that has one of its own */
-  TpMember member;
+  TpLaunch launch;  /* unless it shares a run, in which case that has one of its own */
+  TpMember *member; /* if the task has a group */
   TpWatch ended;
-  TpMessage signal_message;
-  TpMessage call_message;
-  atomic_int n_messages;
   GMainContext *task_context;
   Cancellation cancellations[2];
 
@@ -25,7 +22,8 @@ typedef struct
   atomic_int n_users;
   TpTaskGroup *group; /* once it has entered */
   TpAsyncCall call;
-  gboolean has_begun; /* as the task's latest run */
+  gboolean is_being_delivered; /* so that the group may emit signals */
+  gboolean has_begun;          /* as the task's latest run */
 } Submission;
 
 static Submission *
@@ -98,7 +96,7 @@ submission_done (TpFuture *future, gpointer data)
   if (goes_to_task_context (self))
     announce_end (self);
   call_back (self);
-  self->member.is_being_delivered = TRUE;
+  self->is_being_delivered = TRUE;
 }
 
 static void
@@ -113,52 +111,69 @@ submission_release (gpointer data)
     g_clear_signal_handler (&self->cancellations[i].handler, self->cancellations[i].cancellable);
 
   if (self->group != NULL)
-    tp_task_group_leave (self->group, &self->member, self->launch.core);
+    tp_task_group_leave (self->group, self->member, self->launch.core, self->is_being_delivered);
 
   g_clear_object (&self->group);
   g_clear_object (&self->call.source_object);
 }
 
+typedef struct
+{
+  Submission *submission;
+  TpMessage signals;
+  TpMessage call;
+  atomic_int n_messages;
+} Apart;
+
+/* Returns whether the other message has arrived already. */
+static gboolean
+arrive (Apart *apart, gboolean orphaned)
+{
+  if (!tp_unref (&apart->n_messages))
+    return FALSE;
+
+  apart->submission->is_being_delivered = !orphaned;
+  g_free (apart);
+
+  return TRUE;
+}
+
 static void
 deliver_signals (TpMessage *message, gboolean orphaned)
 {
-  Submission *self = TP_CONTAINER_OF (message, Submission, signal_message);
+  Apart *apart = TP_CONTAINER_OF (message, Apart, signals);
+  Submission *self = apart->submission;
 
   if (!orphaned)
     announce_end (self);
-  if (!tp_unref (&self->n_messages))
-    return;
-
-  self->member.is_being_delivered = !orphaned;
-  tp_future_send_home (self->launch.future);
+  if (arrive (apart, orphaned))
+    tp_future_send_home (self->launch.future);
 }
 
 static void
 deliver_call (TpMessage *message, gboolean orphaned)
 {
-  Submission *self = TP_CONTAINER_OF (message, Submission, call_message);
+  Apart *apart = TP_CONTAINER_OF (message, Apart, call);
+  Submission *self = apart->submission;
 
   if (!orphaned)
     call_back (self);
-  if (!tp_unref (&self->n_messages))
-    return;
-
-  self->member.is_being_delivered = !orphaned;
-  tp_future_release (self->launch.future);
+  if (arrive (apart, orphaned))
+    tp_future_release (self->launch.future);
 }
 
 static void
 deliver_apart (Submission *self)
 {
   gboolean has_callback = self->call.callback != NULL;
+  Apart *apart = g_new (Apart, 1);
 
+  *apart = (Apart){ self, .n_messages = 1 + has_callback };
   self->launch.future->done = NULL;
-  atomic_store (&self->n_messages, 1 + has_callback);
 
-  tp_delivery_post (self->task_context, self->launch.core, &self->signal_message, deliver_signals);
+  tp_delivery_post (self->task_context, self->launch.core, &apart->signals, deliver_signals);
   if (has_callback)
-    tp_mailbox_post (tp_future_get_mailbox (self->launch.future), &self->call_message,
-                     deliver_call);
+    tp_mailbox_post (tp_future_get_mailbox (self->launch.future), &apart->call, deliver_call);
 }
 
 static void
@@ -167,7 +182,7 @@ deliver (Submission *self)
   TpFuture *future = self->launch.future;
 
   if (self->group != NULL)
-    tp_task_group_note_end (self->group, &self->member, self->launch.core);
+    tp_task_group_note_end (self->group, self->member, self->launch.core);
 
   if (tp_future_has (future, TP_FUTURE_REFUSED))
     {
@@ -205,7 +220,7 @@ static void
 note_start (Submission *self)
 {
   if (self->group != NULL)
-    tp_task_group_note_start (self->group, &self->member);
+    tp_task_group_note_start (self->group, self->member);
   tp_task_note_state (self->extra.task, self->launch.core);
 }
 
@@ -253,7 +268,7 @@ submission_progress (TpFuture *future, double fraction, const char *text)
     {
       tp_task_note_progress (self->extra.task, self->launch.core, fraction, text);
       if (self->group != NULL)
-        tp_task_group_note_progress (self->group, &self->member, self->launch.core, fraction);
+        tp_task_group_note_progress (self->group, self->member, self->launch.core, fraction);
     }
 
   stop_using (self);
@@ -277,7 +292,7 @@ submission_is_stale (TpFuture *future)
     if (g_cancellable_is_cancelled (self->cancellations[i].cancellable))
       return TRUE;
 
-  return tp_ledger_entry_is_stale (&self->member.entry);
+  return self->member != NULL && tp_ledger_entry_is_stale (&self->member->entry);
 }
 
 static void
@@ -317,7 +332,9 @@ submission_finalize (TpFutureExtra *extra)
 {
   Submission *self = (Submission *) extra;
 
-  tp_ledger_entry_clear (&self->member.entry);
+  if (self->member != NULL)
+    tp_ledger_entry_clear (&self->member->entry);
+  g_free (self->member);
   tp_launch_clear (&self->launch);
   for (guint i = 0; i < G_N_ELEMENTS (self->cancellations); i++)
     g_clear_object (&self->cancellations[i].cancellable);
@@ -357,11 +374,16 @@ submission_new (TpExecutor *executor,
   tp_launch_init (&self->launch, future, executor, task, schedule,
                   group != NULL ? group->limiter : NULL);
 
-  self->member.entry.follower.future = future;
-  self->member.entry.follower.started = follower_started;
-  self->member.task = task;
   self->task_context = priv->owner.home.context;
-  self->member.entry.key = group != NULL ? g_strdup (priv->options.key) : NULL;
+
+  if (group != NULL)
+    {
+      self->member = g_new0 (TpMember, 1);
+      self->member->task = task;
+      self->member->entry.follower.future = future;
+      self->member->entry.follower.started = follower_started;
+      self->member->entry.key = g_strdup (priv->options.key);
+    }
 
   if (has_callback)
     {
@@ -391,23 +413,23 @@ enter_group (Submission *self, TpExecutor *executor, TpTaskGroup *group, GError 
 
   /* It is about to be rejected, and must neither cancel accepted work nor share it. */
   if (tp_executor_is_shutdown (executor))
-    g_clear_pointer (&self->member.entry.key, g_free);
+    g_clear_pointer (&self->member->entry.key, g_free);
 
-  if (self->member.entry.key != NULL && launch->schedule.period == 0 &&
+  if (self->member->entry.key != NULL && launch->rules->schedule.period == 0 &&
       tp_task_group_get_key_policy (group) == TP_KEY_POLICY_JOIN)
     {
       /* The times are those of the shared run. */
-      join = tp_join_new (executor, self->extra.task, &launch->schedule, group->limiter);
-      self->extra.queued_at = 0;
+      join = tp_join_new (executor, self->extra.task, &launch->rules->schedule, group->limiter);
+      g_clear_pointer (&self->extra.times, g_free);
     }
 
   /* A follower can be concluded from the moment that it has joined. */
   self->group = g_object_ref (group);
-  entered = tp_task_group_enter (group, &self->member, join, launch->core, error);
+  entered = tp_task_group_enter (group, self->member, join, launch->core, error);
   if (!entered)
     g_clear_object (&self->group);
 
-  if (join != NULL && self->member.entry.follower.join != join)
+  if (join != NULL && self->member->entry.follower.join != join)
     tp_join_discard (join);
 
   return entered;
@@ -451,8 +473,8 @@ tp_submit (TpExecutor *executor,
       return NULL;
     }
 
-  if (self->member.entry.follower.join != NULL)
-    accepted = tp_follower_start (&self->member.entry.follower, executor, error);
+  if (self->member != NULL && self->member->entry.follower.join != NULL)
+    accepted = tp_follower_start (&self->member->entry.follower, executor, error);
   else
     accepted = tp_launch_start (&self->launch, executor, error);
 

@@ -154,7 +154,7 @@ emit_drained (TpTaskGroup *self)
 }
 
 void
-tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
+tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core, gboolean is_being_delivered)
 {
   GMainContext *context = self->signals.home.context;
   gboolean is_drained;
@@ -169,7 +169,7 @@ tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core)
     return;
 
   /* Right behind the last completion, which keeps it ahead of the executor's `terminated`. */
-  if (member->is_being_delivered && tp_delivery_is_under_way (context))
+  if (is_being_delivered && tp_delivery_is_under_way (context))
     emit_drained (self);
   else
     tp_delivery_call (context, core, (GDestroyNotify) emit_drained, g_object_ref (self),

@@ -26,7 +26,6 @@ typedef struct
 {
   TpLedgerEntry entry;
   TpTask *task;
-  gboolean is_being_delivered; /* so signals may be emitted; belongs to the run's holder */
 
   /* Guarded by the group's lock. */
   GList link;
@@ -67,4 +66,7 @@ void
 tp_task_group_note_progress (TpTaskGroup *self, TpMember *member, TpCore *core, double fraction);
 void tp_task_group_note_start (TpTaskGroup *self, TpMember *member);
 void tp_task_group_note_end (TpTaskGroup *self, TpMember *member, TpCore *core);
-void tp_task_group_leave (TpTaskGroup *self, TpMember *member, TpCore *core);
+void tp_task_group_leave (TpTaskGroup *self,
+                          TpMember *member,
+                          TpCore *core,
+                          gboolean is_being_delivered);

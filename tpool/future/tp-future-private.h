@@ -105,6 +105,15 @@ typedef struct
   void (*finalize) (TpFutureExtra *extra);
 } TpFutureClass;
 
+/* These belong to the holder of the run, and the word publishes them. */
+typedef struct
+{
+  gint64 queued_at;
+  gint64 started_at;    /* 0 unless it is running */
+  GTimeSpan queue_time; /* these are -1 until it has run */
+  GTimeSpan run_time;
+} TpTimes;
+
 /* All that most futures do without. It may be the start of a larger allocation. */
 struct _TpFutureExtra
 {
@@ -122,13 +131,7 @@ struct _TpFutureExtra
   GDestroyNotify task_release;
   char *name;
   gint64 admit_by; /* when a submission that blocks is to give up, or 0 */
-
-  /* All 0, unless times are recorded. Published by the word. */
-  gint64 queued_at;
-  gint64 started_at;
-  GTimeSpan queue_time;
-  GTimeSpan run_time;
-  gboolean has_times;
+  TpTimes *times;  /* or NULL */
 };
 
 struct _TpFuture

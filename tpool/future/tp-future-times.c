@@ -6,39 +6,41 @@
 
 #include "tpool/base/tp-trace-private.h"
 
-/* For a future that is not shared yet, or for the holder of its run. */
+/* For a future that is not shared yet. */
 void
 tp_future_record_times (TpFuture *future)
 {
-  tp_future_extend (future)->queued_at = g_get_monotonic_time ();
+  TpTimes *times = g_new (TpTimes, 1);
+
+  *times = (TpTimes){ g_get_monotonic_time (), 0, -1, -1 };
+  tp_future_extend (future)->times = times;
 }
 
 void
 tp_future_record_finish (TpFutureExtra *extra)
 {
+  TpTimes *times = extra->times;
   gint64 now;
 
-  if (extra->started_at == 0)
+  if (times == NULL || times->started_at == 0)
     return;
 
   now = g_get_monotonic_time ();
-  tp_trace_mark (extra->queued_at, extra->started_at, "queued", extra->name);
-  tp_trace_mark (extra->started_at, now, "running", extra->name);
+  tp_trace_mark (times->queued_at, times->started_at, "queued", extra->name);
+  tp_trace_mark (times->started_at, now, "running", extra->name);
 
-  extra->has_times = TRUE;
-  extra->queue_time = MAX (extra->started_at - extra->queued_at, 0);
-  extra->run_time = now - extra->started_at;
-  extra->started_at = 0;
+  times->queue_time = MAX (times->started_at - times->queued_at, 0);
+  times->run_time = now - times->started_at;
+  times->started_at = 0;
 }
 
-static TpFutureExtra *
+static TpTimes *
 peek_times (TpFuture *future)
 {
   TpFuture *runner = tp_future_get_runner (future);
   TpFutureExtra *extra = tp_future_peek_extra (runner);
 
-  return extra != NULL && tp_future_has (runner, TP_FUTURE_FINISHED) && extra->has_times ? extra
-                                                                                         : NULL;
+  return extra != NULL && tp_future_has (runner, TP_FUTURE_FINISHED) ? extra->times : NULL;
 }
 
 /**
@@ -53,7 +55,7 @@ peek_times (TpFuture *future)
 GTimeSpan
 tp_future_get_queue_time (TpFuture *future)
 {
-  TpFutureExtra *times;
+  TpTimes *times;
 
   g_return_val_if_fail (future != NULL, -1);
 
@@ -74,7 +76,7 @@ tp_future_get_queue_time (TpFuture *future)
 GTimeSpan
 tp_future_get_run_time (TpFuture *future)
 {
-  TpFutureExtra *times;
+  TpTimes *times;
 
   g_return_val_if_fail (future != NULL, -1);
 

@@ -96,6 +96,7 @@ extra_free (TpFutureExtra *extra)
   g_clear_pointer (&delegate, tp_future_unref);
   g_clear_error (&extra->verdict);
   g_free (extra->name);
+  g_free (extra->times);
   g_mutex_clear (&extra->lock);
   g_free (extra);
 }
@@ -256,8 +257,8 @@ tp_future_start (TpFuture *future)
   while (!atomic_compare_exchange_weak (&future->word, &word,
                                         with_state (word, TP_TASK_STATE_RUNNING)));
 
-  if (G_UNLIKELY (word & TP_FUTURE_EXTENDED) && tp_future_peek_extra (future)->queued_at != 0)
-    tp_future_peek_extra (future)->started_at = g_get_monotonic_time ();
+  if (G_UNLIKELY (word & TP_FUTURE_EXTENDED) && tp_future_peek_extra (future)->times != NULL)
+    tp_future_peek_extra (future)->times->started_at = g_get_monotonic_time ();
 
   return TRUE;
 }

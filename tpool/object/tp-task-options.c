@@ -13,7 +13,12 @@ get_options (TpTask *self)
 static void
 notify (TpTask *self, TpTaskProperty property)
 {
-  g_object_notify_by_pspec (G_OBJECT (self), tp_task_properties[property]);
+  TpOwner *owner = &tp_task_get_private (self)->owner;
+
+  if (tp_home_is_here (&owner->home))
+    g_object_notify_by_pspec (G_OBJECT (self), tp_task_properties[property]);
+  else
+    tp_owner_notify_later (owner, NULL, &tp_task_properties[property], 1);
 }
 
 static void

@@ -23,7 +23,9 @@
  * Signals and notifications come on the main context that was the
  * thread-default one when the task was constructed.
  */
-G_DEFINE_TYPE_WITH_PRIVATE (TpTask, tp_task, G_TYPE_OBJECT)
+
+static gpointer tp_task_parent_class;
+static int private_offset;
 
 GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
 guint tp_task_finished_signal;
@@ -31,7 +33,7 @@ guint tp_task_finished_signal;
 TpTaskPrivate *
 tp_task_get_private (TpTask *self)
 {
-  return tp_task_get_instance_private (self);
+  return G_STRUCT_MEMBER_P (self, private_offset);
 }
 
 static void
@@ -166,20 +168,33 @@ tp_task_finalize (GObject *object)
   G_OBJECT_CLASS (tp_task_parent_class)->finalize (object);
 }
 
+/* A subclass may set properties of its own from its work, so its notifications need steering. That
+ * makes construction a good deal slower, which plain tasks are spared. */
 static void
-tp_task_class_init (TpTaskClass *klass)
+tp_task_base_init (gpointer klass)
 {
-  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+  GObjectClass *object_class = klass;
+
+  if (g_type_parent (G_TYPE_FROM_CLASS (klass)) == TP_TYPE_TASK)
+    object_class->dispatch_properties_changed = tp_task_dispatch_properties_changed;
+}
+
+static void
+tp_task_class_init (gpointer klass, gpointer class_data)
+{
+  GObjectClass *object_class = klass;
   GParamSpec **props = tp_task_properties;
   const GParamFlags readable = G_PARAM_READABLE | G_PARAM_STATIC_STRINGS;
   const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
 
+  tp_task_parent_class = g_type_class_peek_parent (klass);
+  g_type_class_adjust_private_offset (klass, &private_offset);
+
   object_class->get_property = tp_task_get_property;
   object_class->set_property = tp_task_set_property;
-  object_class->dispatch_properties_changed = tp_task_dispatch_properties_changed;
   object_class->dispose = tp_task_dispose;
   object_class->finalize = tp_task_finalize;
-  klass->run = tp_task_real_run;
+  TP_TASK_CLASS (klass)->run = tp_task_real_run;
 
   /**
    * TpTask:name:
@@ -283,12 +298,37 @@ tp_task_class_init (TpTaskClass *klass)
 }
 
 static void
-tp_task_init (TpTask *self)
+tp_task_init (GTypeInstance *instance, gpointer klass)
 {
+  TpTask *self = (TpTask *) instance;
   TpTaskPrivate *priv = tp_task_get_private (self);
 
   priv->options.timeout = -1;
   tp_owner_init (&priv->owner, self);
+}
+
+/* G_DEFINE_TYPE() has no place for a base initializer. */
+GType
+tp_task_get_type (void)
+{
+  static const GTypeInfo info = {
+    .class_size = sizeof (TpTaskClass),
+    .base_init = tp_task_base_init,
+    .class_init = tp_task_class_init,
+    .instance_size = sizeof (TpTask),
+    .instance_init = tp_task_init,
+  };
+  static gsize type;
+
+  if (g_once_init_enter (&type))
+    {
+      GType registered = g_type_register_static (G_TYPE_OBJECT, "TpTask", &info, 0);
+
+      private_offset = g_type_add_instance_private (registered, sizeof (TpTaskPrivate));
+      g_once_init_leave (&type, registered);
+    }
+
+  return type;
 }
 
 /**
