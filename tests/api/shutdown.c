@@ -65,6 +65,47 @@ TEST (an_unused_executor_terminates_at_once_and_signals_later)
   assert_notes ("terminated");
 }
 
+static const char *const deliverers[] = { "main-loop", "await-termination", NULL };
+
+TEST_EACH (a_handler_is_in_time_until_the_context_runs, by_awaiting, deliverers)
+{
+  g_autoptr (Pool) pool = tp_executor_new_fixed (2);
+
+  tp_executor_prestart_all_core_threads (pool);
+  tp_executor_shutdown (pool);
+  poll_until (tp_executor_is_terminated (pool));
+  note_signal (pool, "terminated", "terminated");
+
+  if (by_awaiting)
+    assert_terminates (pool);
+  else
+    {
+      Counter n_signals = { 0 };
+
+      count_signal (pool, "terminated", &n_signals);
+      iterate_until (counter_get (&n_signals) > 0);
+      g_signal_handlers_disconnect_by_data (pool, &n_signals);
+    }
+  assert_notes ("terminated");
+
+  assert_terminates (pool);
+  iterate_all ();
+  assert_notes ("");
+}
+
+TEST (a_handler_is_too_late_once_the_context_has_run)
+{
+  g_autoptr (Pool) pool = tp_executor_new_fixed (2);
+
+  tp_executor_shutdown (pool);
+  iterate_all ();
+  note_signal (pool, "terminated", "terminated");
+
+  assert_terminates (pool);
+  iterate_all ();
+  assert_notes ("");
+}
+
 TEST (a_shutdown_dismisses_idle_workers)
 {
   g_autoptr (Pool) pool = pool_new_named ("leaving", 8);

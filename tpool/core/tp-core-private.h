@@ -87,6 +87,9 @@ struct _TpCore
   atomic_bool counters_watched;
   atomic_bool counters_stale;
 
+  /* It has terminated, and the owner has told nobody yet. Whoever clears this may tell. */
+  atomic_bool is_end_untold;
+
   TpWorkQueue queue;
 
   /* Guarded by the lock. */
@@ -234,6 +237,7 @@ GArray *tp_core_stop (TpCore *core, TpHold *hold);
 void tp_core_interrupt (TpCore *core);
 gboolean tp_core_try_terminate (TpCore *core);
 void tp_core_tidy (TpCore *core);
+void tp_core_tell_end_once_more (TpCore *core);
 gboolean tp_core_has_terminated (gpointer data);
 
 /* tp-core-track.c */

@@ -150,6 +150,7 @@ tp_core_tidy (TpCore *core)
   /* Those who wait are woken last, so that they find the signal posted and the owner let go. */
   if (owner != NULL)
     {
+      atomic_store (&core->is_end_untold, TRUE);
       core->hooks->terminated (owner);
       core->hooks->unref_owner (owner);
     }
@@ -158,6 +159,21 @@ tp_core_tidy (TpCore *core)
   tp_core_lock (core);
   core->has_terminated = TRUE;
   tp_core_unlock (core, TP_CORE_EVENT_TERMINATED);
+}
+
+/* The last chance for a handler that was connected while the pool terminated. */
+void
+tp_core_tell_end_once_more (TpCore *core)
+{
+  gpointer owner = core->hooks->ref_owner (core->hook_data);
+
+  if (owner != NULL)
+    {
+      core->hooks->terminated (owner);
+      core->hooks->unref_owner (owner);
+    }
+
+  atomic_store (&core->is_end_untold, FALSE);
 }
 
 gboolean

@@ -99,28 +99,41 @@ source_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
   return G_SOURCE_CONTINUE;
 }
 
+static gboolean
+has_unheard_news (TpCore *core)
+{
+  return atomic_load (&core->is_end_untold) ||
+         (!tp_relaxed_load (&core->counters_watched) && tp_relaxed_load (&core->owner) != NULL);
+}
+
 /* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
- * too much for each task. But handlers are connected from the main loop, so it is enough for a busy
- * pool to ask each time that the loop comes round. This wakes nobody. */
+ * too much for each task. But handlers are connected from the main loop, so it is enough for a pool
+ * that is busy, or has just terminated, to ask when the loop comes round. This wakes nobody. */
 static gboolean
 source_prepare (GSource *source, int *timeout)
 {
   TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  g_autoslist (TpCore) busy = NULL;
+  g_autoslist (TpCore) cores = NULL;
 
   g_mutex_lock (&delivery->lock);
   for (GList *link = delivery->owners.head; link != NULL; link = link->next)
     {
       TpCore *core = link->data;
 
-      if (!tp_relaxed_load (&core->counters_watched) && tp_relaxed_load (&core->owner) != NULL &&
-          !tp_core_is_forked (core))
-        busy = g_slist_prepend (busy, tp_core_ref (core));
+      if (has_unheard_news (core) && !tp_core_is_forked (core))
+        cores = g_slist_prepend (cores, tp_core_ref (core));
     }
   g_mutex_unlock (&delivery->lock);
 
-  for (GSList *link = busy; link != NULL; link = link->next)
-    tp_core_note_change (link->data, TRUE);
+  for (GSList *link = cores; link != NULL; link = link->next)
+    {
+      TpCore *core = link->data;
+
+      if (atomic_load (&core->is_end_untold))
+        tp_core_tell_end_once_more (core);
+      else
+        tp_core_note_change (core, TRUE);
+    }
 
   return FALSE;
 }

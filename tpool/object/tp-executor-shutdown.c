@@ -15,7 +15,8 @@ emit_terminated (gpointer executor)
   g_signal_emit (executor, tp_executor_terminated_signal, 0);
 }
 
-/* All else that the executor had to say is in the mailbox by now. */
+/* All else that the executor had to say is in the mailbox by now. If there is no handler yet, this is
+ * called again when the owner context next runs. */
 void
 tp_executor_post_terminated (gpointer executor)
 {
@@ -27,8 +28,9 @@ tp_executor_post_terminated (gpointer executor)
       !g_signal_has_handler_pending (executor, tp_executor_terminated_signal, 0, TRUE))
     return;
 
-  tp_delivery_call (priv->owner.home.context, priv->core, emit_terminated, g_object_ref (executor),
-                    g_object_unref);
+  if (atomic_exchange (&priv->core->is_end_untold, FALSE))
+    tp_delivery_call (priv->owner.home.context, priv->core, emit_terminated,
+                      g_object_ref (executor), g_object_unref);
 }
 
 /* A shutdown resumes the pool. */
@@ -206,6 +208,8 @@ tp_executor_await_termination (TpExecutor *self,
   /* This stands in for a turn of the main loop, which would look for new listeners too. */
   if (!has_terminated && !tp_relaxed_load (&core->counters_watched))
     tp_core_note_change (core, TRUE);
+  if (has_terminated && atomic_load (&core->is_end_untold))
+    tp_executor_post_terminated (self);
   tp_delivery_flush (core);
 
   return has_terminated;

@@ -228,7 +228,8 @@ tp_executor_class_init (TpExecutorClass *klass)
    * @self: the executor
    *
    * Emitted once on the owner context, when the executor has terminated, after
-   * all else that it had to deliver there. Connect before shutting down.
+   * all else that it had to deliver there. A handler that is connected right after
+   * the shutdown, before that context runs again, is still in time.
    */
   tp_executor_terminated_signal = g_signal_new (
       "terminated", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
