@@ -36,6 +36,7 @@ layers = {
       'tp-core-settings.c',
       'tp-core-shutdown.c',
       'tp-core-staff.c',
+      'tp-core-stall.c',
       'tp-core-track.c',
       'tp-core-watch.c',
       'tp-core.c',

@@ -291,6 +291,72 @@ test_blocking_the_context_on_the_task_fails (Fixture *f)
 }
 
 static void
+test_blocking_the_context_on_a_task_behind_it_fails (Fixture *f)
+{
+  TpTask *other = new_echo (f, 3, NULL);
+  g_autoptr (GError) error = NULL;
+  TpFuture *behind;
+
+  start (f, new_operation (f));
+  behind = start (f, new_echo (f, 2, NULL));
+
+  assert_wait_would_deadlock (behind);
+  g_assert_null (tp_executor_invoke_all (f->executor, &other, 1, -1, NULL, &error));
+  g_assert_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK);
+
+  answer (f, 1);
+  assert_returns (behind, 2);
+}
+
+static gboolean
+main_thread_is_asleep (void)
+{
+  g_autofree char *status = NULL;
+
+  g_assert_true (g_file_get_contents ("/proc/self/status", &status, NULL, NULL));
+
+  return strstr (status, "State:\tS") != NULL;
+}
+
+static void
+return_when_main_thread_waits (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  counter_wait (&f->counter, 1);
+  poll_until (main_thread_is_asleep ());
+  tp_future_return_void (future);
+}
+
+static void
+test_wait_fails_when_the_last_worker_comes_to_need_the_context (Fixture *f)
+{
+  TpFuture *behind;
+
+  start (f, new_task (f, return_when_main_thread_waits, f, NULL));
+  start (f, new_operation (f));
+  behind = start (f, new_echo (f, 2, NULL));
+
+  counter_add (&f->counter);
+  assert_wait_would_deadlock (behind);
+
+  answer (f, 1);
+  assert_returns (behind, 2);
+}
+
+static void
+test_task_behind_it_can_be_waited_for_while_a_worker_is_free (Fixture *f)
+{
+  set_pool (f, 2, -1);
+  start_and_begin (f, new_operation (f));
+
+  for (int i = 0; i < 100; i++)
+    assert_returns (start (f, new_echo (f, i, NULL)), i);
+
+  answer (f, 1);
+}
+
+static void
 test_blocking_the_context_for_room_fails (Fixture *f)
 {
   TpFuture *future;
@@ -415,6 +481,12 @@ main (int argc, char **argv)
   add_test ("/context-task/caller-runs-counts-as-abort", test_caller_runs_counts_as_abort);
   add_test ("/context-task/blocking-the-context-on-the-task-fails",
             test_blocking_the_context_on_the_task_fails);
+  add_test ("/context-task/blocking-the-context-on-a-task-behind-it-fails",
+            test_blocking_the_context_on_a_task_behind_it_fails);
+  add_test ("/context-task/wait-fails-when-the-last-worker-comes-to-need-the-context",
+            test_wait_fails_when_the_last_worker_comes_to_need_the_context);
+  add_test ("/context-task/task-behind-it-can-be-waited-for-while-a-worker-is-free",
+            test_task_behind_it_can_be_waited_for_while_a_worker_is_free);
   add_test ("/context-task/blocking-the-context-for-room-fails",
             test_blocking_the_context_for_room_fails);
   add_test ("/context-task/only-worker-can-wait-for-an-operation",

@@ -12,6 +12,7 @@
 #include "tpool/base/tp-clock-private.h"
 #include "tpool/base/tp-executor-error.h"
 #include "tpool/base/tp-fork-private.h"
+#include "tpool/base/tp-waiter-private.h"
 #include "tpool/core/tp-future-control.h"
 #include "tpool/core/tp-worker.h"
 #include "tpool/ctl/tp-ctl-private.h"
@@ -146,6 +147,13 @@ typedef enum
   TP_N_SETTINGS,
 } TpSetting;
 
+/* A run that keeps its worker waiting for a main context. */
+typedef struct
+{
+  GList link;
+  TpFuture *future;
+} TpStall;
+
 /* For tp_core_admit() to make room by taking another job out. */
 typedef struct
 {
@@ -246,6 +254,14 @@ void tp_core_track (TpFuture *future);
 GPtrArray *tp_core_list_tracked (TpCore *core);
 gboolean tp_core_needs_caller (TpCore *core);
 gboolean tp_any_future_needs_context (void);
+
+/* tp-core-stall.c */
+void tp_stall_begin (TpStall *stall, TpFuture *future);
+void tp_stall_end (TpStall *stall);
+TpWatch *tp_stall_watch (TpWaiter *waiter);
+void tp_stall_unwatch (TpWatch *watch);
+guint tp_stall_count_for_caller (TpCore *core);
+gboolean tp_future_is_stalled_by_caller (TpFuture *future);
 
 /* tp-future-cancel.c */
 gboolean tp_core_remove (TpCore *core, TpFuture *future);

@@ -41,6 +41,7 @@ tp_search_note_alternatives (TpSearch *search)
 gboolean
 tp_future_depends_on_caller (TpFuture *future, TpSearch *search)
 {
+  TpFuture *runner = tp_future_get_runner (future);
   gpointer known;
   gboolean answer;
 
@@ -51,8 +52,8 @@ tp_future_depends_on_caller (TpFuture *future, TpSearch *search)
     return GPOINTER_TO_INT (known);
 
   search->depth++;
-  answer =
-      tp_run_is_current (tp_future_get_runner (future)) || tp_future_needs_caller (future, search);
+  answer = tp_run_is_current (runner) || tp_future_needs_caller (future, search) ||
+           tp_future_is_stalled_by_caller (runner);
   search->depth--;
 
   tp_search_add_needed (search, future);

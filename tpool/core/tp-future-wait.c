@@ -27,6 +27,7 @@ typedef struct
   TpCore *core;     /* the future's, or NULL */
   TpWorker *helper; /* the calling worker, if it may run tasks meanwhile */
   gboolean is_blocked;
+  GError *deadlock; /* one that came about during the wait */
 } Wait;
 
 static gboolean
@@ -200,6 +201,7 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
   g_autoptr (TpWaiter) waiter = tp_waiter_new ();
   TpWatch *ended = tp_waiter_new_watch (waiter, TP_FUTURE_EVENT_ENDED);
   TpWatch *work = NULL;
+  TpWatch *stall = NULL;
   gboolean ready = FALSE;
   gboolean taken = FALSE;
 
@@ -215,13 +217,21 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
       ready = place == PLACE_IN_REACH;
       taken = !ready && !has_ended (wait->future) && block_or_take_job (wait, place, job);
     }
+  else if (tp_any_future_needs_context ())
+    {
+      stall = tp_stall_watch (waiter);
+      if (tp_stall_count_for_caller (NULL) > 0)
+        tp_future_check_deadlock (wait->future, &wait->deadlock);
+    }
 
-  if (!ready && !taken)
+  if (!ready && !taken && wait->deadlock == NULL)
     tp_waiter_sleep (waiter, deadline, cancellable);
 
   tp_future_unwatch (wait->future, ended);
   if (work != NULL)
     tp_core_unwatch (wait->helper->core, work);
+  if (stall != NULL)
+    tp_stall_unwatch (stall);
   if (ready)
     unblock (wait);
 
@@ -258,13 +268,19 @@ await_slowly (TpFuture *future, gint64 deadline, GCancellable *cancellable, GErr
 
   count_foreign_waiter (&wait, 1);
 
-  while (!has_ended (future) && (may_go_on = tp_wait_may_go_on (deadline, cancellable, error)))
+  while (may_go_on && !has_ended (future) &&
+         (may_go_on = tp_wait_may_go_on (deadline, cancellable, error)))
     {
       if (sleep_or_take_job (&wait, deadline, cancellable, &job))
         {
           wait.helper->help_depth++;
           tp_run_nested_job (wait.helper, &job);
           wait.helper->help_depth--;
+        }
+      else if (wait.deadlock != NULL)
+        {
+          g_propagate_error (error, wait.deadlock);
+          may_go_on = FALSE;
         }
       else if (wait.helper != NULL && !wait.is_blocked)
         tp_future_run_in_place (future);
@@ -314,7 +330,8 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
  *
  * It fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK if the task cannot end
  * while this thread is blocked: it is the caller's own run, it needs a group
- * slot that the caller holds, or it needs the caller's main context.
+ * slot that the caller holds, or it needs the caller's main context, if only
+ * because every worker is in a [class@ContextTask] that does.
  *
  * Returns: whether the work has succeeded
  */

@@ -228,6 +228,7 @@ tp_context_task_run (TpTask *task, TpFuture *future)
   g_autoptr (Call) call = g_new0 (Call, 1);
   GCancellable *cancellable = tp_future_ensure_cancellable (future);
   gulong handler;
+  TpStall stall;
 
   atomic_init (&call->ref_count, 1);
   call->future = tp_future_ref (future);
@@ -239,10 +240,12 @@ tp_context_task_run (TpTask *task, TpFuture *future)
   handler = tp_cancellable_listen (cancellable, interrupted_cb, call_ref (call), call_unref);
   tp_mailbox_post (call->mailbox, &call_ref (call)->start, deliver_start);
 
+  tp_stall_begin (&stall, future);
   g_mutex_lock (&call->lock);
   while (call->state != CALL_OVER)
     g_cond_wait (&call->cond, &call->lock);
   g_mutex_unlock (&call->lock);
+  tp_stall_end (&stall);
 
   g_clear_signal_handler (&handler, cancellable);
 }

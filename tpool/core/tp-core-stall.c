@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A worker is *stalled* while its task waits for a main context. If all of a pool's workers are, and
+ * for the same context, then whatever is queued behind them needs that context too. */
+
+#include "tpool/core/tp-core-private.h"
+
+#define EVENT_STALLED 1
+
+/* Those of all pools, since a thread may wait for a combination of their futures. */
+static GQueue stalls;
+static GQueue watches;
+G_LOCK_DEFINE_STATIC (stalls);
+
+/* Fires when a worker stalls. The caller must look again afterwards. */
+TpWatch *
+tp_stall_watch (TpWaiter *waiter)
+{
+  TpWatch *watch = tp_waiter_new_watch (waiter, EVENT_STALLED);
+
+  G_LOCK (stalls);
+  tp_watch_list_add (&watches, watch);
+  G_UNLOCK (stalls);
+
+  return watch;
+}
+
+/* Fires the watch, unless another thread has done so or is about to. */
+void
+tp_stall_unwatch (TpWatch *watch)
+{
+  gboolean removed;
+
+  G_LOCK (stalls);
+  removed = tp_watch_list_remove (&watches, watch);
+  G_UNLOCK (stalls);
+
+  if (removed)
+    watch->fire (watch);
+}
+
+/* For the worker that runs @future. @stall lives on its stack until tp_stall_end(). */
+void
+tp_stall_begin (TpStall *stall, TpFuture *future)
+{
+  GList *fired;
+
+  *stall = (TpStall){ .link.data = stall, .future = future };
+
+  G_LOCK (stalls);
+  g_queue_push_tail_link (&stalls, &stall->link);
+  fired = tp_watch_list_steal (&watches, EVENT_STALLED);
+  G_UNLOCK (stalls);
+
+  tp_watch_fire_all (fired);
+}
+
+void
+tp_stall_end (TpStall *stall)
+{
+  G_LOCK (stalls);
+  g_queue_unlink (&stalls, &stall->link);
+  G_UNLOCK (stalls);
+}
+
+/* How many workers of @core, or of any pool if that is NULL, wait for the calling thread. */
+guint
+tp_stall_count_for_caller (TpCore *core)
+{
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  guint count = 0;
+
+  G_LOCK (stalls);
+  for (GList *link = stalls.head; link != NULL; link = link->next)
+    {
+      TpFuture *future = ((TpStall *) link->data)->future;
+
+      if (core == NULL || future->route->core == core)
+        g_ptr_array_add (futures, tp_future_ref (future));
+    }
+  G_UNLOCK (stalls);
+
+  for (guint i = 0; i < futures->len; i++)
+    if (tp_future_needs_caller (futures->pdata[i], NULL))
+      count++;
+
+  return count;
+}
+
+/* Needs the lock. Whether @future is queued, and no worker will be started for it. */
+static gboolean
+depends_on_present_workers (TpCore *core, TpFuture *future)
+{
+  gboolean is_ready;
+  guint lane;
+
+  if (!tp_work_queue_find (&core->queue, &future->ticket, &lane))
+    return FALSE;
+
+  is_ready = TP_LANE_KIND (lane) == TP_LANE_READY && !tp_work_queue_is_paused (&core->queue);
+
+  return tp_core_count_workers (core) >=
+         tp_relaxed_load (is_ready ? &core->core_size : &core->max_size);
+}
+
+/* Whether @future cannot start before the calling thread has served its main context. */
+gboolean
+tp_future_is_stalled_by_caller (TpFuture *future)
+{
+  g_autoptr (TpCore) core = NULL;
+  gboolean is_stalled;
+  guint n_stalled;
+
+  if (!tp_any_future_needs_context () || tp_future_get_state (future) != TP_TASK_STATE_PENDING)
+    return FALSE;
+
+  core = tp_future_ref_core (future);
+  if (core == NULL || tp_core_is_forked (core))
+    return FALSE;
+
+  n_stalled = tp_stall_count_for_caller (core);
+  if (n_stalled == 0)
+    return FALSE;
+
+  tp_core_lock (core);
+  is_stalled =
+      n_stalled >= tp_core_count_workers (core) && depends_on_present_workers (core, future);
+  tp_core_unlock_unchanged (core);
+
+  return is_stalled;
+}
