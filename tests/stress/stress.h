@@ -70,9 +70,9 @@ struct _Life
 Payload *payload_new (Life *life, Kind kind, guint32 behaviour);
 Payload *payload_of_task (Life *life, TpTask *task);
 void payload_call (gpointer payload);
-void payload_work (TpFuture *future, gpointer payload);
-void payload_done (TpFuture *future, gpointer payload);
-void payload_release (gpointer payload);
+void payload_work (TpFuture *future, gpointer data);
+void payload_done (TpFuture *future, gpointer data);
+void payload_release (gpointer data);
 gboolean payload_is_over (Payload *payload);
 void payload_check (Payload *payload);
 
