@@ -224,3 +224,14 @@ check_ptr_array_layout (void)
 
   g_assert_cmpint (((RealPtrArray *) same)->ref_count, ==, 2);
 }
+
+/* GObject makes the lock of weak references on first use, and publishes it by an atomic. */
+__attribute__ ((constructor)) static void
+make_weak_reference_lock (void)
+{
+  GWeakRef ref;
+
+  g_weak_ref_init (&ref, NULL);
+  g_assert_null (g_weak_ref_get (&ref));
+  g_weak_ref_clear (&ref);
+}
