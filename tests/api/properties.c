@@ -219,6 +219,35 @@ TEST (the_shared_executor_belongs_to_the_default_context_whoever_asks_first)
   g_signal_handlers_disconnect_by_data (shared, &n_notified);
 }
 
+static void
+pause_the_shared_executor (TpFuture *future, gpointer data)
+{
+  g_signal_connect_swapped (tp_executor_get_default (), "notify::paused", G_CALLBACK (note_call),
+                            (gpointer) "paused");
+  tp_executor_set_paused (tp_executor_get_default (), TRUE);
+  tp_future_return_void (future);
+}
+
+TEST (the_shared_executor_does_not_notify_on_a_worker_that_asked_first)
+{
+  g_autoptr (Pool) pool = NULL;
+  g_autoptr (TpFuture) future = NULL;
+
+  if (!g_test_subprocess ())
+    {
+      g_test_trap_subprocess (NULL, 0, G_TEST_SUBPROCESS_DEFAULT);
+      g_test_trap_assert_passed ();
+      return;
+    }
+
+  pool = tp_executor_new_single ();
+  future = submit (pool, pause_the_shared_executor, NULL);
+  assert_succeeds (future);
+  assert_notes ("");
+  iterate_all ();
+  assert_notes ("paused");
+}
+
 TEST (the_shared_executor_cannot_be_shut_down)
 {
   TpExecutor *shared = tp_executor_get_default ();

@@ -8,7 +8,7 @@
 typedef struct
 {
   GMainContext *context;
-  GThread *thread;
+  gsize thread; /* or 0 for none */
 } TpHome;
 
 void tp_home_init (TpHome *home);

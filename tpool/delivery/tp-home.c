@@ -2,25 +2,38 @@
 
 #include "tpool/delivery/tp-home-private.h"
 
+/* Unlike a GThread's address it is never used again, and unlike a reference to one it does not keep
+ * the stack of a thread that has exited. */
+static gsize
+get_thread_number (void)
+{
+  static atomic_size_t n_threads;
+  static _Thread_local gsize number;
+
+  if (G_UNLIKELY (number == 0))
+    number = atomic_fetch_add_explicit (&n_threads, 1, memory_order_relaxed) + 1;
+
+  return number;
+}
+
 void
 tp_home_init (TpHome *home)
 {
   home->context = g_main_context_ref_thread_default ();
-  home->thread = g_thread_ref (g_thread_self ());
+  home->thread = get_thread_number ();
 }
 
 void
 tp_home_copy (TpHome *home, const TpHome *source)
 {
   home->context = g_main_context_ref (source->context);
-  home->thread = g_thread_ref (source->thread);
+  home->thread = source->thread;
 }
 
 void
 tp_home_clear (TpHome *home)
 {
   g_clear_pointer (&home->context, g_main_context_unref);
-  g_clear_pointer (&home->thread, g_thread_unref);
 }
 
 gboolean
@@ -28,7 +41,7 @@ tp_home_is_here (const TpHome *home)
 {
   if (tp_delivery_is_under_way (home->context))
     return TRUE;
-  if (home->thread != g_thread_self ())
+  if (home->thread != get_thread_number ())
     return g_main_context_is_owner (home->context);
   if (!g_main_context_acquire (home->context))
     return FALSE;

@@ -355,6 +355,8 @@ tp_executor_get_default (void)
       tp_mailbox_unref (priv->mailbox);
       g_main_context_unref (priv->owner.home.context);
       priv->owner.home.context = g_main_context_ref (g_main_context_default ());
+      if (tp_worker_get_current () != NULL)
+        priv->owner.home.thread = 0;
       attach_to_home (priv);
 
       g_once_init_leave (&instance, (gsize) self);
