@@ -9,6 +9,7 @@ layers = {
       'tp-spawn.c',
       'tp-spin.c',
       'tp-text.c',
+      'tp-turn.c',
       'tp-waiter.c',
       'tp-watch.c',
     ],

@@ -1,4 +1,5 @@
 compose_topics = [
+  'binding',
   'chain',
   'combine',
   'context-task',

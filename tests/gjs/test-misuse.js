@@ -70,6 +70,15 @@ for (const [name, submit] of Object.entries(ways)) {
     });
 }
 
+test('what is meant for other bindings is refused', async ({pool}) => {
+    const future = pool().submit_task(checksum());
+    const never = () => assert(false, 'a callback was called');
+
+    equal(Tp.Caller.new(never, never, never, never), null);
+    future.when_done(never);
+    await wait(future);
+});
+
 test('JavaScript may reach a worker during a garbage collection', async () => {
     const Hooked = GObject.registerClass(class Busy extends Tp.Executor {
         vfunc_before_execute() {}

@@ -5,6 +5,7 @@
 #include "tpool/compose/tp-binding.h"
 
 #include "tpool/base/tp-clock-private.h"
+#include "tpool/base/tp-turn-private.h"
 #include "tpool/core/tp-worker-private.h"
 #include "tpool/object/tp-executor-private.h"
 
@@ -28,16 +29,26 @@ tp_future_get_current (void)
  * @timeout: how long to wait, in microseconds, or -1 for no limit
  *
  * Like [method@Future.wait], but it neither reads the outcome nor makes an error,
- * which is costly in a binding.
+ * which is costly in a binding. It also takes turns in the interpreter, as the
+ * callbacks of a [struct@Caller] do, and so may return a millisecond late.
  *
  * Returns: whether the future has ended; %FALSE at once if waiting would deadlock
  */
 gboolean
 tp_future_try_wait (TpFuture *future, GTimeSpan timeout)
 {
+  gboolean has_ended;
+
   g_return_val_if_fail (future != NULL, FALSE);
 
-  return tp_future_await (future, tp_deadline_after (timeout), NULL, NULL);
+  if (timeout == 0 || tp_future_is_done (future))
+    return tp_future_is_done (future);
+
+  tp_turn_pass ();
+  has_ended = tp_future_await (future, tp_deadline_after (timeout), NULL, NULL);
+  tp_turn_await ();
+
+  return has_ended;
 }
 
 typedef struct

@@ -2,6 +2,9 @@
 
 #include "tpool/compose/tp-caller.h"
 
+#include "tpool/base/tp-turn-private.h"
+#include "tpool/core/tp-worker-private.h"
+#include "tpool/object/tp-executor-private.h"
 #include "tpool/object/tp-task-private.h"
 
 typedef struct
@@ -18,13 +21,18 @@ typedef struct
  * It is for language bindings, where making a closure and each crossing to C
  * cost more than all the rest of a task. The binding keeps its calls in a table
  * of its own, and most are run and released in a single callback.
+ *
+ * The callbacks are taken to need an interpreter's lock. While one thread makes
+ * short calls in quick succession, another holds its call back for up to a
+ * millisecond, since handing that lock over costs more than such a call.
  */
 struct _TpCaller
 {
   TpCallFunc work;
+  TpCallFunc failed;
   TpCallFunc done;
   TpCallReleaseFunc release;
-  UserData for_work, for_done, for_release;
+  UserData for_work, for_failed, for_done, for_release;
 };
 
 G_DEFINE_BOXED_TYPE (TpCaller, tp_caller, tp_caller_ref, tp_caller_unref)
@@ -36,11 +44,22 @@ typedef struct
   gboolean is_released;
 } Call;
 
+/* The call is not part of this, because a task that wraps it can outlive the future. */
+typedef struct
+{
+  TpFutureExtra extra;
+  Call *call;
+} Run;
+
 /**
  * tp_caller_new:
  * @work: (scope notified) (closure work_data) (destroy work_destroy): runs on a worker
  * @work_data: data for @work
  * @work_destroy: (nullable): releases @work_data
+ * @failed: (scope notified) (closure failed_data) (destroy failed_destroy): called if an accepted
+ *   call has failed or was cancelled, on the thread that finishes it
+ * @failed_data: data for @failed
+ * @failed_destroy: (nullable): releases @failed_data
  * @done: (scope notified) (closure done_data) (destroy done_destroy): called on the submitter's
  *   thread-default main context, for the calls that want it
  * @done_data: data for @done
@@ -50,7 +69,8 @@ typedef struct
  * @release_data: data for @release
  * @release_destroy: (nullable): releases @release_data
  *
- * Makes a caller.
+ * Makes a caller. JavaScript cannot be called on any thread, so it is an error to
+ * do this in a process that hosts GJS.
  *
  * Returns: (transfer full): the caller
  */
@@ -58,6 +78,9 @@ TpCaller *
 tp_caller_new (TpCallFunc work,
                gpointer work_data,
                GDestroyNotify work_destroy,
+               TpCallFunc failed,
+               gpointer failed_data,
+               GDestroyNotify failed_destroy,
                TpCallFunc done,
                gpointer done_data,
                GDestroyNotify done_destroy,
@@ -67,13 +90,19 @@ tp_caller_new (TpCallFunc work,
 {
   TpCaller *caller;
 
-  g_return_val_if_fail (work != NULL && done != NULL && release != NULL, NULL);
+  tp_detect_gjs ();
+  g_return_val_if_fail (!tp_hosts_gjs (), NULL);
+  g_return_val_if_fail (work != NULL && failed != NULL && done != NULL && release != NULL, NULL);
+
+  tp_turn_setup ();
 
   caller = g_atomic_rc_box_new (TpCaller);
   caller->work = work;
+  caller->failed = failed;
   caller->done = done;
   caller->release = release;
   caller->for_work = (UserData){ work_data, work_destroy };
+  caller->for_failed = (UserData){ failed_data, failed_destroy };
   caller->for_done = (UserData){ done_data, done_destroy };
   caller->for_release = (UserData){ release_data, release_destroy };
 
@@ -107,6 +136,7 @@ caller_clear (gpointer data)
   TpCaller *caller = data;
 
   user_data_clear (&caller->for_work);
+  user_data_clear (&caller->for_failed);
   user_data_clear (&caller->for_done);
   user_data_clear (&caller->for_release);
 }
@@ -123,33 +153,57 @@ tp_caller_unref (TpCaller *caller)
   g_atomic_rc_box_release_full (caller, caller_clear);
 }
 
-/* Whether @call ends with this callback. A task that wraps it can be submitted again. */
+/* Whether the call is over after a callback that does not wait for the main context. A task that
+ * wraps it can be submitted again. */
 static gboolean
-release_if (Call *call, TpFuture *future, gboolean is_due)
+ends_here (TpFuture *future)
 {
-  if (!is_due || tp_future_peek_task (future) != NULL)
-    return FALSE;
-
-  return call->is_released = TRUE;
+  return !tp_future_has (future, TP_FUTURE_HOMEBOUND) && tp_future_peek_task (future) == NULL;
 }
 
 static void
 call_work (TpFuture *future, gpointer data)
 {
+  TpWorker *worker = tp_worker_get_current ();
+  gboolean is_last = ends_here (future);
   Call *call = data;
-  gboolean is_last = release_if (call, future, !tp_future_has (future, TP_FUTURE_HOMEBOUND));
+  TpTurnCall turn;
 
+  tp_turn_begin_call (&turn, worker != NULL);
   if (call->caller->work (future, call->id, is_last, call->caller->for_work.data))
-    tp_future_return_void (future);
+    {
+      call->is_released = is_last;
+      tp_future_return_void (future);
+    }
+  tp_turn_end_call (&turn, worker == NULL || tp_worker_sees_more_work (worker));
+}
+
+static void
+call_conclude (TpFuture *future)
+{
+  Call *call = ((Run *) tp_future_peek_extra (future))->call;
+
+  if (tp_future_get_state (future) != TP_TASK_STATE_SUCCEEDED &&
+      !tp_future_has (future, TP_FUTURE_REFUSED) && !call->is_released)
+    {
+      call->is_released = ends_here (future);
+      call->caller->failed (future, call->id, call->is_released, call->caller->for_failed.data);
+    }
+
+  tp_future_send_home (future);
 }
 
 static void
 call_done (TpFuture *future, gpointer data)
 {
   Call *call = data;
+  TpTurnCall turn;
 
-  call->caller->done (future, call->id, release_if (call, future, TRUE),
-                      call->caller->for_done.data);
+  call->is_released = tp_future_peek_task (future) == NULL;
+
+  tp_turn_begin_call (&turn, FALSE);
+  call->caller->done (future, call->id, call->is_released, call->caller->for_done.data);
+  tp_turn_end_call (&turn, tp_relaxed_load (&tp_future_get_mailbox (future)->head) != NULL);
 }
 
 static void
@@ -179,7 +233,10 @@ TpFuture *
 tp_caller_submit (
     TpCaller *caller, TpExecutor *executor, guint64 id, gboolean wants_done, GError **error)
 {
+  static const TpFutureClass run_class = { .conclude = call_conclude };
+  TpFuture *future;
   Call *call;
+  Run *run;
 
   g_return_val_if_fail (caller != NULL, NULL);
   g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
@@ -187,6 +244,26 @@ tp_caller_submit (
   call = g_new (Call, 1);
   *call = (Call){ tp_caller_ref (caller), id };
 
-  return tp_executor_dispatch (executor, call_work, wants_done ? call_done : NULL, call, call_free,
-                               error);
+  future = tp_executor_new_future (executor, 0, call_work, wants_done ? call_done : NULL, call,
+                                   call_free);
+  run = tp_future_new_extra (future, &run_class, sizeof *run);
+  run->call = call;
+
+  tp_turn_seize ();
+
+  return tp_executor_submit_future (executor, future, error);
+}
+
+/**
+ * tp_caller_await_turn:
+ *
+ * Stays out of the interpreter, for up to a millisecond, while another thread
+ * makes short calls in quick succession.
+ *
+ * It is for a thread that each of those calls would otherwise wake.
+ */
+void
+tp_caller_await_turn (void)
+{
+  tp_turn_await ();
 }

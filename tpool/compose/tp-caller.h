@@ -18,10 +18,11 @@ typedef struct _TpCaller TpCaller;
  * TpCallFunc:
  * @future: the future of the call
  * @id: the number that the call was submitted with
- * @is_last: whether to release the call now; nothing more will come for @id
+ * @is_last: whether to release the call now, as nothing more will come for @id; for work, only
+ *   if it returns %TRUE
  * @user_data: (closure): the data given with the function
  *
- * The work of a [struct@Caller], or its completion callback.
+ * The work of a [struct@Caller], or one of its callbacks for the outcome.
  *
  * Returns: for work, %TRUE to succeed without a value unless it has given a result
  */
@@ -40,6 +41,9 @@ TPOOL_EXPORT GType tp_caller_get_type (void);
 TPOOL_EXPORT TpCaller *tp_caller_new (TpCallFunc work,
                                       gpointer work_data,
                                       GDestroyNotify work_destroy,
+                                      TpCallFunc failed,
+                                      gpointer failed_data,
+                                      GDestroyNotify failed_destroy,
                                       TpCallFunc done,
                                       gpointer done_data,
                                       GDestroyNotify done_destroy,
@@ -50,6 +54,8 @@ TPOOL_EXPORT TpCaller *tp_caller_ref (TpCaller *caller);
 TPOOL_EXPORT void tp_caller_unref (TpCaller *caller);
 TPOOL_EXPORT TpFuture *tp_caller_submit (
     TpCaller *caller, TpExecutor *executor, guint64 id, gboolean wants_done, GError **error);
+
+TPOOL_EXPORT void tp_caller_await_turn (void);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpCaller, tp_caller_unref)
 

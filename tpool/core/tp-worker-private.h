@@ -73,3 +73,12 @@ tp_worker_add_to_tally (TpWorker *worker, guint amount)
   atomic_store_explicit (&worker->tally, tp_relaxed_load (&worker->tally) + amount,
                          memory_order_release);
 }
+
+/* Only a hint, for the worker's own thread. */
+static inline gboolean
+tp_worker_sees_more_work (TpWorker *worker)
+{
+  TpCursor cursor = worker->cursor;
+
+  return cursor.batch != NULL && (tp_cursor_has_job (&cursor) || cursor.index == TP_BATCH_SIZE);
+}

@@ -53,6 +53,19 @@ tp_executor_new_future (TpExecutor *self,
   return future;
 }
 
+/* Submits a bare function's new future, and gives it back unless it is refused. */
+TpFuture *
+tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error)
+{
+  if (G_UNLIKELY (tp_executor_wants_times (self)))
+    tp_future_record_times (future);
+
+  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, error))
+    g_clear_pointer (&future, tp_future_unref);
+
+  return future;
+}
+
 /**
  * tp_executor_execute: (skip)
  * @self: an executor
@@ -108,13 +121,8 @@ tp_executor_dispatch (TpExecutor *self,
   g_return_val_if_fail (work != NULL, NULL);
 
   future = tp_executor_new_future (self, 0, work, done, user_data, destroy);
-  if (G_UNLIKELY (tp_executor_wants_times (self)))
-    tp_future_record_times (future);
 
-  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, error))
-    g_clear_pointer (&future, tp_future_unref);
-
-  return future;
+  return tp_executor_submit_future (self, future, error);
 }
 
 /**

@@ -147,6 +147,8 @@ def script_rows() -> Iterator[Row]:
         ("round-trip", 5_000, 1, ""),
         ("main-loop", 20_000, 2, "Python: complete on the main loop"),
         ("map", 20_000, 2, "Python: map"),
+        ("as-completed", 20_000, None, ""),
+        ("small-maps", 20_000, None, ""),
     ]:
         yield Row(f"python/{case}", case, n, {SCRIPT_PEER: target}, language="python",
                   headline=headline)

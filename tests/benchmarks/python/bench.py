@@ -42,6 +42,16 @@ def map_all(executor, n):
     return list(executor.map(identity, range(n)))
 
 
+def as_completed(executor, n):
+    futures = [executor.submit(identity, i) for i in range(n)]
+    return results(concurrent.futures.as_completed(futures))
+
+
+def small_maps(executor, n):
+    return [value for first in range(0, n, 10)
+            for value in executor.map(identity, range(first, min(first + 10, n)))]
+
+
 def in_main_loop(n, start):
     """Calls start(collect) inside a main loop, which runs until n values are collected."""
     loop, values = GLib.MainLoop(), []
@@ -126,6 +136,8 @@ CASES = {
     "round-trip": {TPOOL: round_trip, STANDARD: round_trip},
     "main-loop": {TPOOL: main_loop, STANDARD: main_loop_with_idles},
     "map": {TPOOL: map_all, STANDARD: map_all},
+    "as-completed": {TPOOL: as_completed, STANDARD: as_completed},
+    "small-maps": {TPOOL: small_maps, STANDARD: small_maps},
     "groups": {TPOOL: groups},
     "keys": {TPOOL: keys},
     "timers": {TPOOL: timers},

@@ -38,7 +38,15 @@ bare_calls: dict[int, Call] = {}
 
 
 def run_bare(native: Any, number: int, is_last: bool) -> bool:
-    return _run(native, bare_calls.pop(number) if is_last else bare_calls[number], True, None)
+    has_returned = _run(native, bare_calls[number], True, None)
+    if has_returned and is_last:
+        del bare_calls[number]
+    return has_returned
+
+
+def end_bare(native: Any, number: int, is_last: bool) -> bool:
+    (bare_calls.pop(number) if is_last else bare_calls[number])[0]._settle(native)
+    return True
 
 
 def run_task(native: Any, call: Call, share: Share | None) -> None:
@@ -75,11 +83,19 @@ def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
         native.return_value(GObject.Value(GObject.TYPE_PYOBJECT, value))
 
     with future._lock:
-        if future._state is RUNNING:
-            future._result = value
-            # A Tp.Task can yet be cancelled behind the future's back, so there C has the last word.
-            if is_bare and is_own_run and future._made_condition is None:
-                future._state = FINISHED
+        if future._state is not RUNNING:
+            return True
+        future._result = value
+
+        # A Tp.Task can yet be cancelled behind the future's back, so there C has the last word.
+        if not (is_bare and is_own_run):
+            return True
+        if future._made_condition is None:
+            future._state = FINISHED
+            return True
+        callbacks = future._end(FINISHED)
+
+    future._call_back(callbacks)
     return True
 
 

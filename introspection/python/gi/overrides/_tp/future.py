@@ -20,7 +20,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from gi.repository import GLib
 
-from . import Plain, errors, nested, waits
+from . import Plain, errors, waiters, waits
+from .condition import Condition
 
 if TYPE_CHECKING:
     from .call import Share
@@ -36,6 +37,7 @@ C_WAIT_SECONDS = 0.002
 
 # threading.RLock is a Python function around this.
 _RLock: Callable[[], threading.RLock] = _thread.RLock  # type: ignore[attr-defined]
+_SUCCEEDED = Plain.TaskState.SUCCEEDED
 _try_wait = Plain.Future.try_wait
 _current_run = Plain.Future.get_current
 
@@ -45,9 +47,10 @@ class Future(concurrent.futures.Future[T]):
 
     _result: Any = None
     _exception: BaseException | None = None
-    _made_condition: threading.Condition | None = None
+    _made_condition: Condition | None = None
     _share: Share | None = None
     _why_cancelled = ""
+    _has_task = False
     _is_stale = False
     _caught_ctrl_c = False
 
@@ -58,17 +61,19 @@ class Future(concurrent.futures.Future[T]):
         self._native: Any = None
 
     @property
-    def _condition(self) -> threading.Condition:
+    def _condition(self) -> Condition:
         if self._made_condition is not None:
             return self._made_condition
 
         with self._lock:
             if self._made_condition is not None:
                 return self._made_condition
-            self._waiters = nested.Waiters(self)
+            self._waiters = waiters.Waiters(self)
             self._done_callbacks: list[Callable[[Future[T]], object]] = []
-            self._made_condition = threading.Condition(self._lock)
-            native = self._native if self._state in (PENDING, RUNNING) else None
+            self._made_condition = Condition(self._lock)
+            # A bare call tells of its own end, unless it began before the future was complete.
+            is_told = self._state is PENDING and not self._has_task
+            native = self._native if self._state in (PENDING, RUNNING) and not is_told else None
 
         # The call keeps the future alive for as long as it has to be.
         if native is not None:
@@ -196,7 +201,7 @@ class Future(concurrent.futures.Future[T]):
                 return
 
             self._native = native  # A completion may be quicker than its submitter.
-            if state == Plain.TaskState.SUCCEEDED:
+            if state == _SUCCEEDED:
                 if self._share is not None:
                     # The collector cannot see a result that C holds.
                     self._result, self._native = native.get_value(), None

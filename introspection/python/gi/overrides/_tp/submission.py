@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from gi.repository import GLib
 
 from . import Plain, errors, shutdown, waits
-from .call import Call, Share, bare_calls, run_bare, run_task
+from .call import Call, Share, bare_calls, end_bare, run_bare, run_task
 from .callbacks import ProgressFunc, TaskCompletion, deliver_bare, follow_progress
 from .future import Future
 from .pool import Pool
@@ -18,7 +18,7 @@ from .pool import Pool
 OPTIONS = frozenset(("name", "priority", "group", "key", "cancellable", "delay", "timeout"))
 
 # A closure for each task would cost more than all the rest of its way through C.
-submit_bare = Plain.Caller.new(run_bare, (), deliver_bare, (), bare_calls.pop).submit
+submit_bare = Plain.Caller.new(run_bare, (), end_bare, (), deliver_bare, (), bare_calls.pop).submit
 
 
 def prepare(executor: Any, pool: Pool, needs_room: bool = True) -> None:
@@ -43,6 +43,7 @@ def _make_task(call: Call, options: dict[str, Any]) -> Any:
         if group.get_key_policy() == Plain.KeyPolicy.JOIN:
             future._share = Share.obtain(group, key)
 
+    future._has_task = True
     task = Plain.Task.new(run_task, call, future._share)
     if key is not None and group is None:
         task.set_group(future._pool.get_default_group())

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""concurrent.futures.wait() and as_completed() inside a task.
+"""The waiters of concurrent.futures.wait() and as_completed().
 
 Both put a waiter in each future's list, and sleep on its event. If all of a pool's workers did so,
 the tasks that they wait for would never start. So on a worker, the event is one that waits for a
-future through C, which runs it in place.
+future through C, which runs it in place. Elsewhere it is one that lets short tasks finish in runs,
+instead of taking the interpreter from the workers after each.
 """
 
 from __future__ import annotations
@@ -37,7 +38,16 @@ class Waiters(list[Any]):
             if not isinstance(waiter.event, _HelpingEvent):
                 waiter.event = _HelpingEvent()
             waiter.event.futures.append(self._future)
+        elif type(waiter.event) is threading.Event:
+            waiter.event = _YieldingEvent()
         super().append(waiter)
+
+
+class _YieldingEvent(threading.Event):
+    def wait(self, timeout: float | None = None) -> bool:
+        is_set = super().wait(timeout)
+        Plain.Caller.await_turn()
+        return is_set
 
 
 class _HelpingEvent(threading.Event):

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* TpCaller, and the other calls that are there for language bindings. */
+
+#include "fixture.h"
+
+/* What a call does, by its number. */
+enum
+{
+  CALL_SUCCEEDS = 1,
+  CALL_FAILS,
+  CALL_IS_SHORT,
+  CALL_IS_GATED,
+};
+
+static gboolean
+trace_call (Fixture *f, const char *word, guint64 id, gboolean is_last)
+{
+  if (id < CALL_IS_SHORT)
+    trace (f, "%s%s", word, is_last ? "(last)" : "");
+
+  return TRUE;
+}
+
+static gboolean
+work_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer data)
+{
+  Fixture *f = data;
+
+  g_assert_true (tp_future_get_current () == future);
+  if (id == CALL_IS_GATED)
+    gate_pass (&f->gate);
+  if (id == CALL_FAILS)
+    failing_work (future, NULL);
+
+  return trace_call (f, "work", id, is_last) && id != CALL_FAILS;
+}
+
+static gboolean
+failed_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
+{
+  g_assert_nonnull (tp_future_get_error (future));
+
+  return trace_call (f, "failed", id, is_last);
+}
+
+static gboolean
+done_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
+{
+  g_assert_true (g_main_context_is_owner (NULL));
+
+  return trace_call (f, "done", id, is_last);
+}
+
+static void
+release_cb (guint64 id, gpointer f)
+{
+  trace_call (f, "release", id, FALSE);
+}
+
+static TpCaller *
+new_caller (Fixture *f)
+{
+  return tp_caller_new (work_cb, f, NULL, failed_cb, f, NULL, done_cb, f, NULL, release_cb, f,
+                        NULL);
+}
+
+static TpFuture *
+call (Fixture *f, guint64 id, gboolean wants_done)
+{
+  g_autoptr (TpCaller) caller = new_caller (f);
+
+  return keep_future (f, tp_caller_submit (caller, f->executor, id, wants_done, NULL));
+}
+
+static void
+test_call_is_released_by_its_last_callback (Fixture *f)
+{
+  assert_succeeds (call (f, CALL_SUCCEEDS, FALSE));
+  call (f, CALL_FAILS, FALSE);
+  terminate (f);
+
+  assert_trace (f, "work(last) work(last) failed(last)");
+}
+
+static void
+test_completion_comes_on_the_context (Fixture *f)
+{
+  call (f, CALL_SUCCEEDS, TRUE);
+  call (f, CALL_FAILS, TRUE);
+  settle (f);
+  terminate (f);
+
+  assert_trace (f, "work work failed done(last) done(last)");
+}
+
+static void
+test_call_goes_home_to_be_released (Fixture *f)
+{
+  hold_context (f);
+  call (f, CALL_SUCCEEDS, FALSE);
+  terminate (f);
+
+  assert_trace (f, "work release");
+}
+
+static void
+test_refused_call_is_only_released (Fixture *f)
+{
+  g_autoptr (TpCaller) caller = new_caller (f);
+  g_autoptr (GError) error = NULL;
+
+  tp_executor_shutdown (f->executor);
+  g_assert_null (tp_caller_submit (caller, f->executor, CALL_SUCCEEDS, TRUE, &error));
+  g_assert_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SHUT_DOWN);
+  terminate (f);
+
+  assert_trace (f, "release");
+}
+
+static void
+test_queued_calls_can_be_cancelled_together (Fixture *f)
+{
+  TpFuture *running = start_and_enter (f, new_gated (f, NULL));
+  TpFuture *queued = call (f, CALL_SUCCEEDS, FALSE);
+  TpFuture *delayed = start (f, new_echo (f, 1, "delay", LONG_TIME, NULL));
+
+  tp_executor_cancel_queued (f->executor);
+  assert_cancelled (queued);
+  assert_cancelled (delayed);
+  assert_trace (f, "failed(last)");
+
+  gate_open (&f->gate);
+  assert_succeeds (running);
+  assert_returns (start (f, new_echo (f, 2, NULL)), 2);
+}
+
+static void
+test_drained_call_can_be_submitted_again (Fixture *f)
+{
+  TpExecutor *other = tp_executor_new_single ();
+  g_autoptr (GPtrArray) tasks = NULL;
+
+  tp_executor_set_paused (f->executor, TRUE);
+  call (f, CALL_SUCCEEDS, FALSE);
+  tasks = tp_executor_shutdown_now (f->executor);
+  g_assert_cmpuint (tasks->len, ==, 1);
+
+  assert_succeeds (start_on (f, other, tasks->pdata[0]));
+  finish_executor (other);
+  g_clear_pointer (&tasks, g_ptr_array_unref);
+
+  assert_trace (f, "failed work release");
+}
+
+/* Whatever turns the workers take, none may be kept from a call that the others wait for. */
+static void
+test_blocking_calls_among_short_ones_all_start (Fixture *f)
+{
+  const int n_workers = 4;
+  TpFuture *last = NULL;
+
+  set_pool (f, n_workers, -1);
+  for (int i = 0; i < n_workers; i++)
+    {
+      for (int j = 0; j < 2000; j++)
+        call (f, CALL_IS_SHORT, FALSE);
+      last = call (f, CALL_IS_GATED, FALSE);
+    }
+
+  tp_caller_await_turn ();
+  counter_wait (&f->gate.n_entered, n_workers);
+  g_assert_false (tp_future_try_wait (last, 0));
+  g_assert_false (tp_future_try_wait (last, SHORT_TIME));
+  gate_open (&f->gate);
+  g_assert_true (tp_future_try_wait (last, -1));
+}
+
+static void
+trace_end (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  trace_outcome (f, "ended", tp_future_get_value (future), tp_future_get_error (future));
+}
+
+static void
+trace_release (gpointer f)
+{
+  trace (f, "release");
+}
+
+static void
+test_listener_is_called_once_before_or_after_the_end (Fixture *f)
+{
+  TpFuture *future;
+
+  tp_executor_set_paused (f->executor, TRUE);
+  future = start (f, new_echo (f, 1, NULL));
+  tp_future_when_done (future, trace_end, f, trace_release);
+  tp_executor_set_paused (f->executor, FALSE);
+  settle (f);
+  tp_future_when_done (future, trace_end, f, trace_release);
+
+  assert_trace (f, "ended=1 release ended=1 release");
+  g_assert_null (tp_future_get_current ());
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+
+  add_test ("/binding/call-is-released-by-its-last-callback",
+            test_call_is_released_by_its_last_callback);
+  add_test ("/binding/completion-comes-on-the-context", test_completion_comes_on_the_context);
+  add_test ("/binding/call-goes-home-to-be-released", test_call_goes_home_to_be_released);
+  add_test ("/binding/refused-call-is-only-released", test_refused_call_is_only_released);
+  add_test ("/binding/queued-calls-can-be-cancelled-together",
+            test_queued_calls_can_be_cancelled_together);
+  add_test ("/binding/drained-call-can-be-submitted-again",
+            test_drained_call_can_be_submitted_again);
+  add_test ("/binding/blocking-calls-among-short-ones-all-start",
+            test_blocking_calls_among_short_ones_all_start);
+  add_test ("/binding/listener-is-called-once-before-or-after-the-end",
+            test_listener_is_called_once_before_or_after_the_end);
+
+  return g_test_run ();
+}
