@@ -10,8 +10,8 @@
 
 /* In microseconds. A call that takes longer than SHORT_CALL may well have let go of the interpreter
  * for most of that, so it is not to keep others out. Python's own patience is 5 ms. */
-#define SHORT_CALL 30
-#define LEASE 50
+#define SHORT_CALL 20
+#define LEASE 25
 #define NAP 200
 #define PATIENCE 1000
 
