@@ -5,52 +5,104 @@
 #include "tpool/base/tp-executor-error.h"
 #include "tpool/object/tp-executor-private.h"
 
-/* It lives on the caller's stack, which does not return while a helper can still get to it. */
+/* Each thread looks at every slice before it is done. */
+#define MAX_SLICES 64
+
+/* The last parts are short even in a long loop, so that no thread goes to sleep waiting for one. */
+#define MAX_AUTOMATIC_GRAIN 32
+
+typedef struct _Loop Loop;
+
+/* Each thread begins in a slice of the range that is its own, where taking a part disturbs no other
+ * core. A loop that is run again also finds its data in the same caches. */
 typedef struct
+{
+  Loop *loop;
+  gsize end;
+  atomic_size_t next; /* it only divides the range; the helpers' futures publish their work */
+  TP_CACHE_GAP;
+} Slice;
+
+/* It lives on the caller's stack, which does not return while a helper can still get to it. */
+struct _Loop
 {
   TpRangeFunc func;
   gpointer user_data;
   GCancellable *cancellable;
-  gsize end;
   gsize grain;
   gsize n_shares;
+  Slice *slices;
+  gsize n_slices;
   TP_CACHE_GAP;
+};
 
-  atomic_size_t next; /* it only divides the range; the helpers' futures publish their work */
-  TP_CACHE_GAP;
-} Loop;
+static Slice *
+cut_slices (Loop *loop, gsize begin, gsize end)
+{
+  Slice *slices = g_new (Slice, loop->n_slices);
+
+  for (gsize i = 0; i < loop->n_slices; i++)
+    {
+      slices[i].loop = loop;
+      atomic_init (&slices[i].next, begin);
+      begin += (end - begin) / (loop->n_slices - i);
+      slices[i].end = begin;
+    }
+
+  return slices;
+}
 
 /* Parts shrink with what is left: large ones keep the overhead low, and small ones at the end let
  * all threads finish together, however uneven the work. */
 static void
-run_parts (Loop *loop)
+run_slice (const Loop *loop, Slice *slice)
 {
-  gsize begin = tp_relaxed_load (&loop->next);
+  gsize begin = tp_relaxed_load (&slice->next);
 
-  while (begin < loop->end && !g_cancellable_is_cancelled (loop->cancellable))
+  while (begin < slice->end && !g_cancellable_is_cancelled (loop->cancellable))
     {
-      gsize left = loop->end - begin;
-      gsize end = begin + MIN (MAX (left / loop->n_shares, loop->grain), left);
+      gsize left = slice->end - begin;
+      gsize size = MAX (left / loop->n_shares, loop->grain);
+      gsize end = size < left && left - size >= loop->grain ? begin + size : slice->end;
 
-      if (atomic_compare_exchange_weak_explicit (&loop->next, &begin, end, memory_order_relaxed,
+      if (atomic_compare_exchange_weak_explicit (&slice->next, &begin, end, memory_order_relaxed,
                                                  memory_order_relaxed))
         {
           loop->func (begin, end, loop->user_data);
-          begin = tp_relaxed_load (&loop->next);
+          begin = tp_relaxed_load (&slice->next);
         }
     }
 }
 
 static void
-helper_work (TpFuture *future, gpointer loop)
+run_slices (Slice *own)
 {
-  run_parts (loop);
+  const Loop *loop = own->loop;
+
+  for (gsize i = 0; i < loop->n_slices; i++)
+    run_slice (loop, &loop->slices[((gsize) (own - loop->slices) + i) % loop->n_slices]);
+}
+
+static gboolean
+is_covered (const Loop *loop)
+{
+  for (gsize i = 0; i < loop->n_slices; i++)
+    if (tp_relaxed_load (&loop->slices[i].next) < loop->slices[i].end)
+      return FALSE;
+
+  return TRUE;
+}
+
+static void
+helper_work (TpFuture *future, gpointer slice)
+{
+  run_slices (slice);
   tp_future_return_void (future);
 }
 
 /* No policy applies to helpers: without them the caller does more. */
 static TpFuture *
-start_helper (TpCore *core, Loop *loop)
+start_helper (TpCore *core, Slice *slice)
 {
   TpFuture *helper;
   TpJob job;
@@ -59,7 +111,7 @@ start_helper (TpCore *core, Loop *loop)
   if (tp_core_get_setting (core, TP_SETTING_CAPACITY) > 0 && !tp_core_has_free_worker (core))
     return NULL;
 
-  helper = tp_future_new (&core->route, TP_FUTURE_INTERNAL, helper_work, loop, NULL);
+  helper = tp_future_new (&core->route, TP_FUTURE_INTERNAL, helper_work, slice, NULL);
   job = tp_future_to_job (helper);
 
   if (tp_core_admit (core, &job, TP_LANE_DEFAULT, NULL, NULL) == TP_ADMISSION_ACCEPTED)
@@ -116,7 +168,8 @@ tp_executor_parallel_for (TpExecutor *self,
                           GCancellable *cancellable,
                           GError **error)
 {
-  Loop loop = { func, user_data, cancellable, end };
+  Loop loop = { func, user_data, cancellable };
+  g_autofree Slice *slices = NULL;
   g_autoptr (GPtrArray) helpers = NULL;
   GError *failure = NULL;
   TpFuture *helper;
@@ -134,24 +187,28 @@ tp_executor_parallel_for (TpExecutor *self,
     return TRUE;
 
   n_threads = MAX (tp_executor_get_parallelism (self), 2);
-  loop.grain = grain > 0 ? grain : MAX ((end - begin) / (256 * n_threads), 1);
-  loop.n_shares = 8 * n_threads;
-  atomic_init (&loop.next, begin);
-  n_threads = MIN (n_threads, (end - begin - 1) / loop.grain + 1);
+  loop.grain =
+      grain > 0 ? grain : CLAMP ((end - begin) / (128 * n_threads), 1, MAX_AUTOMATIC_GRAIN);
+  n_threads = CLAMP ((end - begin) / loop.grain, 1, n_threads);
 
   if (tp_is_javascript (G_CALLBACK (func)))
     n_threads = 1;
 
+  loop.n_slices = MIN (n_threads, MAX_SLICES);
+  loop.n_shares = 8 * n_threads / loop.n_slices;
+  loop.slices = slices = cut_slices (&loop, begin, end);
+
   helpers = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
-  while (helpers->len + 1 < n_threads && (helper = start_helper (core, &loop)) != NULL)
+  while (helpers->len + 1 < n_threads &&
+         (helper = start_helper (core, &slices[(helpers->len + 1) % loop.n_slices])) != NULL)
     g_ptr_array_add (helpers, helper);
 
-  run_parts (&loop);
+  run_slices (&slices[0]);
 
   for (guint i = helpers->len; i-- > 0;)
     dismiss_helper (core, helpers->pdata[i], &failure);
 
-  if (failure == NULL && tp_relaxed_load (&loop.next) < end)
+  if (failure == NULL && !is_covered (&loop))
     failure = g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CANCELLED, "The loop was cancelled");
   if (failure == NULL)
     return TRUE;
