@@ -363,6 +363,40 @@ TEST_EACH (block_waits_for_room_and_is_no_rejection, relief, reliefs)
     }
 }
 
+static gpointer
+execute_nothing (gpointer pool)
+{
+  execute (pool, g_free, NULL);
+
+  return NULL;
+}
+
+/* Whichever place in its batch the task that leaves the queue has. */
+TEST (one_free_slot_of_many_releases_a_blocked_producer)
+{
+  Gate gates[4] = { 0 };
+  Counter n_runs = { 0 };
+  g_autoptr (Pool) pool = pool_new_blocked (&gates[0], 64, TP_REJECTION_POLICY_BLOCK);
+
+  for (int i = 1; i < 4; i++)
+    execute (pool, gate_pass, &gates[i]);
+  for (int i = 3; i < 64; i++)
+    execute (pool, count_call, &n_runs);
+
+  for (int i = 0; i < 3; i++)
+    {
+      GThread *producer = start_blocking_thread (execute_nothing, pool);
+
+      gate_open (&gates[i]);
+      g_thread_join (producer);
+      assert_load (pool, 1, 64);
+    }
+
+  gate_open (&gates[3]);
+  assert_terminates (pool);
+  g_assert_cmpint (counter_get (&n_runs), ==, 61);
+}
+
 TEST_EACH (a_shutdown_fails_a_blocked_producer, way, ways)
 {
   Gate gate = { 0 };

@@ -59,7 +59,7 @@ tp_executor_wait_for_room (TpExecutor *self,
       return FALSE;
     }
 
-  return tp_core_wait_until (core, TP_CORE_EVENT_ROOM, is_not_saturated, core,
+  return tp_core_wait_until (core, TP_CORE_EVENTS_ANY_ROOM, is_not_saturated, core,
                              tp_deadline_after (timeout), cancellable, error) &&
          check_takes_tasks (self, error);
 }
@@ -90,7 +90,7 @@ tp_executor_wait_for_room_async (TpExecutor *self,
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
   core = tp_executor_get_core (self);
-  room = tp_core_when (core, TP_CORE_EVENT_ROOM, is_not_saturated);
+  room = tp_core_when (core, TP_CORE_EVENTS_ANY_ROOM, is_not_saturated);
   tp_async_call_when_ended (
       &(TpAsyncCall){ self, tp_executor_wait_for_room_async, callback, user_data }, room, core,
       cancellable);

@@ -82,7 +82,7 @@ note_lack_of_room (TpTimers *timers)
 
   if (needs_watch)
     tp_core_watch (timers->core, tp_watch_init (&timers_ref (timers)->room_watch,
-                                                TP_CORE_EVENT_ROOM, room_watch_fired));
+                                                TP_CORE_EVENTS_ANY_ROOM, room_watch_fired));
 }
 
 /* Needs the lock. */

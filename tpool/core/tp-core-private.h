@@ -26,6 +26,12 @@ enum
   TP_CORE_EVENT_WORK = 1 << 1, /* a worker that is blocked in a wait might now help */
   TP_CORE_EVENT_TERMINATED = 1 << 2,
   TP_CORE_EVENT_SPAWNED = 1 << 3, /* the creation of a thread has succeeded or failed */
+
+  /* A worker that takes a job makes room too, but says so only with these. */
+  TP_CORE_EVENT_TAKEN = 1 << 4,
+  TP_CORE_EVENT_TAKEN_MANY = 1 << 5, /* at every so many jobs; see `taken_many_mask` */
+
+  TP_CORE_EVENTS_ANY_ROOM = TP_CORE_EVENT_ROOM | TP_CORE_EVENT_TAKEN,
   TP_CORE_EVENTS_CHANGE = TP_CORE_EVENT_ROOM | TP_CORE_EVENT_WORK,
 };
 
@@ -82,7 +88,8 @@ struct _TpCore
   atomic_uint core_size;
   atomic_uint max_size;
   atomic_uint watched_events;
-  _Atomic (gpointer) owner; /* a reference, held while there is unfinished work */
+  atomic_uint taken_many_mask; /* for a job's place in its batch; up to half the capacity */
+  _Atomic (gpointer) owner;    /* a reference, held while there is unfinished work */
 
   /* The owner's, for tp_core_note_change(). */
   atomic_bool counters_watched;

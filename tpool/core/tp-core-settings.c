@@ -52,6 +52,8 @@ write_setting (TpCore *core, TpSetting setting, gint64 value)
       break;
     case TP_SETTING_CAPACITY:
       tp_work_queue_set_capacity (&core->queue, (int) value);
+      tp_relaxed_store (&core->taken_many_mask,
+                        (1u << g_bit_storage (CLAMP (value / 2, 1, TP_BATCH_SIZE))) / 2 - 1);
       break;
     case TP_SETTING_GROWTH_POLICY:
       core->growth_policy = (TpGrowthPolicy) value;

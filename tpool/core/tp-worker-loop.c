@@ -167,13 +167,29 @@ get_task (TpWorker *worker, TpJob *job)
 /* The run loop */
 
 static inline void
-run_task (TpWorker *worker, const TpJob *job)
+announce_taking (TpWorker *worker)
 {
   TpCore *core = worker->core;
 
   /* Either this sees the watch, or its owner sees the job taken; see tp_batch_take(). */
-  if (G_UNLIKELY (atomic_load (&core->watched_events) & TP_CORE_EVENT_ROOM))
-    tp_core_announce (core, TP_CORE_EVENT_ROOM);
+  guint events =
+      atomic_load (&core->watched_events) & (TP_CORE_EVENT_TAKEN | TP_CORE_EVENT_TAKEN_MANY);
+
+  if (G_LIKELY (events == 0))
+    return;
+
+  if (worker->cursor.index & tp_relaxed_load (&core->taken_many_mask))
+    events &= ~(guint) TP_CORE_EVENT_TAKEN_MANY;
+  if (events != 0)
+    tp_core_announce (core, events);
+}
+
+static inline void
+run_task (TpWorker *worker, const TpJob *job)
+{
+  TpCore *core = worker->core;
+
+  announce_taking (worker);
   tp_core_note_change (core, FALSE);
 
   tp_run_job (worker, job);

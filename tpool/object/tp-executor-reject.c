@@ -8,6 +8,9 @@
 #include "tpool/core/tp-worker-private.h"
 #include "tpool/object/tp-task-private.h"
 
+/* How long a blocked producer may sleep on while there is room. */
+#define BLOCK_SLACK (2 * G_TIME_SPAN_MILLISECOND)
+
 typedef struct
 {
   TpExecutor *executor;
@@ -118,7 +121,8 @@ record (Rejection *rejection)
     return FALSE;
 
   atomic_fetch_add (&priv->n_rejected, 1);
-  tp_core_note_change (priv->core, TRUE);
+  /* A busy pool is asked about its listeners from the main loop. */
+  tp_core_note_change (priv->core, tp_relaxed_load (&priv->core->owner) == NULL);
 
   if (TP_EXECUTOR_GET_CLASS (self)->task_rejected == NULL &&
       !g_signal_has_handler_pending (self, tp_executor_rejected_signal, 0, TRUE))
@@ -267,6 +271,20 @@ retry_is_final (gpointer data)
   return rejection->admission != TP_ADMISSION_SATURATED;
 }
 
+/* Waking a producer for each free slot costs more than a short task does. So at first it waits for a
+ * good deal of room, and only if that is slow to come, for any. */
+static gboolean
+retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable)
+{
+  TpCore *core = tp_executor_get_core (rejection->executor);
+
+  return tp_core_wait_until (core, TP_CORE_EVENT_ROOM | TP_CORE_EVENT_TAKEN_MANY, retry_is_final,
+                             rejection, MIN (deadline, tp_deadline_after (BLOCK_SLACK)),
+                             cancellable, NULL) ||
+         tp_core_wait_until (core, TP_CORE_EVENTS_ANY_ROOM, retry_is_final, rejection, deadline,
+                             cancellable, NULL);
+}
+
 static gboolean
 block (Rejection *rejection, GError **error)
 {
@@ -287,8 +305,7 @@ block (Rejection *rejection, GError **error)
         deadline = tp_future_peek_extra (future)->admit_by;
     }
 
-  if (!tp_core_wait_until (core, TP_CORE_EVENT_ROOM, retry_is_final, rejection, deadline,
-                           cancellable, NULL))
+  if (!retry_until_final (rejection, deadline, cancellable))
     {
       tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
       return TRUE;

@@ -154,7 +154,8 @@ def script_rows() -> Iterator[Row]:
                   headline=headline)
     yield Row("gjs/script-cpu", "script-cpu", 40, {SCRIPT_PEER: 1.8}, language="gjs",
               headline="GJS: CPU-bound function")
-    yield Row("gjs/script-call", "script-call", 5_000, {}, limit=100e-6, language="gjs")
+    for name, case in [("one-at-a-time", "script-call"), ("all-at-once", "script-calls")]:
+        yield Row(f"gjs/script-call/{name}", case, 5_000, {}, limit=100e-6, language="gjs")
 
 
 ROWS = [*main_rows(), *script_rows(), *hard_rows(), *matrix_rows()]

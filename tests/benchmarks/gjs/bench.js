@@ -41,6 +41,9 @@ const cases = {
             },
         },
     },
+    'script-calls': {
+        tpool: {prepare: warmChildren, run: n => all(n, () => pool.script(WORK, 'nothing'))},
+    },
     limit: {tpool: {run: n => all(n, i => pool.limit(async () => i))}},
     run: {tpool: {run: n => all(n, () => pool.run(checksum()))}},
     map: {
