@@ -16,6 +16,12 @@ assert_forked (gboolean succeeded, GError **error)
 }
 
 static void
+never_run (gsize begin, gsize end, gpointer data)
+{
+  g_assert_not_reached ();
+}
+
+static void
 use_inherited (TpExecutor *executor, TpFuture *pending)
 {
   GError *error = NULL;
@@ -29,6 +35,8 @@ use_inherited (TpExecutor *executor, TpFuture *pending)
       assert_job_refused (&job, TP_EXECUTOR_ERROR_FORKED);
     }
 
+  assert_forked (tp_executor_parallel_for (executor, 0, 9, 0, never_run, NULL, NULL, &error),
+                 &error);
   assert_forked (tp_future_wait (pending, -1, NULL, &error), &error);
   assert_forked (tp_executor_wait_for_room (executor, -1, NULL, &error), &error);
   assert_forked (tp_executor_await_termination (executor, -1, NULL, &error), &error);

@@ -231,6 +231,31 @@ TEST (options_are_read_at_submission)
   assert_succeeds (future);
 }
 
+static void
+report_half (TpFuture *future, gpointer data)
+{
+  tp_future_report_progress (future, 0.5, NULL);
+  tp_future_return_void (future);
+}
+
+TEST (a_run_shows_in_the_properties_and_its_result_is_tagged)
+{
+  g_autoptr (Pool) pool = tp_executor_new_single ();
+  g_autoptr (TpTask) task = tp_task_new (report_half, NULL, NULL);
+  g_autoptr (GAsyncResult) result = NULL;
+  TpTaskState state;
+  double progress;
+
+  tp_executor_run_async (pool, task, NULL, store_result, &result);
+  iterate_until_set (&result);
+  g_object_get (task, "state", &state, "progress", &progress, NULL);
+
+  g_assert_cmpint (state, ==, TP_TASK_STATE_SUCCEEDED);
+  g_assert_cmpfloat (progress, ==, 0.5);
+  g_assert_true (g_async_result_is_tagged (result, tp_executor_run_async));
+  g_assert_false (g_async_result_is_tagged (result, tp_executor_close_async));
+}
+
 TEST (the_result_of_run_async_owns_its_value)
 {
   g_autoptr (Pool) pool = tp_executor_new_single ();

@@ -262,6 +262,32 @@ TEST (a_reference_to_a_worker_outlasts_its_thread)
 
 static const char *const states[] = { "running", "shut-down", NULL };
 
+static Job inner_job;
+
+static void
+submit_inner_job (gpointer pool)
+{
+  job_submit (&inner_job, pool, WAY_EXECUTE);
+}
+
+TEST (a_worker_that_dies_in_a_caller_run_function_ends_both_tasks)
+{
+  g_auto (Job) outer = { submit_inner_job };
+  g_autoptr (Pool) pool = tp_executor_new (1, 1, 0, 0);
+
+  inner_job = (Job){ die };
+  outer.action_data = pool;
+  tp_executor_set_rejection_policy (pool, TP_REJECTION_POLICY_CALLER_RUNS);
+  expect_logs ("*exited inside the task*");
+  job_submit (&outer, pool, WAY_SUBMIT);
+
+  assert_job_ended_with (&outer, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
+  assert_terminates (pool);
+  assert_logs (1);
+  g_assert_cmpint (counter_get (&inner_job.n_runs), ==, 1);
+  g_assert_cmpint (counter_get (&inner_job.n_released), ==, 1);
+}
+
 TEST_EACH (a_worker_that_dies_fails_its_task_and_is_replaced, is_shut_down, states)
 {
   for (int way = 0; way < N_WAYS; way++)

@@ -56,6 +56,16 @@ wait_until_running (TpFuture *future)
 }
 
 static void
+test_function_may_be_a_closure (Fixture *f)
+{
+  GClosure *closure = g_cclosure_new (G_CALLBACK (begin_operation), f, NULL);
+
+  run_and_trace (f, keep (f, tp_context_task_new_with_closure (closure)), NULL, "done");
+  answer (f, 1);
+  iterate_until_trace (f, "done=1");
+}
+
+static void
 test_result_may_come_later (Fixture *f)
 {
   run_and_trace (f, new_operation (f), NULL, "done");
@@ -301,6 +311,7 @@ test_blocking_the_context_on_a_task_behind_it_fails (Fixture *f)
   behind = start (f, new_echo (f, 2, NULL));
 
   assert_wait_would_deadlock (behind);
+  assert_wait_would_deadlock (start (f, new_echo (f, 4, "delay", SHORT_TIME, NULL)));
   g_assert_null (tp_executor_invoke_all (f->executor, &other, 1, -1, NULL, &error));
   g_assert_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK);
 
@@ -458,6 +469,7 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
 
+  add_test ("/context-task/function-may-be-a-closure", test_function_may_be_a_closure);
   add_test ("/context-task/result-may-come-later", test_result_may_come_later);
   add_test ("/context-task/result-or-error-may-come-at-once",
             test_result_or_error_may_come_at_once);

@@ -26,6 +26,17 @@ test_results_come_in_the_order_of_the_input (Fixture *f)
 }
 
 static void
+test_times_are_recorded_on_request (Fixture *f)
+{
+  TpMap *map = keep (f, map_new (f, 1, (Input){ .length = 1 }, NULL));
+  g_autoptr (TpFuture) result = NULL;
+
+  tp_executor_set_record_times (f->executor, TRUE);
+  result = map_next (f, map, NULL);
+  g_assert_cmpint (tp_future_get_run_time (result), >=, 0);
+}
+
+static void
 test_extreme_windows_and_empty_input (Fixture *f)
 {
   assert_maps (f, 0, (Input){ .length = 20 });
@@ -211,6 +222,8 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
 
+  add_variants ("/map/times-are-recorded-on-request", test_times_are_recorded_on_request,
+                map_styles);
   add_variants ("/map/results-come-in-the-order-of-the-input",
                 test_results_come_in_the_order_of_the_input, map_styles);
   add_variants ("/map/extreme-windows-and-empty-input", test_extreme_windows_and_empty_input,

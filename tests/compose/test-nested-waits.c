@@ -109,6 +109,36 @@ test_a_parent_does_not_wait_for_a_busy_worker (Fixture *f)
   gate_open (&f->gate);
 }
 
+static void
+wait_for_either_child (TpFuture *future, gpointer f)
+{
+  g_autoptr (TpFuture) first = start_child (f);
+  g_autoptr (TpFuture) second = start_child (f);
+  g_autoptr (TpFuture) either = tp_future_any ((TpFuture *[]){ first, second }, 2);
+
+  wait_work (future, either);
+}
+
+/* Neither child is needed, so the worker has only the queue to go by, and the parents come first. */
+static void
+test_more_parents_than_a_stack_holds_can_wait_for_any (Fixture *f)
+{
+  TpFuture *parents[5000];
+
+  tp_executor_set_paused (f->executor, TRUE);
+  for (gsize i = 0; i < G_N_ELEMENTS (parents); i++)
+    {
+      parents[i] =
+          keep_future (f, tp_executor_submit (f->executor, wait_for_either_child, f, NULL, NULL));
+      g_assert_true (tp_executor_execute (f->executor, count_call, &f->counter, NULL, NULL));
+    }
+  tp_executor_set_paused (f->executor, FALSE);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (parents); i++)
+    assert_succeeds (parents[i]);
+  counter_wait (&f->counter, 3 * G_N_ELEMENTS (parents));
+}
+
 typedef struct
 {
   TpExecutor *executor;
@@ -160,6 +190,8 @@ main (int argc, char **argv)
                 test_a_task_that_waits_for_the_parent_is_not_run_on_top_of_it, awaited);
   add_variants ("/nested-waits/a-parent-does-not-wait-for-a-busy-worker",
                 test_a_parent_does_not_wait_for_a_busy_worker, awaited);
+  add_test ("/nested-waits/more-parents-than-a-stack-holds-can-wait-for-any",
+            test_more_parents_than_a_stack_holds_can_wait_for_any);
   add_variants ("/nested-waits/fork-and-join-finishes", test_fork_and_join_finishes,
                 (const char *const[]){ "one-worker", "four-workers", NULL });
 

@@ -3,6 +3,7 @@
 /* TpScriptTask from C, with no main loop and no typelib. The JavaScript tests go into detail. */
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "test-support.h"
@@ -43,11 +44,39 @@ test_mixed_outcomes (void)
   g_assert_cmpint (errno, ==, ECHILD);
 }
 
+/* Each of the descriptors that a child takes is the one too many in some round. */
+static void
+test_too_few_descriptors (void)
+{
+  TpExecutor *executor = tp_executor_new_single ();
+  struct rlimit original, limit;
+  gboolean succeeded = FALSE;
+
+  g_assert_no_errno (getrlimit (RLIMIT_NOFILE, &original));
+  limit = original;
+
+  for (limit.rlim_cur = 3; !succeeded; limit.rlim_cur++)
+    {
+      g_autoptr (TpFuture) future = NULL;
+      g_autoptr (GError) error = NULL;
+
+      g_assert_no_errno (setrlimit (RLIMIT_NOFILE, &limit));
+      future = submit (executor, "list", NULL, -1);
+      succeeded = tp_future_wait (future, PATIENCE, NULL, &error);
+      g_assert_no_errno (setrlimit (RLIMIT_NOFILE, &original));
+
+      g_assert_true (succeeded || error->domain == TP_SCRIPT_ERROR);
+    }
+
+  finish_executor (executor);
+}
+
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/script-task/mixed-outcomes", test_mixed_outcomes);
+  g_test_add_func ("/script-task/too-few-descriptors", test_too_few_descriptors);
 
   return g_test_run ();
 }
