@@ -60,7 +60,6 @@ void AnnotateIgnoreWritesEnd (const char *file, int line);
   })
 
 /* clang-format off */
-ACQUIRES (g_mutex_lock, GMutex *)
 ACQUIRES_IF_TRUE (g_mutex_trylock, GMutex *)
 RELEASES (g_mutex_unlock, GMutex *)
 ACQUIRES (g_async_queue_lock, GAsyncQueue *)
@@ -195,11 +194,31 @@ drop_unless_last (gpointer location)
   return FALSE;
 }
 
+/* The count of the object whose last reference this thread is dropping. */
+static _Thread_local gpointer dying_count;
+
 void
 g_object_unref (gpointer object)
 {
-  if (!drop_unless_last (&((GObject *) object)->ref_count))
-    REAL (g_object_unref) (object);
+  gpointer outer = dying_count;
+
+  if (drop_unless_last (&((GObject *) object)->ref_count))
+    return;
+
+  dying_count = &((GObject *) object)->ref_count;
+  REAL (g_object_unref) (object);
+  dying_count = outer;
+}
+
+/* Another thread may take and drop a reference during dispose, so finalize comes after that too.
+ * Nothing in GLib can be caught between the two, but our finalizers begin by taking a lock. */
+void
+g_mutex_lock (GMutex *mutex)
+{
+  REAL (g_mutex_lock) (mutex);
+  __tsan_acquire (mutex);
+  if (dying_count != NULL)
+    __tsan_acquire (dying_count);
 }
 
 /* The start of GLib's private structure. */
@@ -225,13 +244,16 @@ check_ptr_array_layout (void)
   g_assert_cmpint (((RealPtrArray *) same)->ref_count, ==, 2);
 }
 
-/* GObject makes the lock of weak references on first use, and publishes it by an atomic. */
+/* GLib makes the locks of weak references and of error domains on first use, and publishes them by
+ * an atomic. */
 __attribute__ ((constructor)) static void
-make_weak_reference_lock (void)
+make_global_locks (void)
 {
   GWeakRef ref;
 
   g_weak_ref_init (&ref, NULL);
   g_assert_null (g_weak_ref_get (&ref));
   g_weak_ref_clear (&ref);
+
+  g_error_free (g_error_new_literal (G_FILE_ERROR, G_FILE_ERROR_FAILED, "none"));
 }
