@@ -87,7 +87,8 @@ use_fresh (TpExecutor *executor, TpFuture *pending)
   assert_ends_with (future, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
 }
 
-/* The parent has a nice worker that is blocked, a queued task and a timer. */
+/* The parent has a nice worker that is blocked, a queued task and a timer; and another worker that
+ * waits for the main context. */
 static void
 check_in_child (void (*func) (TpExecutor *executor, TpFuture *pending))
 {
@@ -95,12 +96,16 @@ check_in_child (void (*func) (TpExecutor *executor, TpFuture *pending))
   g_autoptr (Pool) pool = g_object_new (TP_TYPE_EXECUTOR, "maximum-pool-size", 1, "nice", 19, NULL);
   g_autoptr (TpTask) delayed = tp_task_new (void_work, NULL, NULL);
   g_autoptr (TpFuture) pending = NULL;
+  g_autoptr (Pool) stalled = tp_executor_new_single ();
+  g_autoptr (TpTask) operation = tp_context_task_new (void_work, NULL, NULL);
   int status;
   pid_t child;
 
   gate_occupy (&gate, pool, 1);
   pending = submit (pool, void_work, NULL);
   tp_future_unref (tp_executor_schedule (pool, delayed, G_TIME_SPAN_HOUR, NULL));
+  tp_future_unref (submit_task (stalled, operation));
+  poll_until (tp_task_get_state (operation) == TP_TASK_STATE_RUNNING);
   poll_until (threads_are_asleep ("tpool"));
 
   child = fork ();
@@ -116,6 +121,7 @@ check_in_child (void (*func) (TpExecutor *executor, TpFuture *pending))
   g_assert_cmpint (status, ==, 0);
   gate_open (&gate);
   assert_succeeds (pending);
+  poll_iterating_until (tp_task_get_state (operation) == TP_TASK_STATE_SUCCEEDED);
 }
 
 TEST (a_forked_child_is_refused_at_once) { check_in_child (use_inherited); }

@@ -37,11 +37,11 @@ work_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer data)
 }
 
 static gboolean
-failed_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
+ended_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
 {
   g_assert_nonnull (tp_future_get_error (future));
 
-  return trace_call (f, "failed", id, is_last);
+  return trace_call (f, "ended", id, is_last);
 }
 
 static gboolean
@@ -61,8 +61,7 @@ release_cb (guint64 id, gpointer f)
 static TpCaller *
 new_caller (Fixture *f)
 {
-  return tp_caller_new (work_cb, f, NULL, failed_cb, f, NULL, done_cb, f, NULL, release_cb, f,
-                        NULL);
+  return tp_caller_new (work_cb, f, NULL, ended_cb, f, NULL, done_cb, f, NULL, release_cb, f, NULL);
 }
 
 static TpFuture *
@@ -80,7 +79,7 @@ test_call_is_released_by_its_last_callback (Fixture *f)
   call (f, CALL_FAILS, FALSE);
   terminate (f);
 
-  assert_trace (f, "work(last) work(last) failed(last)");
+  assert_trace (f, "work(last) work(last) ended(last)");
 }
 
 static void
@@ -91,7 +90,7 @@ test_completion_comes_on_the_context (Fixture *f)
   settle (f);
   terminate (f);
 
-  assert_trace (f, "work work failed done(last) done(last)");
+  assert_trace (f, "work work ended done(last) done(last)");
 }
 
 static void
@@ -128,7 +127,7 @@ test_queued_calls_can_be_cancelled_together (Fixture *f)
   tp_executor_cancel_queued (f->executor);
   assert_cancelled (queued);
   assert_cancelled (delayed);
-  assert_trace (f, "failed(last)");
+  assert_trace (f, "ended(last)");
 
   gate_open (&f->gate);
   assert_succeeds (running);
@@ -150,7 +149,7 @@ test_drained_call_can_be_submitted_again (Fixture *f)
   finish_executor (other);
   g_clear_pointer (&tasks, g_ptr_array_unref);
 
-  assert_trace (f, "failed work release");
+  assert_trace (f, "ended work release");
 }
 
 /* Whatever turns the workers take, none may be kept from a call that the others wait for. */
@@ -159,6 +158,7 @@ test_blocking_calls_among_short_ones_all_start (Fixture *f)
 {
   const int n_workers = 4;
   TpFuture *last = NULL;
+  GError *error = NULL;
 
   set_pool (f, n_workers, -1);
   for (int i = 0; i < n_workers; i++)
@@ -170,10 +170,11 @@ test_blocking_calls_among_short_ones_all_start (Fixture *f)
 
   tp_caller_await_turn ();
   counter_wait (&f->gate.n_entered, n_workers);
-  g_assert_false (tp_future_try_wait (last, 0));
-  g_assert_false (tp_future_try_wait (last, SHORT_TIME));
+  g_assert_false (tp_future_try_wait (last, 0, NULL));
+  g_assert_false (tp_future_try_wait (last, SHORT_TIME, &error));
+  g_assert_no_error (error);
   gate_open (&f->gate);
-  g_assert_true (tp_future_try_wait (last, -1));
+  g_assert_true (tp_future_try_wait (last, -1, NULL));
 }
 
 static void

@@ -356,6 +356,42 @@ test_wait_fails_when_the_last_worker_comes_to_need_the_context (Fixture *f)
 }
 
 static void
+overtake_when_main_thread_waits (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  return_when_main_thread_waits (future, f);
+  start (f, f->task);
+}
+
+static void
+test_wait_fails_when_an_operation_overtakes_its_task (Fixture *f)
+{
+  TpFuture *behind;
+
+  f->task = new_operation (f);
+  tp_task_set_priority (f->task, TP_PRIORITY_HIGH);
+  start (f, new_task (f, overtake_when_main_thread_waits, f, NULL));
+  behind = start (f, new_echo (f, 2, NULL));
+
+  counter_add (&f->counter);
+  assert_wait_would_deadlock (behind);
+
+  answer (f, 1);
+  assert_returns (behind, 2);
+}
+
+static void
+test_task_behind_one_that_will_time_out_can_be_waited_for (Fixture *f)
+{
+  TpTask *operation = new_operation (f);
+
+  tp_task_set_timeout (operation, SHORT_TIME);
+  start (f, operation);
+  assert_returns (start (f, new_echo (f, 2, NULL)), 2);
+}
+
+static void
 test_task_behind_it_can_be_waited_for_while_a_worker_is_free (Fixture *f)
 {
   set_pool (f, 2, -1);
@@ -499,6 +535,10 @@ main (int argc, char **argv)
             test_wait_fails_when_the_last_worker_comes_to_need_the_context);
   add_test ("/context-task/task-behind-it-can-be-waited-for-while-a-worker-is-free",
             test_task_behind_it_can_be_waited_for_while_a_worker_is_free);
+  add_test ("/context-task/wait-fails-when-an-operation-overtakes-its-task",
+            test_wait_fails_when_an_operation_overtakes_its_task);
+  add_test ("/context-task/task-behind-one-that-will-time-out-can-be-waited-for",
+            test_task_behind_one_that_will_time_out_can_be_waited_for);
   add_test ("/context-task/blocking-the-context-for-room-fails",
             test_blocking_the_context_for_room_fails);
   add_test ("/context-task/only-worker-can-wait-for-an-operation",

@@ -180,6 +180,45 @@ class NestedWaits(TestCase):
         for collect in cf.as_completed, lambda futures: cf.wait(futures).done:
             self.assertEqual(executor.submit(parent, collect).result(PATIENCE), [0, 1, 2, 3, 4])
 
+    def test_a_done_callback_waits_for_its_own_pool(self):
+        for work in (int, lambda: 1 / 0):
+            executor, gate = self.blocked_executor()
+            answer = cf.Future()
+            future = executor.submit(work)
+            future.add_done_callback(lambda _: answer.set_result(executor.submit(abs, -1).result()))
+            gate.open()
+
+            self.assertEqual(answer.result(PATIENCE), 1)
+            future.exception()
+
+    def test_a_done_callback_does_not_hold_up_a_waiting_task(self):
+        executor, gate, answer = self.executor(2), self.gate(), cf.Future()
+        first = executor.submit(gate, 1)
+        gate.await_entry()
+        second = executor.submit(first.result)
+        until(second.running)
+        first.add_done_callback(lambda _: answer.set_result(second.result()))
+        gate.open()
+
+        self.assertEqual(answer.result(PATIENCE), 1)
+
+    def test_waiting_behind_a_task_that_needs_this_thread(self):
+        executor = self.executor(1)
+        operation = executor.submit_task(Tp.ContextTask.new(lambda own: own.return_void()))
+        behind = executor.submit(int)
+
+        def is_refused():
+            try:
+                behind._native.try_wait(1000)
+            except GLib.Error:
+                return True
+
+        until(is_refused)
+        self.assertRaises(Tp.DeadlockError, behind.result)
+        self.assertRaises(cf.TimeoutError, behind.result, 0.001)
+        iterate_until(operation.is_done)
+        self.assertEqual(behind.result(), 0)
+
     def test_waiting_for_oneself(self):
         executor, gate = self.blocked_executor()
         future = executor.submit(lambda: future.result())

@@ -91,6 +91,17 @@ class Exit(TestCase):
 
 
 class Logging(TestCase):
+    def test_a_failure_that_comes_from_c_is_logged_too(self):
+        _, _, log = run_script("""
+            submitted = threading.Event()
+            with Tp.Executor(1) as executor:
+                executor.set_worker_wrapper(
+                    lambda worker: submitted.wait() and worker.fail(GLib.Error("no database")))
+                executor.submit(int)
+                submitted.set()
+        """)
+        self.assertRegex(log, "nobody read.*no database")
+
     def test_only_an_unread_failure_is_logged(self):
         status, _, err = run_script("""
             with Tp.Executor(1) as e:

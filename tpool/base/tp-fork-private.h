@@ -9,6 +9,7 @@
 /* Changes only in a new child, which has one thread. */
 extern atomic_uint tp_fork_generation;
 
+void tp_fork_watch (gsize *once, void (*in_child) (void));
 guint tp_fork_stamp (void);
 
 static inline gboolean

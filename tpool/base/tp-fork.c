@@ -12,18 +12,23 @@ note_fork (void)
   tp_fork_generation++;
 }
 
-static void
-watch_forks (void)
+/* Has @in_child called after each later fork(). @once is a static variable that belongs to it. */
+void
+tp_fork_watch (gsize *once, void (*in_child) (void))
 {
-  pthread_atfork (NULL, NULL, note_fork);
+  if (g_once_init_enter (once))
+    {
+      pthread_atfork (NULL, NULL, in_child);
+      g_once_init_leave (once, 1);
+    }
 }
 
 guint
 tp_fork_stamp (void)
 {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static gsize once;
 
-  pthread_once (&once, watch_forks);
+  tp_fork_watch (&once, note_fork);
 
   return tp_relaxed_load (&tp_fork_generation);
 }

@@ -2,9 +2,9 @@
 
 #include "tpool/base/tp-turn-private.h"
 
-#include <pthread.h>
 #include <string.h>
 
+#include "tpool/base/tp-fork-private.h"
 #include "tpool/base/tp-spin-private.h"
 #include "tpool/base/tp-util-private.h"
 
@@ -41,18 +41,12 @@ forget_other_threads (void)
   memset (&turn, 0, sizeof turn);
 }
 
-static void
-watch_forks (void)
-{
-  pthread_atfork (NULL, NULL, forget_other_threads);
-}
-
 void
 tp_turn_setup (void)
 {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static gsize once;
 
-  pthread_once (&once, watch_forks);
+  tp_fork_watch (&once, forget_other_threads);
 }
 
 static void

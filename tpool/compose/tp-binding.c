@@ -27,16 +27,18 @@ tp_future_get_current (void)
  * tp_future_try_wait:
  * @future: a future
  * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @error: why the wait could never end
  *
- * Like [method@Future.wait], but it neither reads the outcome nor makes an error,
- * which is costly in a binding. It also takes turns in the interpreter, as the
- * callbacks of a [struct@Caller] do, and so may return a millisecond late.
+ * Like [method@Future.wait], but it does not read the outcome, and a timeout is
+ * no error, which is costly in a binding. It also takes turns in the interpreter,
+ * as the callbacks of a [struct@Caller] do, and so may return a millisecond late.
  *
- * Returns: whether the future has ended; %FALSE at once if waiting would deadlock
+ * Returns: whether the future has ended
  */
 gboolean
-tp_future_try_wait (TpFuture *future, GTimeSpan timeout)
+tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error)
 {
+  GError *failure = NULL;
   gboolean has_ended;
 
   g_return_val_if_fail (future != NULL, FALSE);
@@ -45,8 +47,13 @@ tp_future_try_wait (TpFuture *future, GTimeSpan timeout)
     return tp_future_is_done (future);
 
   tp_turn_pass ();
-  has_ended = tp_future_await (future, tp_deadline_after (timeout), NULL, NULL);
+  has_ended = tp_future_await (future, tp_deadline_after (timeout), NULL, &failure);
   tp_turn_await ();
+
+  if (g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    g_error_free (failure);
+  else if (failure != NULL)
+    g_propagate_error (error, failure);
 
   return has_ended;
 }

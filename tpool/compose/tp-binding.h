@@ -11,7 +11,7 @@
 G_BEGIN_DECLS
 
 TPOOL_EXPORT TpFuture *tp_future_get_current (void);
-TPOOL_EXPORT gboolean tp_future_try_wait (TpFuture *future, GTimeSpan timeout);
+TPOOL_EXPORT gboolean tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error);
 TPOOL_EXPORT void tp_future_when_done (TpFuture *future,
                                        TpFutureFunc func,
                                        gpointer user_data,

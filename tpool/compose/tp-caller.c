@@ -23,16 +23,16 @@ typedef struct
  * of its own, and most are run and released in a single callback.
  *
  * The callbacks are taken to need an interpreter's lock. While one thread makes
- * short calls in quick succession, another holds its call back for up to a
- * millisecond, since handing that lock over costs more than such a call.
+ * short calls in quick succession, the others hold theirs back, since handing
+ * that lock over costs more than such a call. The turn moves on each millisecond.
  */
 struct _TpCaller
 {
   TpCallFunc work;
-  TpCallFunc failed;
+  TpCallFunc ended;
   TpCallFunc done;
   TpCallReleaseFunc release;
-  UserData for_work, for_failed, for_done, for_release;
+  UserData for_work, for_ended, for_done, for_release;
 };
 
 G_DEFINE_BOXED_TYPE (TpCaller, tp_caller, tp_caller_ref, tp_caller_unref)
@@ -41,6 +41,7 @@ typedef struct
 {
   TpCaller *caller;
   guint64 id;
+  gboolean is_settled; /* its work has said so */
   gboolean is_released;
 } Call;
 
@@ -56,10 +57,10 @@ typedef struct
  * @work: (scope notified) (closure work_data) (destroy work_destroy): runs on a worker
  * @work_data: data for @work
  * @work_destroy: (nullable): releases @work_data
- * @failed: (scope notified) (closure failed_data) (destroy failed_destroy): called if an accepted
- *   call has failed or was cancelled, on the thread that finishes it
- * @failed_data: data for @failed
- * @failed_destroy: (nullable): releases @failed_data
+ * @ended: (scope notified) (closure ended_data) (destroy ended_destroy): called on the thread
+ *   that finishes an accepted call, unless that has succeeded with @work returning %TRUE
+ * @ended_data: data for @ended
+ * @ended_destroy: (nullable): releases @ended_data
  * @done: (scope notified) (closure done_data) (destroy done_destroy): called on the submitter's
  *   thread-default main context, for the calls that want it
  * @done_data: data for @done
@@ -78,9 +79,9 @@ TpCaller *
 tp_caller_new (TpCallFunc work,
                gpointer work_data,
                GDestroyNotify work_destroy,
-               TpCallFunc failed,
-               gpointer failed_data,
-               GDestroyNotify failed_destroy,
+               TpCallFunc ended,
+               gpointer ended_data,
+               GDestroyNotify ended_destroy,
                TpCallFunc done,
                gpointer done_data,
                GDestroyNotify done_destroy,
@@ -92,17 +93,17 @@ tp_caller_new (TpCallFunc work,
 
   tp_detect_gjs ();
   g_return_val_if_fail (!tp_hosts_gjs (), NULL);
-  g_return_val_if_fail (work != NULL && failed != NULL && done != NULL && release != NULL, NULL);
+  g_return_val_if_fail (work != NULL && ended != NULL && done != NULL && release != NULL, NULL);
 
   tp_turn_setup ();
 
   caller = g_atomic_rc_box_new (TpCaller);
   caller->work = work;
-  caller->failed = failed;
+  caller->ended = ended;
   caller->done = done;
   caller->release = release;
   caller->for_work = (UserData){ work_data, work_destroy };
-  caller->for_failed = (UserData){ failed_data, failed_destroy };
+  caller->for_ended = (UserData){ ended_data, ended_destroy };
   caller->for_done = (UserData){ done_data, done_destroy };
   caller->for_release = (UserData){ release_data, release_destroy };
 
@@ -136,7 +137,7 @@ caller_clear (gpointer data)
   TpCaller *caller = data;
 
   user_data_clear (&caller->for_work);
-  user_data_clear (&caller->for_failed);
+  user_data_clear (&caller->for_ended);
   user_data_clear (&caller->for_done);
   user_data_clear (&caller->for_release);
 }
@@ -172,6 +173,7 @@ call_work (TpFuture *future, gpointer data)
   tp_turn_begin_call (&turn, worker != NULL);
   if (call->caller->work (future, call->id, is_last, call->caller->for_work.data))
     {
+      call->is_settled = TRUE;
       call->is_released = is_last;
       tp_future_return_void (future);
     }
@@ -183,11 +185,11 @@ call_conclude (TpFuture *future)
 {
   Call *call = ((Run *) tp_future_peek_extra (future))->call;
 
-  if (tp_future_get_state (future) != TP_TASK_STATE_SUCCEEDED &&
+  if (!(tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED && call->is_settled) &&
       !tp_future_has (future, TP_FUTURE_REFUSED) && !call->is_released)
     {
       call->is_released = ends_here (future);
-      call->caller->failed (future, call->id, call->is_released, call->caller->for_failed.data);
+      call->caller->ended (future, call->id, call->is_released, call->caller->for_ended.data);
     }
 
   tp_future_send_home (future);

@@ -59,6 +59,8 @@ tp_launch_init (TpLaunch *launch,
 
   if (schedule->period > 0)
     tp_future_mark (future, TP_FUTURE_PERIODIC);
+  if (priv->options.timeout >= 0)
+    tp_future_mark (future, TP_FUTURE_TIME_LIMITED);
   if (priv->options.needs_worker)
     tp_future_mark (future, TP_FUTURE_NEEDS_WORKER);
   if (priv->options.needs_context)

@@ -10,7 +10,24 @@
 /* Those of all pools, since a thread may wait for a combination of their futures. */
 static GQueue stalls;
 static GQueue watches;
-G_LOCK_DEFINE_STATIC (stalls);
+static GMutex lock;
+
+static void
+forget_other_threads (void)
+{
+  g_queue_init (&stalls);
+  g_queue_init (&watches);
+  g_mutex_init (&lock);
+}
+
+static void
+lock_stalls (void)
+{
+  static gsize once;
+
+  tp_fork_watch (&once, forget_other_threads);
+  g_mutex_lock (&lock);
+}
 
 /* Fires when a worker stalls. The caller must look again afterwards. */
 TpWatch *
@@ -18,9 +35,9 @@ tp_stall_watch (TpWaiter *waiter)
 {
   TpWatch *watch = tp_waiter_new_watch (waiter, EVENT_STALLED);
 
-  G_LOCK (stalls);
+  lock_stalls ();
   tp_watch_list_add (&watches, watch);
-  G_UNLOCK (stalls);
+  g_mutex_unlock (&lock);
 
   return watch;
 }
@@ -31,9 +48,9 @@ tp_stall_unwatch (TpWatch *watch)
 {
   gboolean removed;
 
-  G_LOCK (stalls);
+  lock_stalls ();
   removed = tp_watch_list_remove (&watches, watch);
-  G_UNLOCK (stalls);
+  g_mutex_unlock (&lock);
 
   if (removed)
     watch->fire (watch);
@@ -47,10 +64,10 @@ tp_stall_begin (TpStall *stall, TpFuture *future)
 
   *stall = (TpStall){ .link.data = stall, .future = future };
 
-  G_LOCK (stalls);
+  lock_stalls ();
   g_queue_push_tail_link (&stalls, &stall->link);
   fired = tp_watch_list_steal (&watches, EVENT_STALLED);
-  G_UNLOCK (stalls);
+  g_mutex_unlock (&lock);
 
   tp_watch_fire_all (fired);
 }
@@ -58,9 +75,9 @@ tp_stall_begin (TpStall *stall, TpFuture *future)
 void
 tp_stall_end (TpStall *stall)
 {
-  G_LOCK (stalls);
+  lock_stalls ();
   g_queue_unlink (&stalls, &stall->link);
-  G_UNLOCK (stalls);
+  g_mutex_unlock (&lock);
 }
 
 /* How many workers of @core, or of any pool if that is NULL, wait for the calling thread. */
@@ -70,15 +87,20 @@ tp_stall_count_for_caller (TpCore *core)
   g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
   guint count = 0;
 
-  G_LOCK (stalls);
+  lock_stalls ();
   for (GList *link = stalls.head; link != NULL; link = link->next)
     {
       TpFuture *future = ((TpStall *) link->data)->future;
 
+      /* Until its operation has begun, a timeout frees the worker without the context's help. */
+      if (tp_future_has (future, TP_FUTURE_TIME_LIMITED) &&
+          !tp_future_has (future, TP_FUTURE_ENGAGED))
+        continue;
+
       if (core == NULL || future->route->core == core)
         g_ptr_array_add (futures, tp_future_ref (future));
     }
-  G_UNLOCK (stalls);
+  g_mutex_unlock (&lock);
 
   for (guint i = 0; i < futures->len; i++)
     if (tp_future_needs_caller (futures->pdata[i], NULL))

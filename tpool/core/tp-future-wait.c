@@ -217,10 +217,10 @@ sleep_or_take_job (Wait *wait, gint64 deadline, GCancellable *cancellable, TpJob
       ready = place == PLACE_IN_REACH;
       taken = !ready && !has_ended (wait->future) && block_or_take_job (wait, place, job);
     }
-  else if (tp_any_future_needs_context ())
+  else
     {
       stall = tp_stall_watch (waiter);
-      if (tp_stall_count_for_caller (NULL) > 0)
+      if (tp_any_future_needs_context () && tp_stall_count_for_caller (NULL) > 0)
         tp_future_check_deadlock (wait->future, &wait->deadlock);
     }
 

@@ -45,7 +45,14 @@ def run_bare(native: Any, number: int, is_last: bool) -> bool:
 
 
 def end_bare(native: Any, number: int, is_last: bool) -> bool:
-    (bare_calls.pop(number) if is_last else bare_calls[number])[0]._settle(native)
+    future = (bare_calls.pop(number) if is_last else bare_calls[number])[0]
+
+    # Taking over an error counts as reading it, so that is left until somebody asks.
+    with future._lock:
+        future._needs_listener = True
+        is_watched = future._made_condition is not None
+    if is_watched:
+        future._settle(native)
     return True
 
 
@@ -56,7 +63,10 @@ def run_task(native: Any, call: Call, share: Share | None) -> None:
 
 
 def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
-    """Returns whether the function has returned. No exception may escape to PyGObject."""
+    """Returns whether the function has returned, and left nothing for end_bare() to do.
+
+    No exception may escape to PyGObject.
+    """
     future, function, args, kwargs, _ = call
     del call, _
 
@@ -93,10 +103,13 @@ def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
         if future._made_condition is None:
             future._state = FINISHED
             return True
-        callbacks = future._end(FINISHED)
+        if not future._done_callbacks:
+            future._end(FINISHED)
+            return True
 
-    future._call_back(callbacks)
-    return True
+    # Those who wait in C are to be woken before a done callback can hold them up.
+    native.return_void()
+    return False
 
 
 def _runs_anyway(native: Any, future: Future[Any]) -> bool:

@@ -40,6 +40,7 @@ _RLock: Callable[[], threading.RLock] = _thread.RLock  # type: ignore[attr-defin
 _SUCCEEDED = Plain.TaskState.SUCCEEDED
 _try_wait = Plain.Future.try_wait
 _current_run = Plain.Future.get_current
+_current_worker = Plain.Worker.get_current
 
 
 class Future(concurrent.futures.Future[T]):
@@ -50,7 +51,7 @@ class Future(concurrent.futures.Future[T]):
     _made_condition: Condition | None = None
     _share: Share | None = None
     _why_cancelled = ""
-    _has_task = False
+    _needs_listener = False
     _is_stale = False
     _caught_ctrl_c = False
 
@@ -71,8 +72,8 @@ class Future(concurrent.futures.Future[T]):
             self._waiters = waiters.Waiters(self)
             self._done_callbacks: list[Callable[[Future[T]], object]] = []
             self._made_condition = Condition(self._lock)
-            # A bare call tells of its own end, unless it began before the future was complete.
-            is_told = self._state is PENDING and not self._has_task
+            # A bare call that has yet to begin will tell of its own end.
+            is_told = self._state is PENDING and not self._needs_listener
             native = self._native if self._state in (PENDING, RUNNING) and not is_told else None
 
         # The call keeps the future alive for as long as it has to be.
@@ -153,24 +154,31 @@ class Future(concurrent.futures.Future[T]):
         if native is None or self._state is CANCELLED:
             return timeout
 
-        if timeout is None and _current_run() is not None:
+        # A done callback can be on a worker without being inside a task.
+        if timeout is None and (_current_run() is not None or _current_worker() is not None):
             self._wait_inside_task(native)
             return None
 
         # Done callbacks can hold up C's waiters, but not those of the condition.
-        if self._made_condition is not None:
-            return timeout
+        limit = C_WAIT_SECONDS if self._made_condition is None else 1e-6
+        if timeout is not None:
+            limit = max(0, min(timeout, limit))
 
-        limit = C_WAIT_SECONDS if timeout is None else max(0, min(timeout, C_WAIT_SECONDS))
-        if _try_wait(native, int(limit * 1e6)) and self._state is not FINISHED:
-            self._settle(native)
+        try:
+            if _try_wait(native, int(limit * 1e6)) and self._state is not FINISHED:
+                self._settle(native)
+        except GLib.Error as error:
+            if timeout is None:
+                raise errors.from_failed_wait(error) from None
         return None if timeout is None else timeout - limit
 
     def _wait_inside_task(self, native: Any) -> None:
         """C runs the awaited task in place if need be, and refuses a wait that cannot end."""
         try:
-            if waits.on_main_thread() or not _try_wait(native, waits.FOREVER):
+            if waits.on_main_thread():
                 native.wait(waits.FOREVER, None)
+            else:
+                _try_wait(native, waits.FOREVER)
         except GLib.Error as error:
             if not native.is_done():
                 raise errors.from_failed_wait(error) from None

@@ -43,7 +43,7 @@ def _make_task(call: Call, options: dict[str, Any]) -> Any:
         if group.get_key_policy() == Plain.KeyPolicy.JOIN:
             future._share = Share.obtain(group, key)
 
-    future._has_task = True
+    future._needs_listener = True
     task = Plain.Task.new(run_task, call, future._share)
     if key is not None and group is None:
         task.set_group(future._pool.get_default_group())
