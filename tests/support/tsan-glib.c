@@ -155,6 +155,24 @@ g_object_replace_qdata (GObject *object,
       REAL (g_object_replace_qdata) (object, quark, old_value, new_value, destroy, old_destroy));
 }
 
+/* A GTask's result travels under the lock of its context, in a source that is freed there. */
+#define RETURNS(name, Type)                                                                        \
+  void name (GTask *task, Type value) { PASSES_THROUGH (task, (REAL (name) (task, value), 0)); }
+
+/* clang-format off */
+RETURNS (g_task_return_boolean, gboolean)
+RETURNS (g_task_return_int, gssize)
+RETURNS (g_task_return_error, GError *)
+/* clang-format on */
+
+gssize
+g_task_propagate_int (GTask *task, GError **error)
+{
+  __tsan_acquire (task);
+
+  return REAL (g_task_propagate_int) (task, error);
+}
+
 /* A class is built on first use, and published by an atomic inside GObject. */
 gpointer
 g_object_new (GType type, const char *first_property, ...)

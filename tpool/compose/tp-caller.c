@@ -28,6 +28,7 @@ typedef struct
  */
 struct _TpCaller
 {
+  atomic_int ref_count;
   TpCallFunc work;
   TpCallFunc ended;
   TpCallFunc done;
@@ -97,7 +98,8 @@ tp_caller_new (TpCallFunc work,
 
   tp_turn_setup ();
 
-  caller = g_atomic_rc_box_new (TpCaller);
+  caller = g_new (TpCaller, 1);
+  atomic_init (&caller->ref_count, 1);
   caller->work = work;
   caller->ended = ended;
   caller->done = done;
@@ -121,7 +123,11 @@ tp_caller_new (TpCallFunc work,
 TpCaller *
 tp_caller_ref (TpCaller *caller)
 {
-  return g_atomic_rc_box_acquire (caller);
+  g_return_val_if_fail (caller != NULL, NULL);
+
+  tp_ref (&caller->ref_count);
+
+  return caller;
 }
 
 static void
@@ -129,17 +135,6 @@ user_data_clear (UserData *user_data)
 {
   if (user_data->destroy != NULL)
     user_data->destroy (user_data->data);
-}
-
-static void
-caller_clear (gpointer data)
-{
-  TpCaller *caller = data;
-
-  user_data_clear (&caller->for_work);
-  user_data_clear (&caller->for_ended);
-  user_data_clear (&caller->for_done);
-  user_data_clear (&caller->for_release);
 }
 
 /**
@@ -151,7 +146,16 @@ caller_clear (gpointer data)
 void
 tp_caller_unref (TpCaller *caller)
 {
-  g_atomic_rc_box_release_full (caller, caller_clear);
+  g_return_if_fail (caller != NULL);
+
+  if (!tp_unref (&caller->ref_count))
+    return;
+
+  user_data_clear (&caller->for_work);
+  user_data_clear (&caller->for_ended);
+  user_data_clear (&caller->for_done);
+  user_data_clear (&caller->for_release);
+  g_free (caller);
 }
 
 /* Whether the call is over after a callback that does not wait for the main context. A task that
