@@ -116,10 +116,12 @@ TEST (a_wait_for_room_times_out_or_is_cancelled)
   gate_open (&gate);
 }
 
-TEST (a_producer_that_waits_for_room_is_never_rejected)
+static const char *const capacities[] = { "hand-off", "one", "two", NULL };
+
+TEST_EACH (a_producer_that_waits_for_room_is_never_rejected, capacity, capacities)
 {
   Counter n_runs = { 0 };
-  g_autoptr (Pool) pool = tp_executor_new (2, 2, 0, 2);
+  g_autoptr (Pool) pool = tp_executor_new (2, 2, 0, capacity);
   GAsyncResult *result = NULL;
 
   for (int i = 0; i < 500; i++)

@@ -159,7 +159,7 @@ tp_core_admit (
     }
 }
 
-/* What tp_core_admit() would say to a ready job just now. */
+/* What tp_core_admit() will say to a ready job, unless somebody changes the pool first. */
 TpAdmission
 tp_core_foresee (TpCore *core)
 {
@@ -170,6 +170,9 @@ tp_core_foresee (TpCore *core)
 
   tp_core_lock (core);
   placement = place (core, TP_LANE_READY, TRUE);
+  if (placement == PLACE_IN_QUEUE && !tp_work_queue_has_lasting_room (&core->queue) &&
+      tp_core_count_workers (core) >= tp_relaxed_load (&core->max_size))
+    placement = PLACE_SATURATED;
   tp_core_unlock_unchanged (core);
 
   return placement == PLACE_ON_NEW_WORKER ? TP_ADMISSION_ACCEPTED : (TpAdmission) placement;

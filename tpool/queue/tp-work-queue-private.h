@@ -111,6 +111,7 @@ gsize tp_work_queue_count_handed_off (TpWorkQueue *queue);
 gsize tp_work_queue_get_length (TpWorkQueue *queue);
 gboolean tp_work_queue_has_idle_worker (TpWorkQueue *queue);
 gboolean tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind);
+gboolean tp_work_queue_has_lasting_room (TpWorkQueue *queue);
 
 void tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job);
 gboolean tp_work_queue_find (TpWorkQueue *queue, TpTicket *ticket, guint *lane);

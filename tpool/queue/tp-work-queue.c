@@ -187,8 +187,8 @@ tp_work_queue_has_idle_worker (TpWorkQueue *queue)
 /* A job that an idle worker is about to take is handed off: it needs no room. That is all there is
  * to a capacity of 0, and with any other it keeps the time that a worker needs to wake up from
  * causing rejections. */
-gboolean
-tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind)
+static inline gboolean
+has_room (TpWorkQueue *queue, TpLaneKind kind, gboolean counts_lookers)
 {
   gsize capacity = (gsize) queue->capacity;
   gsize n_ready, n_idle;
@@ -203,10 +203,26 @@ tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind)
 
   n_ready = tp_work_queue_count (queue, TP_LANE_READY);
   n_idle = count_idle_workers (queue);
+  if (!counts_lookers)
+    n_idle = MIN (n_idle, queue->n_idle);
   if (kind == TP_LANE_READY && n_ready < n_idle)
     return TRUE;
 
   return n_ready - MIN (n_ready, n_idle) + queue->n_jobs[TP_LANE_HELD] < capacity;
+}
+
+gboolean
+tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind)
+{
+  return has_room (queue, kind, TRUE);
+}
+
+/* Room for a ready job that only another job can take away. A looker's is not: one that gives up
+ * is counted as idle again only a moment later. */
+gboolean
+tp_work_queue_has_lasting_room (TpWorkQueue *queue)
+{
+  return has_room (queue, TP_LANE_READY, FALSE);
 }
 
 /* The jobs that take up room: ready and held ones, less those handed off beyond the capacity. */
