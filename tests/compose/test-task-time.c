@@ -255,6 +255,35 @@ test_only_worker_of_a_hand_off_pool_can_wait_for_a_delayed_task (Fixture *f)
   call_on_worker (f, wait_for_delayed, NULL);
 }
 
+static void
+return_once_the_gate_is_entered (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  counter_wait (&f->gate.n_entered, 1);
+  tp_future_return_void (future);
+}
+
+static void
+linger (TpFuture *future, gpointer gate)
+{
+  gate_pass (gate);
+}
+
+static void
+test_termination_waits_until_all_have_heard_of_a_timeout (Fixture *f)
+{
+  TpTask *task = new_task (f, return_once_the_gate_is_entered, f, "timeout", SHORT_TIME, NULL);
+
+  tp_executor_set_paused (f->executor, TRUE);
+  tp_future_when_done (start (f, task), linger, &f->gate, NULL);
+  tp_executor_shutdown (f->executor);
+  poll_until (tp_executor_get_completed_task_count (f->executor) == 1);
+
+  g_assert_false (tp_executor_await_termination (f->executor, SHORT_TIME, NULL, NULL));
+  gate_open (&f->gate);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -291,6 +320,8 @@ main (int argc, char **argv)
             test_only_worker_can_wait_for_a_delayed_task_behind_a_full_queue);
   add_test ("/task-time/only-worker-of-a-hand-off-pool-can-wait-for-a-delayed-task",
             test_only_worker_of_a_hand_off_pool_can_wait_for_a_delayed_task);
+  add_test ("/task-time/termination-waits-until-all-have-heard-of-a-timeout",
+            test_termination_waits_until_all_have_heard_of_a_timeout);
 
   return g_test_run ();
 }

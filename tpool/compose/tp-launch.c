@@ -213,12 +213,17 @@ tp_launch_start (TpLaunch *launch, TpExecutor *executor, GError **error)
 
 /* Running */
 
+/* The work may return at once, and the pool is not to terminate before all have been told. */
 static gboolean
 time_is_up (TpTimer *timer)
 {
+  TpHold hold;
+
+  tp_core_take_hold (TP_CONTAINER_OF (timer, TpLaunchRules, timer)->launch->core, &hold);
   tp_future_stop (timer->future, TP_TASK_STATE_CANCELLED,
                   g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The task timed out"),
                   TRUE);
+  tp_core_release_hold (&hold);
 
   return TRUE;
 }

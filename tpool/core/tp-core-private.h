@@ -207,6 +207,7 @@ void tp_core_lock_busy (TpCore *core);
 void tp_core_unlock (TpCore *core, guint events);
 void tp_core_hold (TpCore *core, TpHold *hold);
 void tp_core_unhold (TpHold *hold);
+void tp_core_take_hold (TpCore *core, TpHold *hold);
 void tp_core_release_hold (TpHold *hold);
 gboolean tp_core_caller_is_inside (TpCore *core);
 void tp_core_get_counters (TpCore *core, TpCoreCounters *counters);

@@ -145,6 +145,14 @@ tp_core_unhold (TpHold *hold)
   g_steal_pointer (&hold->core)->n_holds--;
 }
 
+void
+tp_core_take_hold (TpCore *core, TpHold *hold)
+{
+  tp_core_lock (core);
+  tp_core_hold (core, hold);
+  tp_core_unlock_unchanged (core);
+}
+
 /* Does nothing if @hold is not held. */
 void
 tp_core_release_hold (TpHold *hold)

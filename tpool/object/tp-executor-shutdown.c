@@ -50,17 +50,6 @@ is_stoppable (TpExecutor *self)
          !tp_core_is_forked (tp_executor_get_core (self));
 }
 
-/* So that what the shutdown notifies comes before `terminated`. */
-static void
-hold_for_shutdown (TpExecutor *self, TpHold *hold)
-{
-  TpCore *core = tp_executor_get_core (self);
-
-  tp_core_lock (core);
-  tp_core_hold (core, hold);
-  tp_core_unlock_unchanged (core);
-}
-
 /**
  * tp_executor_shutdown:
  * @self: an executor
@@ -81,7 +70,8 @@ tp_executor_shutdown (TpExecutor *self)
   if (!is_stoppable (self))
     return;
 
-  hold_for_shutdown (self, &hold);
+  /* So that what the shutdown notifies comes before `terminated`. */
+  tp_core_take_hold (tp_executor_get_core (self), &hold);
   was_paused = tp_executor_get_paused (self);
   tp_core_shutdown (tp_executor_get_core (self));
   if (was_paused)
