@@ -191,16 +191,31 @@ class NestedWaits(TestCase):
             self.assertEqual(answer.result(PATIENCE), 1)
             future.exception()
 
-    def test_a_done_callback_does_not_hold_up_a_waiting_task(self):
-        executor, gate, answer = self.executor(2), self.gate(), cf.Future()
-        first = executor.submit(gate, 1)
-        gate.await_entry()
-        second = executor.submit(first.result)
-        until(second.running)
-        first.add_done_callback(lambda _: answer.set_result(second.result()))
-        gate.open()
+    def test_a_done_callback_can_wait_for_a_task_that_waits_for_its_future(self):
+        executor = self.executor(2)
 
-        self.assertEqual(answer.result(PATIENCE), 1)
+        def try_once(is_added_early):
+            gate, second, answer = self.gate(), cf.Future(), cf.Future()
+
+            def on_done(_):
+                answer.set_result(second.result().result())
+
+            executor.set_paused(True)
+            first = executor.submit(gate, 1)
+            if is_added_early:
+                first.add_done_callback(on_done)
+            executor.set_paused(False)
+            gate.await_entry()
+            if not is_added_early:
+                first.add_done_callback(on_done)
+
+            second.set_result(executor.submit(first.result))
+            until(second.result().running)
+            gate.open()
+            self.assertEqual(answer.result(PATIENCE), 1)
+
+        for n in range(100):
+            try_once(n % 2 == 0)
 
     def test_waiting_behind_a_task_that_needs_this_thread(self):
         executor = self.executor(1)

@@ -66,10 +66,12 @@ class Races(TestCase):
             self.assertEqual((len(ends), len(deliveries)), (n_ends, int("on_done" in options)))
             if future.cancelled() or isinstance(future.exception(), cf.TimeoutError):
                 continue
-            error = future.exception()
+            error, is_joined = future.exception(), {"group", "key"} <= options.keys()
+            if is_joined and isinstance(error, Tp.RejectedError):
+                continue  # It joined while another thread's submission was being refused.
             outcome = future.result() if error is None else error.args[0]
             self.assertEqual(outcome.fails, error is not None)
-            if not {"group", "key"} <= options.keys():
+            if not is_joined:
                 self.assertIs(outcome, thing)
 
     def test_each_policy(self):

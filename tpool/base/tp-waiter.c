@@ -89,8 +89,10 @@ tp_waiter_new_watch (TpWaiter *waiter, guint events)
 
   watch = &waiter->watches[waiter->n_watches++];
   watch->waiter = waiter_ref (waiter);
+  tp_watch_init (&watch->watch, events, watch_fired);
+  watch->watch.goes_first = TRUE;
 
-  return tp_watch_init (&watch->watch, events, watch_fired);
+  return &watch->watch;
 }
 
 gboolean

@@ -20,6 +20,7 @@ struct _TpWatch
 {
   GList link; /* link.data is set while the watch is in a list */
   guint events;
+  gboolean goes_first; /* ahead of those that may run user code, which could block */
   TpWatchFunc fire;
 };
 
@@ -27,6 +28,7 @@ static inline TpWatch *
 tp_watch_init (TpWatch *watch, guint events, TpWatchFunc fire)
 {
   watch->events = events;
+  watch->goes_first = FALSE;
   watch->fire = fire;
 
   return watch;

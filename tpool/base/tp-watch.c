@@ -15,7 +15,10 @@ void
 tp_watch_list_add (GQueue *list, TpWatch *watch)
 {
   watch->link = (GList){ .data = watch };
-  g_queue_push_tail_link (list, &watch->link);
+  if (watch->goes_first)
+    g_queue_push_head_link (list, &watch->link);
+  else
+    g_queue_push_tail_link (list, &watch->link);
 }
 
 gboolean

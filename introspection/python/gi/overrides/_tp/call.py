@@ -52,7 +52,7 @@ def end_bare(native: Any, number: int, is_last: bool) -> bool:
         future._needs_listener = True
         is_watched = future._made_condition is not None
     if is_watched:
-        future._settle(native)
+        future._settle_and_call_back(native)
     return True
 
 

@@ -13,7 +13,6 @@ from __future__ import annotations
 import _thread
 import concurrent.futures
 import threading
-import weakref
 from collections.abc import Callable, Generator
 from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED, LOGGER, PENDING, RUNNING
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -76,9 +75,8 @@ class Future(concurrent.futures.Future[T]):
             is_told = self._state is PENDING and not self._needs_listener
             native = self._native if self._state in (PENDING, RUNNING) and not is_told else None
 
-        # The call keeps the future alive for as long as it has to be.
         if native is not None:
-            native.when_done(_on_native_done, weakref.ref(self))
+            native.when_done(self._settle_and_call_back)
         return self._made_condition
 
     def result(self, timeout: float | None = None) -> T:
@@ -159,11 +157,7 @@ class Future(concurrent.futures.Future[T]):
             self._wait_inside_task(native)
             return None
 
-        # Done callbacks can hold up C's waiters, but not those of the condition.
-        limit = C_WAIT_SECONDS if self._made_condition is None else 1e-6
-        if timeout is not None:
-            limit = max(0, min(timeout, limit))
-
+        limit = C_WAIT_SECONDS if timeout is None else max(0, min(timeout, C_WAIT_SECONDS))
         try:
             if _try_wait(native, int(limit * 1e6)) and self._state is not FINISHED:
                 self._settle(native)
@@ -189,7 +183,8 @@ class Future(concurrent.futures.Future[T]):
         with self._lock:
             if self._state is not PENDING and not (interrupt and self._state is RUNNING):
                 return False
-            callbacks = self._end(CANCELLED)
+            self._end(CANCELLED)
+            callbacks = self._take_callbacks()
 
         self._native.cancel(interrupt)
         self._call_back(callbacks)
@@ -199,6 +194,11 @@ class Future(concurrent.futures.Future[T]):
         native = self._native
         if self._state in (PENDING, RUNNING) and native is not None and native.is_done():
             self._settle(native)
+
+    def _settle_and_call_back(self, native: Any) -> None:
+        """For the thread that has ended `native`. One that waits for it runs no done callback."""
+        self._settle(native)
+        self._call_back(self._take_callbacks())
 
     def _settle(self, native: Any) -> None:
         """Takes over the outcome of `native`, which has ended."""
@@ -213,19 +213,17 @@ class Future(concurrent.futures.Future[T]):
                 if self._share is not None:
                     # The collector cannot see a result that C holds.
                     self._result, self._native = native.get_value(), None
-                callbacks = self._end(FINISHED)
+                self._end(FINISHED)
             elif state == Plain.TaskState.FAILED:
                 if self._exception is None:
                     self._exception = self._explain(native.get_error())
-                callbacks = self._end(FINISHED)
+                self._end(FINISHED)
             elif errors.is_timeout(error := native.get_error()):
                 self._result, self._exception = None, concurrent.futures.TimeoutError(error.message)
-                callbacks = self._end(FINISHED)
+                self._end(FINISHED)
             else:
                 self._why_cancelled = error.message
-                callbacks = self._end(CANCELLED)
-
-        self._call_back(callbacks)
+                self._end(CANCELLED)
 
     def _explain(self, error: GLib.Error) -> BaseException:
         """The exception for a failure that did not come from this future's own call."""
@@ -237,14 +235,14 @@ class Future(concurrent.futures.Future[T]):
             return errors.from_refusal(error)
         return error  # type: ignore[no-any-return]
 
-    def _end(self, state: str) -> list[Callable[[Future[T]], object]]:
-        """Needs the lock. Returns the done callbacks, to be called without it."""
+    def _end(self, state: str) -> None:
+        """Needs the lock."""
         self._state = state
         self._share = None
         if state is CANCELLED:
             self._result = self._exception = None
         if self._made_condition is None:
-            return []
+            return
 
         for waiter in self._waiters:
             if state is CANCELLED:
@@ -255,7 +253,11 @@ class Future(concurrent.futures.Future[T]):
                 waiter.add_result(self)
         self._made_condition.notify_all()
 
-        callbacks, self._done_callbacks = self._done_callbacks, []
+    def _take_callbacks(self) -> list[Callable[[Future[T]], object]]:
+        with self._lock:
+            if self._made_condition is None:
+                return []
+            callbacks, self._done_callbacks = self._done_callbacks, []
         return callbacks
 
     def _call_back(self, callbacks: list[Callable[[Future[T]], object]]) -> None:
@@ -267,9 +269,3 @@ class Future(concurrent.futures.Future[T]):
                 if not isinstance(error, Exception) and waits.on_main_thread():
                     raise
                 LOGGER.exception("exception calling callback for %r", self)
-
-
-def _on_native_done(native: Any, reference: weakref.ref[Future[Any]]) -> None:
-    future = reference()
-    if future is not None:
-        future._settle(native)
