@@ -26,7 +26,6 @@ G_STATIC_ASSERT (SLAB_SIZE <= 1 << (32 - TP_FUTURE_SLAB_INDEX_SHIFT));
 typedef struct
 {
   atomic_int n_live; /* those not yet cut included */
-  guint n_cut;       /* belongs to the thread that cuts from the slab */
   TpFuture futures[SLAB_SIZE];
 } Slab;
 
@@ -38,36 +37,59 @@ slab_release (Slab *slab, int count)
     tp_block_free (slab, sizeof *slab);
 }
 
-static void
-abandon_slab (gpointer data)
+/* What one thread cuts its futures from. */
+typedef struct
 {
-  Slab *slab = data;
+  Slab *open;
+  Slab *next;
+  guint n_cut; /* of the open one */
+} Cutter;
 
-  slab_release (slab, (int) (SLAB_SIZE - slab->n_cut));
+static void
+cutter_free (gpointer data)
+{
+  g_autofree Cutter *cutter = data;
+
+  if (cutter->n_cut < SLAB_SIZE)
+    slab_release (cutter->open, (int) (SLAB_SIZE - cutter->n_cut));
+  tp_block_free (cutter->next, sizeof (Slab));
 }
 
-static GPrivate open_slab = G_PRIVATE_INIT (abandon_slab);
+static Cutter *
+get_cutter (void)
+{
+  static GPrivate key = G_PRIVATE_INIT (cutter_free);
+  Cutter *cutter = g_private_get (&key);
+
+  if (G_UNLIKELY (cutter == NULL))
+    {
+      cutter = g_new (Cutter, 1);
+      *cutter = (Cutter){ .next = tp_block_alloc (sizeof (Slab)), .n_cut = SLAB_SIZE };
+      g_private_set (&key, cutter);
+    }
+
+  return cutter;
+}
 
 TpFuture *
 tp_future_slab_alloc (guint *index)
 {
-  Slab *slab = g_private_get (&open_slab);
+  Cutter *cutter = get_cutter ();
 
-  if (slab == NULL)
+  if (cutter->n_cut == SLAB_SIZE)
     {
-      slab = tp_block_alloc (sizeof *slab);
-      atomic_init (&slab->n_live, SLAB_SIZE);
-      for (gsize offset = 0; offset < sizeof *slab; offset += 64)
-        tp_prefetch_for_write ((char *) slab + offset);
-      slab->n_cut = 0;
-      g_private_set (&open_slab, slab);
+      cutter->open = cutter->next;
+      cutter->next = tp_block_alloc (sizeof (Slab));
+      cutter->n_cut = 0;
+      atomic_init (&cutter->open->n_live, SLAB_SIZE);
     }
 
-  *index = slab->n_cut++;
-  if (slab->n_cut == SLAB_SIZE)
-    g_private_set (&open_slab, NULL);
+  /* Recycled memory is often in another core's cache, so it is fetched a whole slab ahead. */
+  *index = cutter->n_cut++;
+  tp_prefetch_for_write (&cutter->next->futures[*index]);
+  tp_prefetch_for_write ((char *) &cutter->next->futures[*index] + 64);
 
-  return &slab->futures[*index];
+  return &cutter->open->futures[*index];
 }
 
 void
