@@ -13,43 +13,40 @@ enum
   CALL_IS_GATED,
 };
 
-static gboolean
+static void
 trace_call (Fixture *f, const char *word, guint64 id, gboolean is_last)
 {
   if (id < CALL_IS_SHORT)
     trace (f, "%s%s", word, is_last ? "(last)" : "");
-
-  return TRUE;
 }
 
 static gboolean
-work_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer data)
+work_cb (guint64 id, gboolean is_bare, gboolean is_last, gpointer data)
 {
   Fixture *f = data;
 
-  g_assert_true (tp_future_get_current () == future);
+  g_assert_true (is_bare || !is_last);
   if (id == CALL_IS_GATED)
     gate_pass (&f->gate);
   if (id == CALL_FAILS)
-    failing_work (future, NULL);
+    failing_work (tp_future_get_current (), NULL);
+  trace_call (f, is_bare ? "work" : "wrapped-work", id, is_last);
 
-  return trace_call (f, "work", id, is_last) && id != CALL_FAILS;
+  return id != CALL_FAILS;
 }
 
-static gboolean
+static void
 ended_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
 {
   g_assert_nonnull (tp_future_get_error (future));
-
-  return trace_call (f, "ended", id, is_last);
+  trace_call (f, "ended", id, is_last);
 }
 
-static gboolean
+static void
 done_cb (TpFuture *future, guint64 id, gboolean is_last, gpointer f)
 {
   g_assert_true (g_main_context_is_owner (NULL));
-
-  return trace_call (f, "done", id, is_last);
+  trace_call (f, "done", id, is_last);
 }
 
 static void
@@ -149,7 +146,7 @@ test_drained_call_can_be_submitted_again (Fixture *f)
   finish_executor (other);
   g_clear_pointer (&tasks, g_ptr_array_unref);
 
-  assert_trace (f, "ended work release");
+  assert_trace (f, "ended wrapped-work release");
 }
 
 /* Whatever turns the workers take, none may be kept from a call that the others wait for. */

@@ -29,7 +29,7 @@ typedef struct
 struct _TpCaller
 {
   atomic_int ref_count;
-  TpCallFunc work;
+  TpCallWorkFunc work;
   TpCallFunc ended;
   TpCallFunc done;
   TpCallReleaseFunc release;
@@ -59,7 +59,7 @@ typedef struct
  * @work_data: data for @work
  * @work_destroy: (nullable): releases @work_data
  * @ended: (scope notified) (closure ended_data) (destroy ended_destroy): called on the thread
- *   that finishes an accepted call, unless that has succeeded with @work returning %TRUE
+ *   that finishes an accepted call, unless that is bare and @work has returned %TRUE
  * @ended_data: data for @ended
  * @ended_destroy: (nullable): releases @ended_data
  * @done: (scope notified) (closure done_data) (destroy done_destroy): called on the submitter's
@@ -77,7 +77,7 @@ typedef struct
  * Returns: (transfer full): the caller
  */
 TpCaller *
-tp_caller_new (TpCallFunc work,
+tp_caller_new (TpCallWorkFunc work,
                gpointer work_data,
                GDestroyNotify work_destroy,
                TpCallFunc ended,
@@ -170,14 +170,15 @@ static void
 call_work (TpFuture *future, gpointer data)
 {
   TpWorker *worker = tp_worker_get_current ();
+  gboolean is_bare = tp_future_peek_task (future) == NULL;
   gboolean is_last = ends_here (future);
   Call *call = data;
   TpTurnCall turn;
 
   tp_turn_begin_call (&turn, worker != NULL);
-  if (call->caller->work (future, call->id, is_last, call->caller->for_work.data))
+  if (call->caller->work (call->id, is_bare, is_last, call->caller->for_work.data))
     {
-      call->is_settled = TRUE;
+      call->is_settled = is_bare;
       call->is_released = is_last;
       tp_future_return_void (future);
     }

@@ -15,30 +15,44 @@ G_BEGIN_DECLS
 typedef struct _TpCaller TpCaller;
 
 /**
+ * TpCallWorkFunc:
+ * @id: the number that the call was submitted with
+ * @is_bare: %FALSE if a task wraps the call, so that this may not be the run that was submitted
+ * @is_last: whether to release the call now if this returns %TRUE, as nothing more will come for @id
+ * @user_data: (closure): the data given with the function
+ *
+ * The work of a [struct@Caller]. A future is costly to pass to a binding, so work
+ * that needs its own calls [func@Future.get_current].
+ *
+ * Returns: %TRUE to succeed without a value, unless it has given a result
+ */
+typedef gboolean (*TpCallWorkFunc) (guint64 id,
+                                    gboolean is_bare,
+                                    gboolean is_last,
+                                    gpointer user_data);
+
+/**
  * TpCallFunc:
  * @future: the future of the call
  * @id: the number that the call was submitted with
- * @is_last: whether to release the call now, as nothing more will come for @id; for work, only
- *   if it returns %TRUE
+ * @is_last: whether to release the call now, as nothing more will come for @id
  * @user_data: (closure): the data given with the function
  *
- * The work of a [struct@Caller], or one of its callbacks for the outcome.
- *
- * Returns: for work, %TRUE to succeed without a value unless it has given a result
+ * A callback of a [struct@Caller] for the outcome.
  */
-typedef gboolean (*TpCallFunc) (TpFuture *future, guint64 id, gboolean is_last, gpointer user_data);
+typedef void (*TpCallFunc) (TpFuture *future, guint64 id, gboolean is_last, gpointer user_data);
 
 /**
  * TpCallReleaseFunc:
  * @id: the number that the call was submitted with
  * @user_data: (closure): the data given with the function
  *
- * Releases a call for which no [callback@CallFunc] was the last.
+ * Releases a call for which no other callback was the last.
  */
 typedef void (*TpCallReleaseFunc) (guint64 id, gpointer user_data);
 
 TPOOL_EXPORT GType tp_caller_get_type (void);
-TPOOL_EXPORT TpCaller *tp_caller_new (TpCallFunc work,
+TPOOL_EXPORT TpCaller *tp_caller_new (TpCallWorkFunc work,
                                       gpointer work_data,
                                       GDestroyNotify work_destroy,
                                       TpCallFunc ended,

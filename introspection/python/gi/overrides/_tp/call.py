@@ -12,7 +12,7 @@ from typing import Any
 
 from gi.repository import Gio, GLib, GObject
 
-from . import errors, waits
+from . import Plain, errors, waits
 from .future import Future
 
 
@@ -36,15 +36,17 @@ Call = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any], A
 # The calls that have no Tp.Task, by the number under which C knows them.
 bare_calls: dict[int, Call] = {}
 
+_current_run = Plain.Future.get_current
 
-def run_bare(native: Any, number: int, is_last: bool) -> bool:
-    has_returned = _run(native, bare_calls[number], True, None)
+
+def run_bare(number: int, is_bare: bool, is_last: bool) -> bool:
+    has_returned = _run(bare_calls[number], is_bare, None)
     if has_returned and is_last:
         del bare_calls[number]
     return has_returned
 
 
-def end_bare(native: Any, number: int, is_last: bool) -> bool:
+def end_bare(native: Any, number: int, is_last: bool) -> None:
     future = (bare_calls.pop(number) if is_last else bare_calls[number])[0]
 
     # Taking over an error counts as reading it, so that is left until somebody asks.
@@ -53,16 +55,15 @@ def end_bare(native: Any, number: int, is_last: bool) -> bool:
         is_watched = future._made_condition is not None
     if is_watched:
         future._settle_and_call_back(native)
-    return True
 
 
 def run_task(native: Any, call: Call, share: Share | None) -> None:
-    if _run(native, call, False, share):
+    if _run(call, False, share):
         native.return_void()
     del call  # A traceback holds this frame.
 
 
-def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
+def _run(call: Call, is_bare: bool, share: Share | None) -> bool:
     """Returns whether the function has returned, and left nothing for end_bare() to do.
 
     No exception may escape to PyGObject.
@@ -74,23 +75,21 @@ def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
         is_wanted = future._state is PENDING and not future._pool.is_halted
         if is_wanted:
             future._state = RUNNING
-    if not is_wanted and not _runs_anyway(native, future):
+    if not is_wanted and not _runs_anyway(_current_run(), future):
         return False
 
     try:
         value = function(*args, **kwargs)
     except BaseException as error:
-        _fail(native, future, share, error)
-        native = future = None  # type: ignore[assignment]  # The traceback holds this frame.
+        _fail(_current_run(), future, share, error)
+        future = None  # type: ignore[assignment]  # The traceback holds this frame.
         return False
     finally:
         del function, args, kwargs
 
     # Joined and resubmitted tasks have a run that is not the future's own.
-    own = future._native
-    is_own_run = own is not None and own == native
-    if share is not None or (own is not None and not is_own_run):
-        native.return_value(GObject.Value(GObject.TYPE_PYOBJECT, value))
+    if not is_bare and (share is not None or future._native not in (None, _current_run())):
+        _current_run().return_value(GObject.Value(GObject.TYPE_PYOBJECT, value))
 
     with future._lock:
         if future._state is not RUNNING:
@@ -98,7 +97,7 @@ def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
         future._result = value
 
         # A Tp.Task can yet be cancelled behind the future's back, so there C has the last word.
-        if not (is_bare and is_own_run):
+        if not is_bare:
             return True
         if future._made_condition is None:
             future._state = FINISHED
@@ -108,7 +107,7 @@ def _run(native: Any, call: Call, is_bare: bool, share: Share | None) -> bool:
             return True
 
     # Those who wait in C are to be woken before a done callback can hold them up.
-    native.return_void()
+    _current_run().return_void()
     return False
 
 

@@ -23,10 +23,9 @@ ProgressFunc = Callable[[float, str | None], object]
 Callbacks = tuple[ResultFunc | None, ErrorFunc | None, DoneFunc | None]
 
 
-def deliver_bare(native: Any, number: int, is_last: bool) -> bool:
+def deliver_bare(native: Any, number: int, is_last: bool) -> None:
     call = bare_calls.pop(number) if is_last else bare_calls[number]
     _deliver(native, call[0], call[4])
-    return True
 
 
 def _deliver(native: Any, future: Future[Any], callbacks: Callbacks) -> None:

@@ -50,7 +50,7 @@ class Future(concurrent.futures.Future[T]):
     _made_condition: Condition | None = None
     _share: Share | None = None
     _why_cancelled = ""
-    _needs_listener = False
+    _needs_listener = False  # A bare call tells of its own end, unless that has come already.
     _is_stale = False
     _caught_ctrl_c = False
 
@@ -71,9 +71,8 @@ class Future(concurrent.futures.Future[T]):
             self._waiters = waiters.Waiters(self)
             self._done_callbacks: list[Callable[[Future[T]], object]] = []
             self._made_condition = Condition(self._lock)
-            # A bare call that has yet to begin will tell of its own end.
-            is_told = self._state is PENDING and not self._needs_listener
-            native = self._native if self._state in (PENDING, RUNNING) and not is_told else None
+            is_live = self._state in (PENDING, RUNNING)
+            native = self._native if is_live and self._needs_listener else None
 
         if native is not None:
             native.when_done(self._settle_and_call_back)

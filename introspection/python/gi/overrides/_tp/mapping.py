@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -25,7 +26,7 @@ def start(submit: Callable[..., Future[T]], function: Callable[..., T],
         raise ValueError("buffersize must be None or > 0")
 
     deadline = None if timeout is None else time.monotonic() + timeout
-    submissions = (submit(function, *args) for args in calls)
+    submissions = itertools.starmap(functools.partial(submit, function), calls)
     window = collections.deque(itertools.islice(submissions, buffersize))
 
     return _results(window, submissions if buffersize else None, deadline)
@@ -42,7 +43,8 @@ def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[
                 try:
                     window.extend(itertools.islice(submissions, 1))
                 except Exception as error:
-                    refusal = error  # It comes in its place, after the results before it.
+                    # It comes in its place, after the results before it.
+                    refusal, submissions = error, None
             # No name may hold the future or its result while this is suspended.
             yield window.popleft().result()
 
