@@ -9,10 +9,12 @@ manual_pages = [
   'javascript.md',
   'migrating.md',
   'java.md',
+  'guarantees.md',
+  'performance.md',
   'packaging.md',
   'architecture.md',
 ]
-manual_images = ['admission.svg', 'states.svg', 'thumbnails.png']
+manual_images = ['admission.svg', 'performance.svg', 'states.svg', 'thumbnails.png']
 
 gi_docgen = find_program('gi-docgen', required: get_option('docs'))
 if not gi_docgen.found()
