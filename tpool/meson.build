@@ -10,6 +10,7 @@ layers = {
       'tp-spin.c',
       'tp-text.c',
       'tp-turn.c',
+      'tp-wait-check.c',
       'tp-waiter.c',
       'tp-watch.c',
     ],

@@ -204,6 +204,87 @@ test_listener_is_called_once_before_or_after_the_end (Fixture *f)
   g_assert_null (tp_future_get_current ());
 }
 
+static gboolean
+give_up_cb (gpointer f)
+{
+  trace (f, "check");
+
+  return FALSE;
+}
+
+static void
+test_wait_check_ends_waits (Fixture *f)
+{
+  g_autoptr (GError) error = NULL;
+  TpFuture *running = start_and_enter (f, new_gated (f, NULL));
+
+  tp_set_wait_check (give_up_cb, f, trace_release);
+  g_assert_false (tp_future_wait (running, -1, NULL, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  g_assert_false (tp_future_is_done (running));
+
+  g_clear_error (&error);
+  g_assert_false (tp_executor_await_termination (f->executor, -1, NULL, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  /* This one has nowhere to report an interruption. */
+  g_assert_false (tp_future_wait (running, SHORT_TIME, NULL, NULL));
+  tp_set_wait_check (NULL, NULL, NULL);
+
+  assert_trace (f, "check check release");
+}
+
+static void
+test_wait_check_refuses_a_blocked_submission (Fixture *f)
+{
+  g_autoptr (GError) error = NULL;
+
+  set_pool (f, 1, 0);
+  tp_executor_set_rejection_policy (f->executor, TP_REJECTION_POLICY_BLOCK);
+  start_and_enter (f, new_gated (f, NULL));
+
+  tp_set_wait_check (give_up_cb, f, NULL);
+  assert_refused (f, new_traced (f, "ran", NULL), G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  g_assert_false (tp_executor_execute (f->executor, count_call, &f->counter, count_call, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  tp_set_wait_check (NULL, NULL, NULL);
+
+  gate_open (&f->gate);
+  terminate (f);
+  g_assert_cmpint (counter_get (&f->counter), ==, 1);
+  g_assert_cmpuint (tp_executor_get_rejected_count (f->executor), ==, 2);
+  assert_trace (f, "check check");
+}
+
+/* Waits under a check of its own, and then ends the outer wait by letting its task return. */
+static gboolean
+wait_inside_cb (gpointer data)
+{
+  g_autoptr (GError) error = NULL;
+  Fixture *f = data;
+
+  if (counter_get (&f->gate.n_opened) > 0)
+    return TRUE;
+
+  tp_set_wait_check (give_up_cb, f, trace_release);
+  g_assert_false (tp_future_wait (f->future, -1, NULL, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  gate_open (&f->gate);
+
+  return TRUE;
+}
+
+static void
+test_wait_check_may_wait_itself (Fixture *f)
+{
+  f->future = start_and_enter (f, new_gated (f, NULL));
+
+  tp_set_wait_check (wait_inside_cb, f, NULL);
+  assert_succeeds (f->future);
+  assert_trace (f, "check release");
+  tp_set_wait_check (NULL, NULL, NULL);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -222,6 +303,10 @@ main (int argc, char **argv)
             test_blocking_calls_among_short_ones_all_start);
   add_test ("/binding/listener-is-called-once-before-or-after-the-end",
             test_listener_is_called_once_before_or_after_the_end);
+  add_test ("/binding/wait-check-ends-waits", test_wait_check_ends_waits);
+  add_test ("/binding/wait-check-refuses-a-blocked-submission",
+            test_wait_check_refuses_a_blocked_submission);
+  add_test ("/binding/wait-check-may-wait-itself", test_wait_check_may_wait_itself);
 
   return g_test_run ();
 }

@@ -76,6 +76,7 @@ test('what is meant for other bindings is refused', async ({pool}) => {
 
     equal(Tp.Caller.new(never, never, never, never), null);
     future.when_done(never);
+    Tp.set_wait_check(never);
     await wait(future);
 });
 

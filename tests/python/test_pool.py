@@ -110,7 +110,7 @@ class Typelib(TestCase):
         self.assertEqual(executor.close(-1, None), (True, []))
         self.assertEqual(seen, [1])
 
-    def test_sliced_waits_keep_their_errors(self):
+    def test_waits_keep_their_errors(self):
         executor, gate = self.executor(1), self.gate()
         task = Tp.Task.new(lambda future: gate())
         task.props.timeout = 1000
@@ -118,6 +118,31 @@ class Typelib(TestCase):
         with self.assertRaises(GLib.Error) as caught:
             executor.await_termination(120_000, None)
         self.assertEqual(caught.exception.code, Gio.IOErrorEnum.TIMED_OUT)
+
+    def test_parallel_for_covers_the_range(self):
+        executor = self.executor(2)
+
+        def loop():
+            seen = []
+            self.assertTrue(executor.parallel_for(
+                3, 1000, 0, lambda begin, end, into: into.extend(range(begin, end)), seen))
+            return sorted(seen)
+
+        self.assertEqual(loop(), list(range(3, 1000)))
+        self.assertEqual(executor.submit(loop).result(PATIENCE), list(range(3, 1000)))
+
+    def test_parallel_for_stops_at_an_exception_or_a_cancellation(self):
+        executor, cancellable, parts = self.executor(1, paused=True), Gio.Cancellable(), []
+
+        def fail(begin, end, _):
+            parts.append(begin)
+            raise KeyError(begin)
+
+        self.assertRaises(KeyError, executor.parallel_for, 0, 1000, 1, fail)
+        self.assertEqual(parts, [0])
+        with self.assertRaises(GLib.Error) as caught:
+            executor.parallel_for(0, 1000, 1, lambda *_: cancellable.cancel(), None, cancellable)
+        self.assertEqual(caught.exception.code, Gio.IOErrorEnum.CANCELLED)
 
     def test_close_hands_back_what_never_started(self):
         executor, started = self.executor(1), threading.Event()
@@ -231,6 +256,17 @@ class NestedWaits(TestCase):
         until(is_refused)
         self.assertRaises(Tp.DeadlockError, behind.result)
         self.assertRaises(cf.TimeoutError, behind.result, 0.001)
+        iterate_until(operation.is_done)
+        self.assertEqual(behind.result(), 0)
+
+    def test_such_a_task_can_start_during_the_wait(self):
+        executor, gate = self.blocked_executor()
+        operation = executor.submit_task(Tp.ContextTask.new(lambda own: own.return_void()))
+        behind = executor.submit(int)
+
+        # Only a thread that has gone to sleep in Python makes the condition.
+        self.executor(1).submit(lambda: until(lambda: behind._made_condition) or gate.open())
+        self.assertRaises(Tp.DeadlockError, behind.result)
         iterate_until(operation.is_done)
         self.assertEqual(behind.result(), 0)
 

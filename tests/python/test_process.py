@@ -117,6 +117,7 @@ class Logging(TestCase):
 
 
 BLOCKED = """
+import concurrent.futures
 e = Tp.Executor(1, queue_capacity=2)
 gate = threading.Event()
 future = e.submit(gate.wait)
@@ -129,6 +130,10 @@ def suppress(kind, function, *args):
 def fill():
     while e.props.queue_length < 2:
         e.submit(int)
+def foreign_context_task():
+    with concurrent.futures.ThreadPoolExecutor(1) as other:
+        return other.submit(lambda: GLib.MainContext().push_thread_default()
+                            or Tp.ContextTask.new(id)).result()
 try:
     print("waiting")
     %s
@@ -151,29 +156,72 @@ class CtrlC(TestCase):
         for wait in ("future.result()", "future.exception(3600)",
                      "while True: suppress(TimeoutError, future.result, 0.002)",
                      "next(e.map(abs, [1]))",
-                     "import concurrent.futures as cf; cf.wait([future])", "e.shutdown()",
+                     "concurrent.futures.wait([future])", "e.shutdown()",
                      "e.await_termination(-1, None)", "e.close(-1, None)",
                      "e.submit_task(task).wait(-1, None)", "e.invoke_all([task], -1, None)",
                      "e.invoke_any([task], -1, None)", "fill(); e.wait_for_room(-1, None)",
                      "e.map_tasks(1, lambda i: task).next(-1, None)",
-                     "fill(); e.set_rejection_policy(Tp.RejectionPolicy.BLOCK); e.submit(int)",
+                     "e.parallel_for(0, 100, 1, lambda *_: gate.wait())",
+                     "e.invoke_all([foreign_context_task()], -1, None)",
+                     "fill(); e.set_rejection_policy(Tp.RejectionPolicy.CALLER_RUNS); "
+                     "e.invoke_all([Tp.Task.new(lambda f: f.return_void() or gate.wait()), task])",
                      "fill(); e.set_rejection_policy(Tp.RejectionPolicy.CALLER_RUNS); "
                      "e.submit(gate.wait)"):
             with self.subTest(wait):
                 self.assertEqual(self.interrupt(BLOCKED % wait), (0, "interrupted\n", ""))
 
-    def test_a_handler_that_exits_unwinds_the_stack(self):
+    def test_any_blocked_submission_is_refused(self):
+        for submit in ("e.submit(print)", "e.run(print, on_done=print)", "e.run(print, key='k')",
+                       "e.run(print, key='k', on_done=print)", "Tp.TaskGroup(e).submit(print)",
+                       "Tp.TaskGroup(e, key_policy=Tp.KeyPolicy.JOIN).run(print, key='k')",
+                       "e.submit_task(task)", "e.run_async(task, None, None)",
+                       "e.schedule(task, 0)", "Tp.TaskGroup(e).submit_task(task)",
+                       "e.invoke_all([task])", "e.invoke_any_async([task], -1, None, None)",
+                       "future._native.chain_with(e, print)"):
+            with self.subTest(submit):
+                wait = f"fill(); e.set_rejection_policy(Tp.RejectionPolicy.BLOCK); {submit}"
+                self.assertEqual(
+                    self.interrupt(BLOCKED % wait + "e.shutdown(); print(e.props.task_count)"),
+                    (0, "interrupted\n3\n", ""))
+
+    def test_a_custom_policy_that_blocks(self):
+        self.assertEqual(self.interrupt("""
+            class Patient(Tp.Executor):
+                def do_reject(self, task, reason):
+                    print("waiting")
+                    return Tp.RejectionPolicy.BLOCK
+            e = Patient(1, queue_capacity=0, paused=True)
+            try:
+                e.submit(print)
+            except KeyboardInterrupt:
+                print("interrupted")
+        """), (0, "interrupted\n", ""))
+
+    def test_a_handler_that_returns_leaves_the_wait_alone(self):
         self.assertEqual(self.interrupt("""
             import signal
-            signal.signal(signal.SIGINT, lambda *_: sys.exit(7))
-            gate = threading.Event()
-            try:
-                with Tp.Executor(1) as e:
+            e = Tp.Executor(1, queue_capacity=1, paused=True,
+                            rejection_policy=Tp.RejectionPolicy.BLOCK)
+            signal.signal(signal.SIGINT, lambda *_: e.set_paused(False) or e.wait_for_room())
+            e.submit(int)
+            print("waiting")
+            print(e.submit(str, "ran").result())
+        """), (0, "ran\n", ""))
+
+    def test_a_handler_that_exits_unwinds_the_stack(self):
+        for wait in "e.shutdown()", "e.await_termination()":
+            with self.subTest(wait):
+                self.assertEqual(self.interrupt(f"""
+                    import signal
+                    signal.signal(signal.SIGINT, lambda *_: sys.exit(7))
+                    gate, e = threading.Event(), Tp.Executor(1)
                     e.submit(gate.wait)
-                    print("waiting")
-            finally:
-                gate.set()
-        """), (7, "", ""))
+                    try:
+                        print("waiting")
+                        {wait}
+                    finally:
+                        gate.set()
+                """), (7, "", ""))
 
     def test_at_exit_with_work_that_never_ends(self):
         status, out, _ = self.interrupt("""

@@ -4,6 +4,7 @@
 
 #include "tpool/base/tp-clock-private.h"
 #include "tpool/base/tp-util-private.h"
+#include "tpool/base/tp-wait-check-private.h"
 
 typedef struct
 {
@@ -107,11 +108,13 @@ cancelled_cb (gpointer cancellable, gpointer waiter)
   wake (waiter);
 }
 
+/* It may return early. */
 void
 tp_waiter_sleep (TpWaiter *waiter, gint64 deadline, GCancellable *cancellable)
 {
   gulong handler = 0;
 
+  deadline = tp_wait_check_limit_sleep (deadline);
   if (cancellable != NULL)
     handler = tp_cancellable_listen (cancellable, cancelled_cb, waiter_ref (waiter),
                                      (GDestroyNotify) tp_waiter_unref);
@@ -140,11 +143,18 @@ tp_wait_spin (TpPredicate predicate, gpointer data)
   return tp_spinner_is_willing (&spinner) && tp_spinner_spin (&spinner, predicate, data);
 }
 
+/* A wait without @error counts on getting to its end, so the thread's check does not apply to it. */
 gboolean
 tp_wait_may_go_on (gint64 deadline, GCancellable *cancellable, GError **error)
 {
   if (g_cancellable_set_error_if_cancelled (cancellable, error))
     return FALSE;
+
+  if (error != NULL && !tp_wait_check_passes ())
+    {
+      g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The wait was interrupted");
+      return FALSE;
+    }
 
   if (tp_deadline_has_passed (deadline))
     {

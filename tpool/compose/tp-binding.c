@@ -6,8 +6,36 @@
 
 #include "tpool/base/tp-clock-private.h"
 #include "tpool/base/tp-turn-private.h"
+#include "tpool/base/tp-wait-check-private.h"
 #include "tpool/core/tp-worker-private.h"
 #include "tpool/object/tp-executor-private.h"
+
+/**
+ * tp_set_wait_check:
+ * @func: (nullable) (scope notified) (closure user_data) (destroy destroy): the check, or %NULL
+ *   for none
+ * @user_data: data for @func
+ * @destroy: (nullable): releases @user_data when the check is replaced
+ *
+ * Makes the calling thread call @func about every 50 ms while it is blocked in
+ * tpool, so that an interpreter can run its signal handlers. Unset it before the
+ * thread ends.
+ *
+ * If @func returns %FALSE, the wait ends as if its cancellable had been
+ * cancelled, and a submission under the block policy is refused with
+ * %G_IO_ERROR_CANCELLED. Only calls that were given a location for their error
+ * can end this way, and [method@Executor.parallel_for] never does.
+ *
+ * It is an error to use this in a process that hosts GJS.
+ */
+void
+tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy)
+{
+  tp_detect_gjs ();
+  g_return_if_fail (!tp_hosts_gjs ());
+
+  tp_wait_check_set (func, user_data, destroy);
+}
 
 /**
  * tp_future_get_current:

@@ -10,6 +10,19 @@
 
 G_BEGIN_DECLS
 
+/**
+ * TpWaitCheckFunc:
+ * @user_data: (closure): the data given with the function
+ *
+ * What a blocked thread calls from time to time. See [func@set_wait_check].
+ *
+ * Returns: whether to go on waiting
+ */
+typedef gboolean (*TpWaitCheckFunc) (gpointer user_data);
+
+TPOOL_EXPORT void
+tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy);
+
 TPOOL_EXPORT TpFuture *tp_future_get_current (void);
 TPOOL_EXPORT gboolean tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error);
 TPOOL_EXPORT void tp_future_when_done (TpFuture *future,

@@ -4,6 +4,7 @@
 
 #include "tpool/compose/tp-invoke.h"
 
+#include "tpool/base/tp-waiter-private.h"
 #include "tpool/compose/tp-combine-private.h"
 #include "tpool/compose/tp-submission-private.h"
 
@@ -72,7 +73,7 @@ submit_batch (TpExecutor *self,
                               .admit_by = deadline != TP_NEVER ? deadline : 0 };
       TpFuture *future = NULL;
 
-      if (!g_cancellable_set_error_if_cancelled (cancellable, error))
+      if (tp_wait_may_go_on (TP_NEVER, cancellable, error))
         future = tp_submit (self, tasks[i], &schedule, cancellable, NULL, error);
       if (future == NULL)
         {

@@ -274,7 +274,7 @@ retry_is_final (gpointer data)
 /* Waking a producer for each free slot costs more than a short task does. So at first it waits for a
  * good deal of room, and only if that is slow to come, for any. */
 static gboolean
-retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable)
+retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable, GError **error)
 {
   TpCore *core = tp_executor_get_core (rejection->executor);
 
@@ -282,7 +282,7 @@ retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancella
                              rejection, MIN (deadline, tp_deadline_after (BLOCK_SLACK)),
                              cancellable, NULL) ||
          tp_core_wait_until (core, TP_CORE_EVENTS_ANY_ROOM, retry_is_final, rejection, deadline,
-                             cancellable, NULL);
+                             cancellable, error);
 }
 
 static gboolean
@@ -290,6 +290,7 @@ block (Rejection *rejection, GError **error)
 {
   TpCore *core = tp_executor_get_core (rejection->executor);
   TpFuture *future = tp_job_get_future (&rejection->job);
+  g_autoptr (GError) failure = NULL;
   GCancellable *cancellable = NULL;
   gint64 deadline = TP_NEVER;
 
@@ -305,13 +306,16 @@ block (Rejection *rejection, GError **error)
         deadline = tp_future_peek_extra (future)->admit_by;
     }
 
-  if (!retry_until_final (rejection, deadline, cancellable))
-    {
-      tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
-      return TRUE;
-    }
+  if (retry_until_final (rejection, deadline, cancellable, &failure))
+    return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
 
-  return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
+  /* It is the submitter that was interrupted, by its wait check, and not the task. */
+  if (!g_cancellable_is_cancelled (cancellable) && !tp_deadline_has_passed (deadline))
+    return refuse (rejection, g_steal_pointer (&failure), error);
+
+  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+
+  return TRUE;
 }
 
 TpRejectionPolicy

@@ -10,17 +10,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from gi.overrides import override
-from gi.repository import GLib
+from gi.repository import Gio, GLib
 
-from ._tp import Plain, errors, mapping, properties, shutdown, submission
-from ._tp.blocking import BlockingMethods, patch_other_waits
+from ._tp import Plain, blocking, errors, loops, mapping, properties, shutdown, submission
 from ._tp.call import bare_calls
 from ._tp.callbacks import DoneFunc, ErrorFunc, ProgressFunc, ResultFunc
 from ._tp.current import current
 from ._tp.errors import DeadlockError, RejectedError
 from ._tp.future import Future as PyFuture
 from ._tp.pool import Pool, adopt
-from ._tp.submission import submit_bare
+from ._tp.submission import submit_bare, submit_bare_blocking
 
 __all__ = ["DeadlockError", "Executor", "PyFuture", "RejectedError", "TaskGroup", "current"]
 
@@ -39,7 +38,7 @@ def _adopting(name: str) -> Any:
     return classmethod(construct)
 
 
-class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  # type: ignore
+class Executor(Plain.Executor, concurrent.futures.Executor):  # type: ignore
     """A pool of threads that can stand in for concurrent.futures.ThreadPoolExecutor.
 
     Further keyword arguments set properties, with `keep_alive_time` in seconds.
@@ -73,14 +72,15 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> PyFuture[T]:
         """Calls `fn(*args, **kwargs)` on a worker. Raises Tp.RejectedError if it is refused."""
         pool = self._tp_pool or adopt(self)
-        if pool.is_halted or pool.may_block or shutdown.has_begun:
-            submission.prepare(self, pool)
+        if pool.is_halted or shutdown.has_begun:
+            submission.check_usable(pool)
 
         future: PyFuture[T] = PyFuture(pool)
         number = id(future)
         bare_calls[number] = (future, fn, args, kwargs, None)
         try:
-            future._native = submit_bare(self, number, False)
+            submit = submit_bare_blocking if pool.may_block else submit_bare
+            future._native = submit(self, number, False)
         except GLib.Error as error:
             raise errors.from_refusal(error) from None
 
@@ -103,8 +103,8 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
             raise TypeError("on_result, on_error, on_done and on_progress must be callable or None")
 
         pool = self._tp_pool or adopt(self)
-        if pool.is_halted or pool.may_block or shutdown.has_begun:
-            submission.prepare(self, pool, not (options.get("delay") or options.get("key")))
+        if pool.is_halted or shutdown.has_begun:
+            submission.check_usable(pool)
 
         future: PyFuture[T] = PyFuture(pool)
         wants_done = on_result is not None or on_error is not None or on_done is not None
@@ -116,7 +116,8 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
             else:
                 number = id(future)
                 bare_calls[number] = call
-                future._native = submit_bare(self, number, wants_done)
+                submit = submit_bare_blocking if pool.may_block else submit_bare
+                future._native = submit(self, number, wants_done)
         except GLib.Error as error:
             raise errors.from_refusal(error) from None
 
@@ -131,6 +132,11 @@ class Executor(BlockingMethods, Plain.Executor, concurrent.futures.Executor):  #
         With `buffersize` the input is read lazily, and only so many results are ever waiting.
         """
         return mapping.start(self.submit, fn, zip(*iterables), timeout, buffersize)
+
+    def parallel_for(self, begin: int, end: int, grain: int, func: loops.RangeFunc,
+                     user_data: Any = None, cancellable: Gio.Cancellable | None = None) -> bool:
+        """As in C. The first exception in `func` stops the loop, and is raised."""
+        return loops.run(self, begin, end, grain, func, user_data, cancellable)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Refuses new tasks. It has no effect on the shared executor."""
@@ -174,4 +180,4 @@ class TaskGroup(Plain.TaskGroup):  # type: ignore
 
 override(Executor)
 override(TaskGroup)
-patch_other_waits()
+blocking.patch()

@@ -1,71 +1,62 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""The typelib's blocking methods, unchanged except that Ctrl-C interrupts them."""
+"""The typelib's methods that can block, unchanged except that Ctrl-C interrupts them.
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+As in C, times are in microseconds and errors are GLib.Error.
+"""
 
-from gi.repository import Gio, GLib
+from collections.abc import Callable
+from typing import Any
 
-from . import Plain, errors, shutdown, waits
+from . import Plain, waits
 
-SECOND = 1_000_000
-
-
-class Closed(NamedTuple):
-    has_terminated: bool
-    out_unstarted: list[Any]
-
-
-class BlockingMethods:
-    """Those of Tp.Executor. As in C, times are in microseconds and errors are GLib.Error."""
-
-    def await_termination(self, timeout: int = waits.FOREVER,
-                          cancellable: Gio.Cancellable | None = None) -> bool:
-        wait = Plain.Executor.await_termination
-        return bool(waits.in_slices(lambda limit: wait(self, limit, cancellable), timeout))
-
-    def wait_for_room(self, timeout: int = waits.FOREVER,
-                      cancellable: Gio.Cancellable | None = None) -> bool:
-        return waits.for_room(self, timeout, cancellable)
-
-    def invoke_all(self, tasks: Sequence[Any], timeout: int = waits.FOREVER,
-                   cancellable: Gio.Cancellable | None = None) -> Any:
-        invoke = Plain.Executor.invoke_all
-        return waits.for_batch(lambda own: invoke(self, tasks, timeout, own), tasks, cancellable)
-
-    def invoke_any(self, tasks: Sequence[Any], timeout: int = waits.FOREVER,
-                   cancellable: Gio.Cancellable | None = None) -> Any:
-        invoke = Plain.Executor.invoke_any
-        return waits.for_batch(lambda own: invoke(self, tasks, timeout, own), tasks, cancellable)
-
-    def close(self, grace: int, cancellable: Gio.Cancellable | None = None) -> Any:
-        # C has both waits in one call, which cannot be sliced.
-        if not waits.on_main_thread() or shutdown.is_shared(self):
-            return Plain.Executor.close(self, grace, cancellable)
-
-        Plain.Executor.shutdown(self)
-        try:
-            return Closed(self.await_termination(grace, cancellable), [])
-        except GLib.Error as error:
-            if not errors.is_timeout(error) and not errors.is_cancellation(error):
-                raise
-
-        unstarted = Plain.Executor.shutdown_now(self)
-        return Closed(self.await_termination(max(grace, SECOND), cancellable), unstarted)
+# With the number of arguments that come before the timeout, which may be left out.
+WAITS = (
+    (Plain.Executor, "await_termination", 0),
+    (Plain.Executor, "wait_for_room", 0),
+    (Plain.Executor, "invoke_all", 1),
+    (Plain.Executor, "invoke_any", 1),
+    (Plain.Future, "wait", 0),
+    (Plain.Map, "next", 0),
+)
+SUBMISSIONS = "submit_task", "run_async", "schedule", "invoke_all_async", "invoke_any_async"
 
 
-def _slice(cls: Any, name: str, has_ended: Callable[[Any], bool]) -> None:
+def _patch_wait(cls: Any, name: str, n_before_timeout: int) -> None:
     wait = getattr(cls, name)
 
-    def method(self: Any, timeout: int = waits.FOREVER,
-               cancellable: Gio.Cancellable | None = None) -> Any:
-        return waits.in_slices(lambda limit: wait(self, limit, cancellable), timeout,
-                               lambda: has_ended(self))
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) <= n_before_timeout:
+            kwargs.setdefault("timeout", waits.FOREVER)
+        return waits.interruptibly(wait, self, *args, **kwargs)
 
     setattr(cls, name, method)
 
 
-def patch_other_waits() -> None:
-    _slice(Plain.Future, "wait", Plain.Future.is_done)
-    _slice(Plain.Map, "next", lambda _: False)
+def _patch(cls: Any, name: str, may_block: Callable[[Any], bool] = lambda _: True) -> None:
+    plain = getattr(cls, name)
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if may_block(self):
+                return waits.interruptibly(plain, self, *args, **kwargs)
+            return plain(self, *args, **kwargs)
+        finally:
+            del args, kwargs  # As in interruptibly().
+
+    setattr(cls, name, method)
+
+
+def _may_block(executor: Any) -> bool:
+    return executor._tp_pool is None or executor._tp_pool.may_block
+
+
+def patch() -> None:
+    for wait in WAITS:
+        _patch_wait(*wait)
+    _patch(Plain.Executor, "close")
+
+    for name in SUBMISSIONS:
+        _patch(Plain.Executor, name, _may_block)
+    _patch(Plain.TaskGroup, "submit_task", lambda group: _may_block(group.get_executor()))
+    _patch(Plain.Future, "chain_with")

@@ -34,6 +34,9 @@ CANCELLED = CANCELLED_AND_NOTIFIED
 # A wait starts in C, which is quicker for short tasks, and goes on where Ctrl-C can reach it.
 C_WAIT_SECONDS = 0.002
 
+# A wait with no limit goes back to C this often, since a deadlock can come about meanwhile.
+RECHECK_SECONDS = 0.25
+
 # threading.RLock is a Python function around this.
 _RLock: Callable[[], threading.RLock] = _thread.RLock  # type: ignore[attr-defined]
 _SUCCEEDED = Plain.TaskState.SUCCEEDED
@@ -95,8 +98,11 @@ class Future(concurrent.futures.Future[T]):
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         if self._state is not FINISHED:
+            left = self._wait_in_c(timeout)
+            while left is None and not self._sleep(RECHECK_SECONDS):
+                self._wait_in_c(None)
             try:
-                super().exception(self._wait_in_c(timeout))
+                super().exception(left)
             except concurrent.futures.CancelledError as error:
                 error.args = (self._why_cancelled,) if self._why_cancelled else ()
                 raise
@@ -145,6 +151,13 @@ class Future(concurrent.futures.Future[T]):
             raise asyncio.CancelledError(self._why_cancelled)
         return self.result()
 
+    def _sleep(self, seconds: float) -> bool:
+        """Returns whether the future has ended."""
+        with self._condition:
+            if self._state in (PENDING, RUNNING):
+                self._condition.wait(seconds)
+            return self._state not in (PENDING, RUNNING)
+
     def _wait_in_c(self, timeout: float | None) -> float | None:
         """Returns what is left of the timeout."""
         native = self._native
@@ -169,7 +182,7 @@ class Future(concurrent.futures.Future[T]):
         """C runs the awaited task in place if need be, and refuses a wait that cannot end."""
         try:
             if waits.on_main_thread():
-                native.wait(waits.FOREVER, None)
+                waits.interruptibly(_try_wait, native, waits.FOREVER)
             else:
                 _try_wait(native, waits.FOREVER)
         except GLib.Error as error:

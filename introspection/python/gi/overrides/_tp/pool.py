@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import sys
 import threading
@@ -54,7 +55,8 @@ class Pool:
         executor.connect("notify::rejection-policy", self._note_policy)
 
     def _note_policy(self, executor: Any, pspec: Any = None) -> None:
-        self.may_block = executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK
+        self.may_block = (executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK
+                          or inspect.isfunction(type(executor).do_reject))
 
     def set_worker_wrapper(self, wrapper: Callable[..., object] | None,
                            data: tuple[Any, ...]) -> None:

@@ -4,10 +4,8 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 from typing import Any, NoReturn
-
-from gi.repository import GLib
 
 from . import Plain, errors, shutdown, waits
 from .call import Call, Share, bare_calls, end_bare, run_bare, run_task
@@ -19,21 +17,16 @@ OPTIONS = frozenset(("name", "priority", "group", "key", "cancellable", "delay",
 
 # A closure for each task would cost more than all the rest of its way through C.
 submit_bare = Plain.Caller.new(run_bare, (), end_bare, (), deliver_bare, (), bare_calls.pop).submit
+submit_bare_blocking = functools.partial(waits.interruptibly, submit_bare)
 
 
-def prepare(executor: Any, pool: Pool, needs_room: bool = True) -> None:
-    """The rare cases ahead of a submission."""
+def check_usable(pool: Pool) -> None:
+    """The rare refusals that C knows nothing of."""
     if pool.failure is not None:
         raise pool.broken_error()
     if shutdown.has_begun:
         raise errors.RejectedError("cannot schedule new futures after interpreter shutdown",
                                    Plain.RejectReason.SHUT_DOWN)
-
-    # Ctrl-C cannot reach the block policy's own wait. An error here is the submission's to report.
-    if (needs_room and pool.may_block and waits.on_main_thread()
-            and executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK):
-        with contextlib.suppress(GLib.Error):
-            waits.for_room(executor, waits.FOREVER, None)
 
 
 def _make_task(call: Call, options: dict[str, Any]) -> Any:
