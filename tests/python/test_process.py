@@ -209,7 +209,7 @@ class CtrlC(TestCase):
         """), (0, "ran\n", ""))
 
     def test_a_handler_that_exits_unwinds_the_stack(self):
-        for wait in "e.shutdown()", "e.await_termination()":
+        for wait in "with e: pass", "e.shutdown()", "e.await_termination()":
             with self.subTest(wait):
                 self.assertEqual(self.interrupt(f"""
                     import signal

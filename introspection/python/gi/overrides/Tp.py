@@ -148,8 +148,12 @@ class Executor(Plain.Executor, concurrent.futures.Executor):  # type: ignore
             pool.is_halted = True
             self.cancel_queued()
         Plain.Executor.shutdown(self)
-        if wait:
-            pool.join(self)
+        try:
+            if wait:
+                self.await_termination()
+        except GLib.Error as error:
+            if not errors.is_executor_error(error, Plain.ExecutorError.FORKED):
+                raise errors.from_failed_wait(error) from None
 
     def set_worker_wrapper(self, wrapper: Callable[..., object] | None = None, *data: Any) -> None:
         """As in C. The wrapper runs inside the override's own, after the initializer."""

@@ -10,33 +10,17 @@ from typing import Any
 
 from . import Plain, waits
 
-# With the number of arguments that come before the timeout, which may be left out.
-WAITS = (
-    (Plain.Executor, "await_termination", 0),
-    (Plain.Executor, "wait_for_room", 0),
-    (Plain.Executor, "invoke_all", 1),
-    (Plain.Executor, "invoke_any", 1),
-    (Plain.Future, "wait", 0),
-    (Plain.Map, "next", 0),
-)
 SUBMISSIONS = "submit_task", "run_async", "schedule", "invoke_all_async", "invoke_any_async"
 
 
-def _patch_wait(cls: Any, name: str, n_before_timeout: int) -> None:
-    wait = getattr(cls, name)
-
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if len(args) <= n_before_timeout:
-            kwargs.setdefault("timeout", waits.FOREVER)
-        return waits.interruptibly(wait, self, *args, **kwargs)
-
-    setattr(cls, name, method)
-
-
-def _patch(cls: Any, name: str, may_block: Callable[[Any], bool] = lambda _: True) -> None:
+def _patch(cls: Any, name: str, may_block: Callable[[Any], bool] = lambda _: True,
+           timeout_at: int | None = None) -> None:
+    """`timeout_at` is the position of a timeout that may be left out."""
     plain = getattr(cls, name)
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if timeout_at is not None and len(args) <= timeout_at:
+            kwargs.setdefault("timeout", waits.FOREVER)
         try:
             if may_block(self):
                 return waits.interruptibly(plain, self, *args, **kwargs)
@@ -52,9 +36,13 @@ def _may_block(executor: Any) -> bool:
 
 
 def patch() -> None:
-    for wait in WAITS:
-        _patch_wait(*wait)
+    _patch(Plain.Executor, "await_termination", timeout_at=0)
+    _patch(Plain.Executor, "wait_for_room", timeout_at=0)
+    _patch(Plain.Executor, "invoke_all", timeout_at=1)
+    _patch(Plain.Executor, "invoke_any", timeout_at=1)
     _patch(Plain.Executor, "close")
+    _patch(Plain.Future, "wait", timeout_at=0)
+    _patch(Plain.Map, "next", timeout_at=0)
 
     for name in SUBMISSIONS:
         _patch(Plain.Executor, name, _may_block)

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import sys
 import threading
@@ -13,11 +12,10 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from concurrent.futures._base import LOGGER
 from concurrent.futures.thread import BrokenThreadPool
+from types import FunctionType
 from typing import Any
 
-from gi.repository import GLib
-
-from . import Plain, errors, shutdown, waits
+from . import Plain, errors, shutdown
 
 _thread = threading.local()
 _lock = threading.RLock()
@@ -47,16 +45,13 @@ class Pool:
         if not executor.is_shutdown():
             Plain.Executor.set_worker_wrapper(executor, life, token)
 
-        self._workers_gone = gone = threading.Event()
-        self._token = weakref.ref(token, lambda _: gone.set())
-
         # Asking C at each submission would cost a tenth of it.
         self._note_policy(executor)
         executor.connect("notify::rejection-policy", self._note_policy)
 
     def _note_policy(self, executor: Any, pspec: Any = None) -> None:
         self.may_block = (executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK
-                          or inspect.isfunction(type(executor).do_reject))
+                          or isinstance(type(executor).do_reject, FunctionType))
 
     def set_worker_wrapper(self, wrapper: Callable[..., object] | None,
                            data: tuple[Any, ...]) -> None:
@@ -70,19 +65,6 @@ class Pool:
             if self._default_group is None:
                 self._default_group = Plain.TaskGroup.new(None)
         return self._default_group
-
-    def join(self, executor: Any) -> None:
-        """Waits for termination, mostly in Python, where any signal handler can end the wait."""
-        try:
-            executor.await_termination(1, None)  # This looks for a deadlock.
-        except GLib.Error as error:
-            if errors.is_executor_error(error, Plain.ExecutorError.FORKED):
-                return
-            if not errors.is_timeout(error):
-                raise errors.from_failed_wait(error) from None
-
-        self._workers_gone.wait()
-        executor.await_termination(waits.FOREVER, None)
 
     def is_current(self) -> bool:
         """Whether the calling thread is one of the workers."""
