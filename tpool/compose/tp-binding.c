@@ -23,8 +23,8 @@
  *
  * If @func returns %FALSE, the wait ends as if its cancellable had been
  * cancelled, and a submission under the block policy is refused with
- * %G_IO_ERROR_CANCELLED. Only calls that were given a location for their error
- * can end this way, and [method@Executor.parallel_for] never does.
+ * %G_IO_ERROR_CANCELLED. A wait that was given no location for its error may go on
+ * regardless, and [method@Executor.parallel_for] always does.
  *
  * It is an error to use this in a process that hosts GJS.
  */
