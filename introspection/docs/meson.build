@@ -13,6 +13,7 @@ manual_pages = [
   'performance.md',
   'packaging.md',
   'architecture.md',
+  'changelog.md',
 ]
 manual_images = ['admission.svg', 'performance.svg', 'states.svg', 'thumbnails.png']
 
