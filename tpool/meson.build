@@ -1,154 +1,112 @@
-# One folder for each layer. Each includes only from those before it.
-layers = {
-  'base': {
-    'headers': ['tp-enums.h', 'tp-executor-error.h', 'tp-types.h'],
-    'sources': [
-      'tp-block.c',
-      'tp-executor-error.c',
-      'tp-fork.c',
-      'tp-spawn.c',
-      'tp-spin.c',
-      'tp-text.c',
-      'tp-turn.c',
-      'tp-wait-check.c',
-      'tp-waiter.c',
-      'tp-watch.c',
-    ],
-  },
-  'ctl': {},
-  'queue': {
-    'sources': [
-      'tp-work-queue-serve.c',
-      'tp-work-queue.c',
-    ],
-  },
-  'future': {
-    'headers': ['tp-future.h'],
-    'sources': [
-      'tp-future-result.c',
-      'tp-future-slab.c',
-      'tp-future-times.c',
-      'tp-future.c',
-    ],
-  },
-  'core': {
-    'headers': ['tp-future-control.h', 'tp-worker.h'],
-    'sources': [
-      'tp-core-admit.c',
-      'tp-core-settings.c',
-      'tp-core-shutdown.c',
-      'tp-core-staff.c',
-      'tp-core-stall.c',
-      'tp-core-track.c',
-      'tp-core-watch.c',
-      'tp-core.c',
-      'tp-future-cancel.c',
-      'tp-future-search.c',
-      'tp-future-wait.c',
-      'tp-run.c',
-      'tp-worker-loop.c',
-      'tp-worker.c',
-    ],
-  },
-  'delivery': {
-    'headers': ['tp-future-cancellable.h'],
-    'sources': [
-      'tp-delivery-source.c',
-      'tp-delivery.c',
-      'tp-future-cancellable.c',
-      'tp-home.c',
-      'tp-mailbox.c',
-      'tp-route.c',
-    ],
-  },
-  'object': {
-    'headers': ['tp-executor.h', 'tp-task.h'],
-    'sources': [
-      'tp-async-timeout.c',
-      'tp-async.c',
-      'tp-executor-counters.c',
-      'tp-executor-properties.c',
-      'tp-executor-reject.c',
-      'tp-executor-shutdown.c',
-      'tp-executor-submit.c',
-      'tp-executor.c',
-      'tp-owner.c',
-      'tp-task-options.c',
-      'tp-task-run.c',
-      'tp-task-wrap.c',
-      'tp-task.c',
-    ],
-  },
-  'compose': {
-    'headers': [
-      'tp-binding.h',
-      'tp-caller.h',
-      'tp-chain.h',
-      'tp-close.h',
-      'tp-combine.h',
-      'tp-dump.h',
-      'tp-future-async.h',
-      'tp-gtask.h',
-      'tp-invoke.h',
-      'tp-map.h',
-      'tp-parallel-for.h',
-      'tp-room.h',
-      'tp-submit-task.h',
-      'tp-task-group.h',
-    ],
-    'sources': [
-      'tp-binding.c',
-      'tp-caller.c',
-      'tp-chain.c',
-      'tp-close.c',
-      'tp-combine.c',
-      'tp-dump.c',
-      'tp-future-async.c',
-      'tp-gtask.c',
-      'tp-invoke.c',
-      'tp-join.c',
-      'tp-launch.c',
-      'tp-ledger.c',
-      'tp-limiter.c',
-      'tp-map.c',
-      'tp-parallel-for.c',
-      'tp-room.c',
-      'tp-submission.c',
-      'tp-submit-task.c',
-      'tp-task-group-members.c',
-      'tp-task-group.c',
-      'tp-tie.c',
-      'tp-timers.c',
-    ],
-  },
-  'tasks': {
-    'headers': ['tp-checksum-task.h', 'tp-context-task.h', 'tp-script-error.h', 'tp-script-task.h'],
-    'sources': [
-      'tp-checksum-task.c',
-      'tp-context-task.c',
-      'tp-script-child.c',
-      'tp-script-error.c',
-      'tp-script-task.c',
-      'tp-script-wire.c',
-    ],
-  },
-}
+tpool_headers = files(
+  'tp-bindings.h',
+  'tp-checksum-task.h',
+  'tp-context-task.h',
+  'tp-enums.h',
+  'tp-executor.h',
+  'tp-future.h',
+  'tp-map.h',
+  'tp-script-task.h',
+  'tp-task-group.h',
+  'tp-task.h',
+  'tp-types.h',
+  'tp-worker.h',
+)
+
+tpool_sources = files(
+  'util/tp-block.c',
+  'util/tp-spin.c',
+  'util/tp-text.c',
+  'util/tp-wait-check.c',
+  'util/tp-waiter.c',
+  'util/tp-watch.c',
+
+  'platform/tp-fork.c',
+  'platform/tp-spawn.c',
+  'platform/tp-thread.c',
+
+  'queue/tp-work-queue-serve.c',
+  'queue/tp-work-queue.c',
+
+  'future/tp-chain.c',
+  'future/tp-combine.c',
+  'future/tp-future-async.c',
+  'future/tp-future-cancel.c',
+  'future/tp-future-cancellable.c',
+  'future/tp-future-result.c',
+  'future/tp-future-search.c',
+  'future/tp-future-slab.c',
+  'future/tp-future-times.c',
+  'future/tp-future-wait.c',
+  'future/tp-future.c',
+
+  'executor/tp-close.c',
+  'executor/tp-dump.c',
+  'executor/tp-executor-counters.c',
+  'executor/tp-executor-error.c',
+  'executor/tp-executor-properties.c',
+  'executor/tp-executor-reject.c',
+  'executor/tp-executor-shutdown.c',
+  'executor/tp-executor-submit.c',
+  'executor/tp-executor.c',
+  'executor/tp-pool-admit.c',
+  'executor/tp-pool-settings.c',
+  'executor/tp-pool-shutdown.c',
+  'executor/tp-pool-staff.c',
+  'executor/tp-pool-stall.c',
+  'executor/tp-pool-track.c',
+  'executor/tp-pool-watch.c',
+  'executor/tp-pool.c',
+  'executor/tp-room.c',
+  'executor/tp-run.c',
+  'executor/tp-timers.c',
+  'executor/tp-worker-loop.c',
+  'executor/tp-worker.c',
+
+  'context/tp-async-timeout.c',
+  'context/tp-async.c',
+  'context/tp-delivery-source.c',
+  'context/tp-delivery.c',
+  'context/tp-home.c',
+  'context/tp-mailbox.c',
+  'context/tp-owner.c',
+  'context/tp-route.c',
+
+  'task/tp-join.c',
+  'task/tp-launch.c',
+  'task/tp-ledger.c',
+  'task/tp-limiter.c',
+  'task/tp-submission.c',
+  'task/tp-submit-task.c',
+  'task/tp-task-group-members.c',
+  'task/tp-task-group.c',
+  'task/tp-task-options.c',
+  'task/tp-task-run.c',
+  'task/tp-task-wrap.c',
+  'task/tp-task.c',
+  'task/tp-tie.c',
+
+  'batch/tp-invoke.c',
+  'batch/tp-map.c',
+  'batch/tp-parallel-for.c',
+
+  'builtin/tp-checksum-task.c',
+  'builtin/tp-context-task.c',
+  'builtin/tp-gtask.c',
+  'builtin/tp-script-child.c',
+  'builtin/tp-script-error.c',
+  'builtin/tp-script-task.c',
+  'builtin/tp-script-wire.c',
+
+  'bindings/tp-binding.c',
+  'bindings/tp-caller.c',
+  'bindings/tp-turn.c',
+)
 
 header_subdir = api_name / 'tpool'
 header_dir = get_option('includedir') / header_subdir
 
-tpool_headers = []
-tpool_sources = []
-foreach layer, parts : layers
-  foreach header : parts.get('headers', [])
-    tpool_headers += files(layer / header)
-    install_headers(layer / header, subdir: header_subdir / layer)
-  endforeach
-  foreach source : parts.get('sources', [])
-    tpool_sources += files(layer / source)
-  endforeach
-endforeach
-install_headers('tpool.h', subdir: header_subdir)
+install_headers('tpool.h', tpool_headers, subdir: header_subdir)
 
 version_parts = meson.project_version().split('.')
 tpool_version_h = configure_file(
@@ -164,7 +122,7 @@ tpool_version_h = configure_file(
 )
 
 # The program of a script task's child, as a C string. A plain '?' could start a trigraph.
-script_host = import('fs').read('tasks/tp-script-host.js')
+script_host = import('fs').read('builtin/tp-script-host.js')
 script_host = script_host.replace('\\', '\\\\').replace('\n', '\\n')
 script_host = script_host.replace('"', '\\"').replace('?', '\\?')
 configure_file(
@@ -173,8 +131,8 @@ configure_file(
 )
 
 tpool_enums = gnome.mkenums_simple('tp-enum-types',
-  sources: files('base/tp-enums.h', 'base/tp-executor-error.h', 'tasks/tp-script-error.h'),
-  header_prefix: '#include <tpool/base/tp-types.h>',
+  sources: files('tp-enums.h', 'tp-script-task.h'),
+  header_prefix: '#include <tpool/tp-types.h>',
   decorator: 'TPOOL_EXPORT',
   install_header: true,
   install_dir: header_dir,
@@ -189,7 +147,7 @@ if get_option('optimization') not in ['0', 'g']
 endif
 
 # The generated source includes the headers of the enumerations by their bare names.
-tpool_inc = [root_inc, include_directories('base', 'tasks')]
+tpool_inc = [root_inc, include_directories('.')]
 tpool_deps = [gio_dep, threads_dep, sysprof_dep]
 
 libtpool = library(api_name, tpool_sources, tpool_enums,

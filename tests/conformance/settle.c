@@ -5,18 +5,18 @@
 
 #include "conformance.h"
 
-#include "tpool/object/tp-executor-private.h"
+#include "tpool/executor/tp-executor-private.h"
 
 /* Needs the lock. */
 static gboolean
-sleepers_will_stay (TpCore *core)
+sleepers_will_stay (TpPool *pool)
 {
   gboolean may_retire =
-      core->allow_core_timeout || tp_core_count_workers (core) > tp_relaxed_load (&core->core_size);
+      pool->allow_core_timeout || tp_pool_count_workers (pool) > tp_relaxed_load (&pool->core_size);
 
   /* GAsyncQueue subtracts its sleepers from its length, so this says that it is empty. */
-  return g_async_queue_length_unlocked (core->queue.batches) == -(int) core->queue.n_sleeping &&
-         !(may_retire && core->keep_alive == AT_ONCE);
+  return g_async_queue_length_unlocked (pool->queue.batches) == -(int) pool->queue.n_sleeping &&
+         !(may_retire && pool->keep_alive == AT_ONCE);
 }
 
 /* Whether no thread of @executor will move before the caller's next call. @n_at_gate workers were
@@ -24,14 +24,14 @@ sleepers_will_stay (TpCore *core)
 gboolean
 has_settled (TpExecutor *executor, guint n_at_gate)
 {
-  TpCore *core = tp_executor_get_core (executor);
+  TpPool *pool = tp_executor_get_pool (executor);
   gboolean is_settled;
 
-  tp_core_lock (core);
-  is_settled = core->workers.length == n_at_gate + core->queue.n_sleeping &&
-               (core->queue.n_sleeping == 0 || sleepers_will_stay (core)) &&
-               (tp_core_get_state (core) < TP_RUN_STATE_TIDYING || core->has_terminated);
-  tp_work_queue_unlock (&core->queue);
+  tp_pool_lock (pool);
+  is_settled = pool->workers.length == n_at_gate + pool->queue.n_sleeping &&
+               (pool->queue.n_sleeping == 0 || sleepers_will_stay (pool)) &&
+               (tp_pool_get_state (pool) < TP_RUN_STATE_TIDYING || pool->has_terminated);
+  tp_work_queue_unlock (&pool->queue);
 
   return is_settled;
 }

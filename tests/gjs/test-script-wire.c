@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "test-support.h"
-#include "tpool/tasks/tp-script-wire-private.h"
+#include "tpool/builtin/tp-script-wire-private.h"
 
 #define RS "\x1e"
 

@@ -30,7 +30,7 @@ inline end_task (task)
 
 /* Termination */
 
-/* tp_core_unlock() with tp_core_try_terminate(). One thread alone goes on from TIDYING. */
+/* tp_pool_unlock() with tp_pool_try_terminate(). One thread alone goes on from TIDYING. */
 inline core_unlock ()
 {
   if
@@ -155,7 +155,7 @@ inline admit (task)
 #endif
 }
 
-/* tp_core_take(), as a cancellation uses it. */
+/* tp_pool_take(), as a cancellation uses it. */
 inline cancel (task)
 {
   lock ();
@@ -195,7 +195,7 @@ inline staff ()
 
 /* Changes from outside */
 
-/* The end of tp_core_configure(). */
+/* The end of tp_pool_configure(). */
 inline announce_setting ()
 {
   wake_all ();

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* tpool/core/tp-worker-loop.c. The names are those of the C functions. */
+/* tpool/executor/tp-worker-loop.c. The names are those of the C functions. */
 
 inline set_idle (value)
 {

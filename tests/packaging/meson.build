@@ -18,16 +18,6 @@ if get_option('default_library') == 'shared'
   )
 endif
 
-layer_names = []
-foreach layer, _ : layers
-  layer_names += layer
-endforeach
-test('layers', find_program('test-layers.py'),
-  args: [meson.project_source_root() / 'tpool', layer_names],
-  suite: 'packaging',
-  timeout: 120,
-)
-
 test('install', find_program('test-install.sh'),
   args: have_introspection ? languages : ['c'],
   env: tools,

@@ -86,7 +86,7 @@ class Headers(unittest.TestCase):
         ''', '-xc')
 
     def test_refuse_direct_inclusion(self):
-        headers = [str(path.relative_to(ROOT)) for path in ROOT.glob('tpool/*/*.h')
+        headers = [str(path.relative_to(ROOT)) for path in ROOT.glob('tpool/tp-*.h')
                    if not path.name.endswith('-private.h')]
         umbrella = (ROOT / 'tpool/tpool.h').read_text(encoding='utf-8')
         for header in [*headers, 'tpool/tp-version.h', 'tpool/tp-enum-types.h']:

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "test-support.h"
-#include "tpool/base/tp-util-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #define MAX_WORKERS 4
 #define MAX_CAPACITY 8

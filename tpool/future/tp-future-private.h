@@ -16,10 +16,10 @@
 
 #pragma once
 
-#include "tpool/base/tp-message-private.h"
-#include "tpool/base/tp-watch-private.h"
-#include "tpool/future/tp-future.h"
 #include "tpool/queue/tp-batch-private.h"
+#include "tpool/tp-future.h"
+#include "tpool/util/tp-message-private.h"
+#include "tpool/util/tp-watch-private.h"
 
 /* The bits of TpFuture.word. All changes are sequentially consistent, and readers acquire: who sees
  * an outcome sees its result. */
@@ -43,7 +43,7 @@ enum
   TP_FUTURE_INTERRUPTED = 1 << 12, /* the cancellable is cancelled, or will be made so */
   TP_FUTURE_REVOKED = 1 << 13,     /* to be delivered as cancelled, whatever the outcome */
   TP_FUTURE_REFUSED = 1 << 14,     /* its submission failed, so there is nobody to tell */
-  TP_FUTURE_TRACKED = 1 << 15,     /* its pool knows of it; see tp_core_track() */
+  TP_FUTURE_TRACKED = 1 << 15,     /* its pool knows of it; see tp_pool_track() */
   TP_FUTURE_ENGAGED = 1 << 16,     /* it has started something on the context that it needs */
   TP_FUTURE_DEFERRED = 1 << 17,    /* it found no room, and was parked to wait for some */
 
@@ -66,13 +66,13 @@ enum
   TP_FUTURE_EVENT_FINISHED = 1 << 1,
 };
 
-typedef struct _TpCore TpCore;
+typedef struct _TpPool TpPool;
 typedef struct _TpRoute TpRoute;
 
 /* Where a future runs and where it goes afterwards. The layers below fill it in. */
 struct _TpRoute
 {
-  TpCore *core; /* or NULL; alive as long as the future has not finished */
+  TpPool *pool; /* or NULL; alive as long as the future has not finished */
 
   /* For homebound futures. */
   void (*send) (TpRoute *route, TpFuture *future);

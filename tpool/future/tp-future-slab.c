@@ -2,7 +2,7 @@
 
 #include "tpool/future/tp-future-slab-private.h"
 
-#include "tpool/base/tp-block-private.h"
+#include "tpool/util/tp-block-private.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED

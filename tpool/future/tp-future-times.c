@@ -4,7 +4,7 @@
 
 #include "tpool/future/tp-future-private.h"
 
-#include "tpool/base/tp-trace-private.h"
+#include "tpool/platform/tp-trace-private.h"
 
 /* For a future that is not shared yet. */
 void

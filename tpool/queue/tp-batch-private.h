@@ -9,9 +9,9 @@
 
 #pragma once
 
-#include "tpool/base/tp-spin-private.h"
-#include "tpool/base/tp-types.h"
-#include "tpool/base/tp-util-private.h"
+#include "tpool/tp-types.h"
+#include "tpool/util/tp-spin-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #define TP_BATCH_SIZE 512
 #define TP_BATCH_WORD_BITS (8 * (guint) sizeof (gulong))

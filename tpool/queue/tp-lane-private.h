@@ -4,8 +4,8 @@
 
 #pragma once
 
-#include "tpool/base/tp-block-private.h"
 #include "tpool/queue/tp-work-queue-private.h"
+#include "tpool/util/tp-block-private.h"
 
 /* GAsyncQueue cannot wake its sleepers without giving them something. */
 #define TP_WAKE_ITEM(queue) ((gpointer) (queue))

@@ -17,8 +17,8 @@
 
 #pragma once
 
-#include "tpool/base/tp-enums.h"
 #include "tpool/queue/tp-batch-private.h"
+#include "tpool/tp-enums.h"
 
 #define TP_N_PRIORITIES 5
 

@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* invoke_all and invoke_any: submit a batch, wait for it, and cancel the rest. */
+
+#include "tpool/tp-executor.h"
+
+#include "tpool/future/tp-combine-private.h"
+#include "tpool/task/tp-submission-private.h"
+#include "tpool/util/tp-waiter-private.h"
+
+static gboolean
+are_tasks (TpTask *const *tasks, guint n_tasks)
+{
+  for (guint i = 0; i < n_tasks; i++)
+    if (!TP_IS_TASK (tasks[i]))
+      return FALSE;
+
+  return TRUE;
+}
+
+static void
+cancel_rest (GPtrArray *futures)
+{
+  g_autoptr (GPtrArray) rest = g_ptr_array_new ();
+
+  for (guint i = 0; i < futures->len; i++)
+    if (!tp_future_is_done (futures->pdata[i]))
+      g_ptr_array_add (rest, futures->pdata[i]);
+
+  tp_future_cancel_all (rest);
+}
+
+/* For invoke_any, a loser's failure is to be expected, and is no reason for a warning. */
+static void
+excuse_failures (GPtrArray *futures)
+{
+  for (guint i = 0; i < futures->len; i++)
+    tp_future_get_error (futures->pdata[i]);
+}
+
+static GError *
+new_timeout_error (void)
+{
+  return g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "No task has succeeded in time");
+}
+
+static gboolean
+has_winner (GPtrArray *futures)
+{
+  for (guint i = 0; i < futures->len; i++)
+    if (tp_future_get_state (futures->pdata[i]) == TP_TASK_STATE_SUCCEEDED)
+      return TRUE;
+
+  return FALSE;
+}
+
+/* Under caller-runs or block, submitting takes time, and the batch may be decided part of the way
+ * through. After a winner the other tasks are left out; after the deadline they are cancelled. */
+static GPtrArray *
+submit_batch (TpExecutor *self,
+              TpCombineMode mode,
+              TpTask *const *tasks,
+              guint n_tasks,
+              gint64 deadline,
+              GCancellable *cancellable,
+              GError **error)
+{
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_full (n_tasks, (GDestroyNotify) tp_future_unref);
+
+  for (guint i = 0; i < n_tasks; i++)
+    {
+      TpSchedule schedule = { tp_task_get_delay (tasks[i]),
+                              .admit_by = deadline != TP_NEVER ? deadline : 0 };
+      TpFuture *future = NULL;
+
+      if (tp_wait_may_go_on (TP_NEVER, cancellable, error))
+        future = tp_submit (self, tasks[i], &schedule, cancellable, NULL, error);
+      if (future == NULL)
+        {
+          cancel_rest (futures);
+          return NULL;
+        }
+
+      g_ptr_array_add (futures, future);
+      if (mode == TP_COMBINE_ANY && tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
+        break;
+    }
+
+  if (mode == TP_COMBINE_ANY && n_tasks > 0 && tp_deadline_has_passed (deadline) &&
+      !has_winner (futures))
+    {
+      cancel_rest (futures);
+      excuse_failures (futures);
+      g_propagate_error (error, new_timeout_error ());
+      return NULL;
+    }
+
+  return g_steal_pointer (&futures);
+}
+
+static TpFuture *
+combine (TpCombineMode mode, GPtrArray *futures)
+{
+  return tp_future_combine (mode, (TpFuture **) futures->pdata, futures->len);
+}
+
+/* Blocking */
+
+/**
+ * tp_executor_invoke_all:
+ * @self: an executor
+ * @tasks: (array length=n_tasks) (transfer none): the tasks
+ * @n_tasks: how many there are
+ * @timeout: how long to wait for all, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait, and cancels the tasks
+ * @error: why a task was refused, or why the wait failed
+ *
+ * Runs tasks, and blocks until all have ended or the time is up.
+ *
+ * As in Java, neither a failed task nor the timeout is an error: the tasks that
+ * have not ended in time are cancelled, and each future tells its own outcome.
+ * On an error, too, the tasks that were submitted are cancelled.
+ *
+ * On a worker it waits as [method@Future.wait] does.
+ *
+ * Returns: (transfer container) (element-type TpFuture): the futures, in the
+ *   order of @tasks and all ended; or %NULL on error
+ */
+GPtrArray *
+tp_executor_invoke_all (TpExecutor *self,
+                        TpTask *const *tasks,
+                        guint n_tasks,
+                        GTimeSpan timeout,
+                        GCancellable *cancellable,
+                        GError **error)
+{
+  gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (GPtrArray) futures = NULL;
+  g_autoptr (GError) failure = NULL;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
+  g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
+
+  futures = submit_batch (self, TP_COMBINE_ALL_ENDED, tasks, n_tasks, deadline, cancellable, error);
+  if (futures == NULL)
+    return NULL;
+
+  for (guint i = 0; i < futures->len && failure == NULL; i++)
+    tp_future_await (futures->pdata[i], deadline, cancellable, &failure);
+  cancel_rest (futures);
+
+  if (failure == NULL)
+    g_cancellable_set_error_if_cancelled (cancellable, &failure);
+  if (failure == NULL || g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    return g_steal_pointer (&futures);
+
+  g_propagate_error (error, g_steal_pointer (&failure));
+
+  return NULL;
+}
+
+typedef struct
+{
+  TpWatch ended;
+  TpFuture *combined;
+  GPtrArray *futures;
+  TpCombineMode mode;
+} Batch;
+
+static void
+batch_ended (TpWatch *watch)
+{
+  g_autofree Batch *batch = (Batch *) watch;
+
+  cancel_rest (batch->futures);
+  if (batch->mode == TP_COMBINE_ANY)
+    excuse_failures (batch->futures);
+
+  g_ptr_array_unref (batch->futures);
+  tp_future_unref (batch->combined);
+}
+
+/* Whichever thread ends @combined cancels the rest, one that is running in place included. */
+static void
+cancel_rest_after (TpFuture *combined, TpCombineMode mode, GPtrArray *futures)
+{
+  Batch *batch = g_new0 (Batch, 1);
+
+  batch->combined = tp_future_ref (combined);
+  batch->futures = g_ptr_array_ref (futures);
+  batch->mode = mode;
+  tp_future_watch (combined, tp_watch_init (&batch->ended, TP_FUTURE_EVENT_ENDED, batch_ended));
+}
+
+/**
+ * tp_executor_invoke_any:
+ * @self: an executor
+ * @tasks: (array length=n_tasks) (transfer none): the tasks; at least one
+ * @n_tasks: how many there are
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait, and cancels the tasks
+ * @error: the error of the last task to end, if none has succeeded; or why a
+ *   task was refused, or why the wait failed
+ *
+ * Runs tasks, and blocks until one has succeeded. The others are cancelled.
+ *
+ * On a worker it waits as [method@Future.wait] does.
+ *
+ * Returns: (transfer full): a future with the result of the first task to
+ *   succeed, or %NULL on error
+ */
+TpFuture *
+tp_executor_invoke_any (TpExecutor *self,
+                        TpTask *const *tasks,
+                        guint n_tasks,
+                        GTimeSpan timeout,
+                        GCancellable *cancellable,
+                        GError **error)
+{
+  gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (GPtrArray) futures = NULL;
+  g_autoptr (TpFuture) first = NULL;
+  gboolean succeeded;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
+  g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
+
+  futures = submit_batch (self, TP_COMBINE_ANY, tasks, n_tasks, deadline, cancellable, error);
+  if (futures == NULL)
+    return NULL;
+
+  first = combine (TP_COMBINE_ANY, futures);
+  cancel_rest_after (first, TP_COMBINE_ANY, futures);
+
+  for (guint i = 0; i < futures->len && deadline == TP_NEVER; i++)
+    if (!tp_future_is_done (first) && !g_cancellable_is_cancelled (cancellable))
+      tp_future_run_in_place (futures->pdata[i]);
+
+  succeeded =
+      tp_future_await (first, deadline, cancellable, error) && tp_future_propagate (first, error);
+
+  /* The thread that ended it may not have got this far yet. */
+  tp_future_cancel (first, FALSE);
+  cancel_rest (futures);
+
+  return succeeded ? g_steal_pointer (&first) : NULL;
+}
+
+/* Asynchronous */
+
+static void
+all_timed_out (gpointer combined, gpointer futures)
+{
+  cancel_rest (futures);
+}
+
+static void
+any_timed_out (gpointer combined, gpointer futures)
+{
+  tp_future_abort (combined, TP_TASK_STATE_CANCELLED, new_timeout_error ());
+}
+
+static void
+invoke_async (TpAsyncCall *call,
+              TpCombineMode mode,
+              TpTask *const *tasks,
+              guint n_tasks,
+              GTimeSpan timeout,
+              GCancellable *cancellable)
+{
+  TpPool *pool = tp_executor_get_pool (call->source_object);
+  gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (GPtrArray) futures = NULL;
+  g_autoptr (TpFuture) combined = NULL;
+  GError *error = NULL;
+
+  futures = submit_batch (call->source_object, mode, tasks, n_tasks, deadline, cancellable, &error);
+  if (futures == NULL)
+    {
+      tp_async_call_with_error (call, pool, error);
+      return;
+    }
+
+  call->items = futures;
+  combined = combine (mode, futures);
+  cancel_rest_after (combined, mode, futures);
+  tp_async_add_timeout (combined, deadline, mode == TP_COMBINE_ANY ? any_timed_out : all_timed_out,
+                        futures);
+  tp_async_call_when_ended (call, combined, pool, cancellable);
+}
+
+/**
+ * tp_executor_invoke_all_async:
+ * @self: an executor
+ * @tasks: (array length=n_tasks) (transfer none): the tasks
+ * @n_tasks: how many there are
+ * @timeout: how long to wait for all, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait, and cancels the tasks
+ * @callback: (scope async) (closure user_data) (nullable): called on the caller's thread-default
+ *   main context
+ * @user_data: data for @callback
+ *
+ * Like [method@Executor.invoke_all], without blocking.
+ */
+void
+tp_executor_invoke_all_async (TpExecutor *self,
+                              TpTask *const *tasks,
+                              guint n_tasks,
+                              GTimeSpan timeout,
+                              GCancellable *cancellable,
+                              GAsyncReadyCallback callback,
+                              gpointer user_data)
+{
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+  g_return_if_fail (are_tasks (tasks, n_tasks));
+
+  invoke_async (&(TpAsyncCall){ self, tp_executor_invoke_all_async, callback, user_data },
+                TP_COMBINE_ALL_ENDED, tasks, n_tasks, timeout, cancellable);
+}
+
+static gpointer
+copy_for_delivery (gconstpointer future, gpointer data)
+{
+  return tp_future_ref_for_delivery ((TpFuture *) future);
+}
+
+/**
+ * tp_executor_invoke_all_finish:
+ * @self: an executor
+ * @result: what the callback was given
+ * @error: why a task was refused, or that the call was cancelled
+ *
+ * Gets the outcome of [method@Executor.invoke_all_async].
+ *
+ * Returns: (transfer container) (element-type TpFuture): the futures, in the
+ *   order of the tasks and all ended; or %NULL on error
+ */
+GPtrArray *
+tp_executor_invoke_all_finish (TpExecutor *self, GAsyncResult *result, GError **error)
+{
+  if (tp_async_finish (result, self, tp_executor_invoke_all_async, error) == NULL)
+    return NULL;
+
+  return g_ptr_array_copy (tp_async_get_items (result), copy_for_delivery, NULL);
+}
+
+/**
+ * tp_executor_invoke_any_async:
+ * @self: an executor
+ * @tasks: (array length=n_tasks) (transfer none): the tasks; at least one
+ * @n_tasks: how many there are
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait, and cancels the tasks
+ * @callback: (scope async) (closure user_data) (nullable): called on the caller's thread-default
+ *   main context
+ * @user_data: data for @callback
+ *
+ * Like [method@Executor.invoke_any], without blocking.
+ */
+void
+tp_executor_invoke_any_async (TpExecutor *self,
+                              TpTask *const *tasks,
+                              guint n_tasks,
+                              GTimeSpan timeout,
+                              GCancellable *cancellable,
+                              GAsyncReadyCallback callback,
+                              gpointer user_data)
+{
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+  g_return_if_fail (are_tasks (tasks, n_tasks));
+
+  invoke_async (&(TpAsyncCall){ self, tp_executor_invoke_any_async, callback, user_data },
+                TP_COMBINE_ANY, tasks, n_tasks, timeout, cancellable);
+}
+
+/**
+ * tp_executor_invoke_any_finish:
+ * @self: an executor
+ * @result: what the callback was given
+ * @error: as for [method@Executor.invoke_any]
+ *
+ * Gets the outcome of [method@Executor.invoke_any_async].
+ *
+ * Returns: (transfer full): a future with the result of the first task to
+ *   succeed, or %NULL on error
+ */
+TpFuture *
+tp_executor_invoke_any_finish (TpExecutor *self, GAsyncResult *result, GError **error)
+{
+  TpFuture *outcome = tp_async_finish (result, self, tp_executor_invoke_any_async, error);
+
+  return outcome != NULL ? tp_future_ref (outcome) : NULL;
+}

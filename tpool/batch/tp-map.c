@@ -1,0 +1,445 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/tp-map.h"
+
+#include "tpool/future/tp-combine-private.h"
+#include "tpool/task/tp-submission-private.h"
+
+/**
+ * TpMap:
+ *
+ * A lazy stream of results, in the order of their inputs.
+ *
+ * A map takes inputs only as results are asked for, and keeps a *window* of
+ * them under way. Results that were not collected yet count against the window,
+ * so an endless input runs in constant memory. On a full executor it waits for
+ * room instead of being rejected.
+ *
+ * Each result is a future that has ended. One that failed does not stop the
+ * others. Dropping the map cancels what is under way.
+ *
+ * A map has one consumer, and is not for several threads at once.
+ */
+struct _TpMap
+{
+  GObject parent_instance;
+
+  TpExecutor *executor;
+  guint window;
+  TpHome home;
+
+  /* Either a factory, or a source and its work. */
+  TpTaskFactory factory;
+  TpItemSource source;
+  TpFutureFunc work;
+  GDestroyNotify item_destroy;
+  gpointer user_data;
+  GDestroyNotify destroy;
+
+  GQueue futures;
+  guint64 n_taken;
+  gboolean is_exhausted;
+  gboolean is_waiting;
+  TpAsyncCall call;
+  GCancellable *cancellable;
+};
+
+G_DEFINE_FINAL_TYPE (TpMap, tp_map, G_TYPE_OBJECT)
+
+static void
+tp_map_dispose (GObject *object)
+{
+  tp_map_cancel (TP_MAP (object));
+
+  G_OBJECT_CLASS (tp_map_parent_class)->dispose (object);
+}
+
+static void
+tp_map_finalize (GObject *object)
+{
+  TpMap *self = TP_MAP (object);
+
+  tp_home_release (&self->home, self->destroy, self->user_data);
+  tp_home_clear (&self->home);
+  g_clear_object (&self->executor);
+
+  G_OBJECT_CLASS (tp_map_parent_class)->finalize (object);
+}
+
+static void
+tp_map_class_init (TpMapClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = tp_map_dispose;
+  G_OBJECT_CLASS (klass)->finalize = tp_map_finalize;
+}
+
+static void
+tp_map_init (TpMap *self)
+{
+  tp_home_init (&self->home);
+}
+
+static TpMap *
+map_new (TpExecutor *executor, guint window, gpointer user_data, GDestroyNotify destroy)
+{
+  TpMap *self = g_object_new (TP_TYPE_MAP, NULL);
+
+  self->executor = g_object_ref (executor);
+  self->window = window > 0 ? window : 4 * tp_executor_get_parallelism (executor);
+  self->user_data = user_data;
+  self->destroy = destroy;
+
+  return self;
+}
+
+/**
+ * tp_executor_map_items: (skip)
+ * @self: an executor
+ * @window: how many items may be under way, or 0 for four for each worker
+ * @work: what to do with an item, which it gets as its data; it runs on a worker
+ * @item_destroy: (nullable): releases an item, as for [method@Executor.submit]
+ * @source: gives the items
+ * @user_data: data for @source
+ * @destroy: (nullable): releases @user_data
+ *
+ * Makes a map that applies one function to each item of a source.
+ *
+ * Returns: (transfer full): the map
+ */
+TpMap *
+tp_executor_map_items (TpExecutor *self,
+                       guint window,
+                       TpFutureFunc work,
+                       GDestroyNotify item_destroy,
+                       TpItemSource source,
+                       gpointer user_data,
+                       GDestroyNotify destroy)
+{
+  TpMap *map;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
+  g_return_val_if_fail (work != NULL && source != NULL, NULL);
+
+  map = map_new (self, window, user_data, destroy);
+  map->source = source;
+  map->work = work;
+  map->item_destroy = item_destroy;
+
+  return map;
+}
+
+/**
+ * tp_executor_map_tasks:
+ * @self: an executor
+ * @window: how many tasks may be under way, or 0 for four for each worker
+ * @factory: (scope notified) (closure user_data) (destroy destroy): makes the tasks
+ * @user_data: data for @factory
+ * @destroy: (nullable): releases @user_data
+ *
+ * Makes a map that runs each task of a factory, under its own options.
+ *
+ * Returns: (transfer full): the map
+ */
+TpMap *
+tp_executor_map_tasks (TpExecutor *self,
+                       guint window,
+                       TpTaskFactory factory,
+                       gpointer user_data,
+                       GDestroyNotify destroy)
+{
+  TpMap *map;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
+  g_return_val_if_fail (factory != NULL, NULL);
+
+  map = map_new (self, window, user_data, destroy);
+  map->factory = factory;
+
+  return map;
+}
+
+/* The window */
+
+/* A refusal is that input's result. */
+static TpFuture *
+submit_task (TpMap *self, TpTask *task)
+{
+  TpSchedule schedule = { tp_task_get_delay (task), .is_patient = TRUE };
+  GError *error = NULL;
+  TpFuture *future = tp_submit (self->executor, task, &schedule, NULL, NULL, &error);
+
+  return future != NULL ? future : tp_future_new_failed (error);
+}
+
+/* It takes a task to wait for room, so an item becomes one if it has to. */
+static TpFuture *
+submit_item (TpMap *self, gpointer item)
+{
+  g_autoptr (TpFuture) future =
+      tp_executor_new_future (self->executor, 0, self->work, NULL, item, self->item_destroy);
+  TpJob job = tp_future_to_job (future);
+  g_autoptr (TpTask) task = NULL;
+
+  if (tp_executor_wants_times (self->executor))
+    tp_future_record_times (future);
+  if (tp_pool_admit (tp_executor_get_pool (self->executor), &job, TP_LANE_DEFAULT, NULL, NULL) ==
+      TP_ADMISSION_ACCEPTED)
+    return g_steal_pointer (&future);
+
+  task = tp_task_new (self->work, item, g_steal_pointer (&future->destroy));
+  tp_future_mark (future, TP_FUTURE_REFUSED);
+  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+
+  return submit_task (self, task);
+}
+
+static void
+take_input (TpMap *self)
+{
+  g_autoptr (TpTask) task = NULL;
+  gpointer item = NULL;
+
+  if (self->factory != NULL ? (task = self->factory (self->n_taken++, self->user_data)) == NULL
+                            : !self->source (&item, self->user_data))
+    self->is_exhausted = TRUE;
+  else if (!self->is_exhausted)
+    g_queue_push_tail (&self->futures,
+                       task != NULL ? submit_task (self, task) : submit_item (self, item));
+  else if (task == NULL && self->item_destroy != NULL)
+    self->item_destroy (item); /* the source has cancelled the map */
+}
+
+/* A later input could overtake it. */
+static gboolean
+last_awaits_room (TpMap *self)
+{
+  TpFuture *last = g_queue_peek_tail (&self->futures);
+
+  return last != NULL && tp_future_has (last, TP_FUTURE_DEFERRED) &&
+         tp_future_get_state (last) == TP_TASK_STATE_PENDING;
+}
+
+/* Fails if no result can come although there is input left. */
+static gboolean
+fill_window (TpMap *self, GError **error)
+{
+  while (!self->is_exhausted && self->futures.length < self->window && !last_awaits_room (self))
+    {
+      TpAdmission admission = tp_pool_foresee (tp_executor_get_pool (self->executor));
+
+      if (admission != TP_ADMISSION_ACCEPTED && self->futures.length > 0)
+        break;
+
+      if (admission != TP_ADMISSION_ACCEPTED && admission != TP_ADMISSION_SATURATED)
+        {
+          g_propagate_error (error,
+                             tp_executor_new_rejection_error (self->executor, admission, NULL));
+          return FALSE;
+        }
+
+      take_input (self);
+    }
+
+  return TRUE;
+}
+
+static TpFuture *
+pop_result (TpMap *self)
+{
+  g_autoptr (TpFuture) future = g_queue_pop_head (&self->futures);
+
+  return future != NULL ? tp_future_ref_for_delivery (future) : NULL;
+}
+
+static gboolean
+begin_waiting (TpMap *self, GError **error)
+{
+  if (self->is_waiting)
+    {
+      g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_PENDING,
+                           "The map's next result was asked for already");
+      return FALSE;
+    }
+
+  return self->is_waiting = TRUE;
+}
+
+/**
+ * tp_map_cancel:
+ * @self: a map
+ *
+ * Cancels what is under way, and ends the map.
+ */
+void
+tp_map_cancel (TpMap *self)
+{
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+
+  g_return_if_fail (TP_IS_MAP (self));
+
+  self->is_exhausted = TRUE;
+  while (self->futures.length > 0)
+    {
+      g_ptr_array_add (futures, g_queue_pop_head (&self->futures));
+      tp_future_mark (futures->pdata[futures->len - 1], TP_FUTURE_REVOKED);
+    }
+
+  tp_future_cancel_all (futures);
+}
+
+/* Blocking */
+
+static gboolean
+wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  TpPool *pool = tp_executor_get_pool (self->executor);
+  g_autoptr (TpFuture) head = NULL;
+
+  if (!fill_window (self, error))
+    return FALSE;
+  if (self->futures.length == 0)
+    return TRUE;
+
+  head = tp_future_ref (g_queue_peek_head (&self->futures));
+  if (!tp_future_await (head, deadline, cancellable, error))
+    return FALSE;
+
+  /* Otherwise what goes home would pile up for as long as the caller keeps its loop from running. */
+  if (tp_future_has (head, TP_FUTURE_HOMEBOUND))
+    tp_delivery_flush (pool);
+
+  return TRUE;
+}
+
+/**
+ * tp_map_next:
+ * @self: a map
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait
+ * @error: why the wait failed, or %TP_EXECUTOR_ERROR_SHUT_DOWN
+ *
+ * Fills the window, and blocks until the next result is there.
+ *
+ * After a timeout or a cancellation it can be called again, and loses nothing.
+ * On a worker it waits as [method@Future.wait] does. On a thread that holds its
+ * main context, it delivers what the executor has pending there.
+ *
+ * Returns: (transfer full) (nullable): a future that has ended, or %NULL at the
+ *   end of the map and on error
+ */
+TpFuture *
+tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError **error)
+{
+  gboolean succeeded;
+
+  g_return_val_if_fail (TP_IS_MAP (self), NULL);
+  g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), NULL);
+
+  if (g_cancellable_set_error_if_cancelled (cancellable, error) || !begin_waiting (self, error))
+    return NULL;
+
+  succeeded = wait_for_result (self, tp_deadline_after (timeout), cancellable, error);
+  self->is_waiting = FALSE;
+
+  return succeeded ? pop_result (self) : NULL;
+}
+
+/* Asynchronous. While it waits, the map has a reference to itself. */
+
+/* Takes @error, or else the next result. */
+static void
+call_back (TpMap *self, GError *error)
+{
+  g_autoptr (TpFuture) outcome = tp_future_new_promise ();
+  TpAsyncCall call = self->call;
+
+  if (error != NULL)
+    tp_future_take_error (outcome, error);
+  else
+    tp_future_return_pointer (outcome, pop_result (self), (GDestroyNotify) tp_future_unref);
+
+  self->is_waiting = FALSE;
+  g_clear_object (&self->cancellable);
+  tp_async_call_now (&call, outcome);
+  g_object_unref (self);
+}
+
+static void
+result_cb (GObject *source, GAsyncResult *result, gpointer self)
+{
+  GError *error = NULL;
+
+  tp_async_finish (result, NULL, result_cb, &error);
+  call_back (self, error);
+}
+
+static void
+wait_for_result_async (TpMap *self)
+{
+  g_autoptr (TpFuture) ended = NULL;
+  GError *error = NULL;
+
+  if (fill_window (self, &error))
+    {
+      TpFuture *head = g_queue_peek_head (&self->futures);
+
+      ended = tp_future_combine (TP_COMBINE_ALL_ENDED, &head, head != NULL ? 1 : 0);
+    }
+  else
+    ended = tp_future_new_failed (error);
+
+  tp_async_call_when_ended (&(TpAsyncCall){ NULL, result_cb, result_cb, self }, ended,
+                            tp_executor_get_pool (self->executor), self->cancellable);
+}
+
+/**
+ * tp_map_next_async:
+ * @self: a map
+ * @cancellable: (nullable): ends the wait
+ * @callback: (scope async) (closure user_data) (nullable): called on the caller's thread-default
+ *   main context
+ * @user_data: data for @callback
+ *
+ * Like [method@Map.next], without blocking. Ask for one result at a time.
+ */
+void
+tp_map_next_async (TpMap *self,
+                   GCancellable *cancellable,
+                   GAsyncReadyCallback callback,
+                   gpointer user_data)
+{
+  TpAsyncCall call = { self, tp_map_next_async, callback, user_data };
+  GError *error = NULL;
+
+  g_return_if_fail (TP_IS_MAP (self));
+  g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
+
+  if (g_cancellable_set_error_if_cancelled (cancellable, &error) || !begin_waiting (self, &error))
+    {
+      tp_async_call_with_error (&call, tp_executor_get_pool (self->executor), error);
+      return;
+    }
+
+  self->call = call;
+  g_set_object (&self->cancellable, cancellable);
+  wait_for_result_async (g_object_ref (self));
+}
+
+/**
+ * tp_map_next_finish:
+ * @self: a map
+ * @result: what the callback was given
+ * @error: why the wait failed, or %TP_EXECUTOR_ERROR_SHUT_DOWN
+ *
+ * Gets the outcome of [method@Map.next_async].
+ *
+ * Returns: (transfer full) (nullable): a future that has ended, or %NULL at the
+ *   end of the map and on error
+ */
+TpFuture *
+tp_map_next_finish (TpMap *self, GAsyncResult *result, GError **error)
+{
+  TpFuture *outcome = tp_async_finish (result, self, tp_map_next_async, error);
+
+  return outcome != NULL ? tp_future_steal_pointer (outcome) : NULL;
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What a language binding needs in order to put its own kind of future in front of a TpFuture. */
+
+#include "tpool/tp-bindings.h"
+
+#include "tpool/bindings/tp-turn-private.h"
+#include "tpool/executor/tp-executor-private.h"
+#include "tpool/executor/tp-worker-private.h"
+#include "tpool/util/tp-clock-private.h"
+#include "tpool/util/tp-wait-check-private.h"
+
+/**
+ * tp_set_wait_check:
+ * @func: (nullable) (scope notified) (closure user_data) (destroy destroy): the check, or %NULL
+ *   for none
+ * @user_data: data for @func
+ * @destroy: (nullable): releases @user_data when the check is replaced
+ *
+ * Makes the calling thread call @func about every 50 ms while it is blocked in
+ * tpool, so that an interpreter can run its signal handlers. Unset it before the
+ * thread ends.
+ *
+ * If @func returns %FALSE, the wait ends as if its cancellable had been
+ * cancelled, and a submission under the block policy is refused with
+ * %G_IO_ERROR_CANCELLED. A wait that was given no location for its error may go on
+ * regardless, and [method@Executor.parallel_for] always does.
+ *
+ * It is an error to use this in a process that hosts GJS.
+ */
+void
+tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy)
+{
+  tp_detect_gjs ();
+  g_return_if_fail (!tp_hosts_gjs ());
+
+  tp_wait_check_set (func, user_data, destroy);
+}
+
+/**
+ * tp_future_get_current:
+ *
+ * Gets the future of the work that the calling thread is running. Inside a
+ * nested wait, that is the innermost one.
+ *
+ * Returns: (transfer none) (nullable): the future, or %NULL outside such work
+ */
+TpFuture *
+tp_future_get_current (void)
+{
+  return tp_run_get_current ();
+}
+
+/**
+ * tp_future_try_wait:
+ * @future: a future
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @error: why the wait could never end
+ *
+ * Like [method@Future.wait], but it does not read the outcome, and a timeout is
+ * no error, which is costly in a binding. It also takes turns in the interpreter,
+ * as the callbacks of a [struct@Caller] do, and so may return a millisecond late.
+ *
+ * Returns: whether the future has ended
+ */
+gboolean
+tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error)
+{
+  GError *failure = NULL;
+  gboolean has_ended;
+
+  g_return_val_if_fail (future != NULL, FALSE);
+
+  if (timeout == 0 || tp_future_is_done (future))
+    return tp_future_is_done (future);
+
+  tp_turn_pass ();
+  has_ended = tp_future_await (future, tp_deadline_after (timeout), NULL, &failure);
+  tp_turn_await ();
+
+  if (g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    g_error_free (failure);
+  else if (failure != NULL)
+    g_propagate_error (error, failure);
+
+  return has_ended;
+}
+
+typedef struct
+{
+  TpWatch ended;
+  TpFuture *future;
+  TpFutureFunc func;
+  gpointer data;
+  GDestroyNotify destroy;
+} Listener;
+
+static void
+listener_fire (TpWatch *watch)
+{
+  g_autofree Listener *listener = TP_CONTAINER_OF (watch, Listener, ended);
+
+  listener->func (listener->future, listener->data);
+  if (listener->destroy != NULL)
+    listener->destroy (listener->data);
+}
+
+/**
+ * tp_future_when_done:
+ * @future: a future
+ * @func: (scope notified) (closure user_data) (destroy destroy): called once
+ * @user_data: data for @func
+ * @destroy: (nullable): releases @user_data, right after @func
+ *
+ * Calls a function on the thread that ends the future, or inside this call if it
+ * has ended. No main context is involved, and @func should be brief.
+ *
+ * JavaScript cannot be called on any thread, so it is an error to use this in a
+ * process that hosts GJS. Use [method@Future.wait_async] there.
+ */
+void
+tp_future_when_done (TpFuture *future,
+                     TpFutureFunc func,
+                     gpointer user_data,
+                     GDestroyNotify destroy)
+{
+  Listener *listener;
+
+  g_return_if_fail (future != NULL);
+  g_return_if_fail (func != NULL);
+  g_return_if_fail (!tp_hosts_gjs ());
+
+  listener = g_new0 (Listener, 1);
+  listener->future = future;
+  listener->func = func;
+  listener->data = user_data;
+  listener->destroy = destroy;
+  tp_future_watch (future, tp_watch_init (&listener->ended, TP_FUTURE_EVENT_ENDED, listener_fire));
+}
+
+/**
+ * tp_executor_cancel_queued:
+ * @self: an executor
+ *
+ * Cancels every task that waits in the executor, delayed and held-back ones
+ * included. Running work is not interrupted, and new tasks are still taken.
+ */
+void
+tp_executor_cancel_queued (TpExecutor *self)
+{
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+
+  tp_pool_cancel_queued (tp_executor_get_pool (self));
+}

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/context/tp-async-private.h"
+
+static void
+call_copy (TpAsyncCall *call, const TpAsyncCall *source)
+{
+  *call = *source;
+  if (call->source_object != NULL)
+    g_object_ref (call->source_object);
+  if (call->items != NULL)
+    g_ptr_array_ref (call->items);
+}
+
+static void
+call_clear (TpAsyncCall *call)
+{
+  g_clear_pointer (&call->items, g_ptr_array_unref);
+  g_clear_object (&call->source_object);
+}
+
+/* The result object */
+
+#define TP_TYPE_ASYNC_RESULT (tp_async_result_get_type ())
+G_DECLARE_FINAL_TYPE (TpAsyncResult, tp_async_result, TP, ASYNC_RESULT, GObject)
+
+struct _TpAsyncResult
+{
+  GObject parent_instance;
+  TpAsyncCall call;
+  TpFuture *outcome;
+};
+
+static gpointer
+result_get_user_data (GAsyncResult *result)
+{
+  return TP_ASYNC_RESULT (result)->call.user_data;
+}
+
+static GObject *
+result_get_source_object (GAsyncResult *result)
+{
+  gpointer source_object = TP_ASYNC_RESULT (result)->call.source_object;
+
+  return source_object != NULL ? g_object_ref (source_object) : NULL;
+}
+
+static gboolean
+result_is_tagged (GAsyncResult *result, gpointer tag)
+{
+  return TP_ASYNC_RESULT (result)->call.tag == tag;
+}
+
+static void
+async_result_iface_init (GAsyncResultIface *iface)
+{
+  iface->get_user_data = result_get_user_data;
+  iface->get_source_object = result_get_source_object;
+  iface->is_tagged = result_is_tagged;
+}
+
+G_DEFINE_FINAL_TYPE_WITH_CODE (TpAsyncResult,
+                               tp_async_result,
+                               G_TYPE_OBJECT,
+                               G_IMPLEMENT_INTERFACE (G_TYPE_ASYNC_RESULT, async_result_iface_init))
+
+static void
+tp_async_result_finalize (GObject *object)
+{
+  TpAsyncResult *self = TP_ASYNC_RESULT (object);
+
+  call_clear (&self->call);
+  g_clear_pointer (&self->outcome, tp_future_unref);
+
+  G_OBJECT_CLASS (tp_async_result_parent_class)->finalize (object);
+}
+
+static void
+tp_async_result_class_init (TpAsyncResultClass *klass)
+{
+  G_OBJECT_CLASS (klass)->finalize = tp_async_result_finalize;
+}
+
+static void
+tp_async_result_init (TpAsyncResult *self)
+{
+}
+
+GPtrArray *
+tp_async_get_items (GAsyncResult *result)
+{
+  g_return_val_if_fail (TP_IS_ASYNC_RESULT (result), NULL);
+
+  return TP_ASYNC_RESULT (result)->call.items;
+}
+
+/* Gives the outcome, which belongs to @result, if that is a success. */
+TpFuture *
+tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GError **error)
+{
+  TpAsyncResult *self = (TpAsyncResult *) result;
+
+  g_return_val_if_fail (TP_IS_ASYNC_RESULT (result), NULL);
+  g_return_val_if_fail (self->call.source_object == source_object && self->call.tag == tag, NULL);
+
+  return tp_future_propagate (self->outcome, error) ? self->outcome : NULL;
+}
+
+/* Calling back */
+
+/* Making and freeing an object is a quarter of all that run_async() costs, so each thread keeps
+ * one result for the next call. */
+static GPrivate spare_result = G_PRIVATE_INIT (g_object_unref);
+
+static void
+recycle (TpAsyncResult *result)
+{
+  GObject *object = G_OBJECT (result);
+
+  /* Nobody could tell, if there is no other reference, weak reference or attached data. */
+  if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
+    {
+      g_object_unref (result);
+      return;
+    }
+
+  call_clear (&result->call);
+  g_clear_pointer (&result->outcome, tp_future_unref);
+  g_private_replace (&spare_result, result);
+}
+
+/* Only for a message being delivered. */
+void
+tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
+{
+  TpAsyncResult *result;
+
+  if (call->callback == NULL)
+    return;
+
+  result = g_private_get (&spare_result);
+  if (result != NULL)
+    g_private_set (&spare_result, NULL);
+  else
+    result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
+
+  call_copy (&result->call, call);
+  result->outcome = tp_future_ref (outcome);
+  call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
+
+  recycle (result);
+}
+
+typedef struct
+{
+  TpMessage message;
+  TpWatch ended;
+  TpAsyncCall call;
+  TpFuture *operation;
+  TpMailbox *mailbox;
+  GCancellable *cancellable;
+  gulong handler;
+} PendingCall;
+
+static void
+deliver_call (TpMessage *message, gboolean orphaned)
+{
+  g_autofree PendingCall *self = (PendingCall *) message;
+  g_autoptr (TpFuture) outcome = NULL;
+
+  g_clear_signal_handler (&self->handler, self->cancellable);
+  if (g_cancellable_is_cancelled (self->cancellable))
+    tp_future_revoke (self->operation);
+
+  outcome = tp_future_ref_for_delivery (self->operation);
+  if (!orphaned)
+    tp_async_call_now (&self->call, outcome);
+
+  g_clear_object (&self->cancellable);
+  call_clear (&self->call);
+  tp_future_unref (self->operation);
+  tp_mailbox_unref (self->mailbox);
+}
+
+static void
+operation_ended (TpWatch *watch)
+{
+  PendingCall *self = TP_CONTAINER_OF (watch, PendingCall, ended);
+
+  tp_mailbox_post (self->mailbox, &self->message, deliver_call);
+}
+
+/* Calls back on the caller's context, never from inside this call. @cancellable revokes the
+ * operation, and @pool, which may be NULL, can deliver the call without a main loop. */
+void
+tp_async_call_when_ended (const TpAsyncCall *call,
+                          TpFuture *operation,
+                          TpPool *pool,
+                          GCancellable *cancellable)
+{
+  PendingCall *self = g_new0 (PendingCall, 1);
+
+  call_copy (&self->call, call);
+  self->operation = tp_future_ref (operation);
+  self->mailbox = tp_mailbox_obtain (tp_get_caller_context (), pool);
+
+  if (cancellable != NULL)
+    {
+      self->cancellable = g_object_ref (cancellable);
+      self->handler = tp_future_follow (operation, cancellable);
+    }
+
+  tp_future_watch (operation, tp_watch_init (&self->ended, TP_FUTURE_EVENT_ENDED, operation_ended));
+}
+
+/* Takes @error. */
+void
+tp_async_call_with_error (const TpAsyncCall *call, TpPool *pool, GError *error)
+{
+  g_autoptr (TpFuture) failed = tp_future_new_failed (error);
+
+  tp_async_call_when_ended (call, failed, pool, NULL);
+}

@@ -1,0 +1,386 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The rejection policies: what becomes of a job that the pool did not take. */
+
+#include "tpool/executor/tp-executor-private.h"
+
+#include "tpool/executor/tp-worker-private.h"
+#include "tpool/task/tp-task-private.h"
+#include "tpool/tp-enums.h"
+
+/* How long a blocked producer may sleep on while there is room. */
+#define BLOCK_SLACK (2 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct
+{
+  TpExecutor *executor;
+  TpJob job;
+  guint lane;
+  TpAdmission admission;
+  GError *spawn_error;
+  TpTask *task; /* made only if someone is to see it */
+} Rejection;
+
+static void
+rejection_clear (Rejection *rejection)
+{
+  g_clear_error (&rejection->spawn_error);
+  g_clear_object (&rejection->task);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rejection, rejection_clear)
+
+static void
+ensure_task (Rejection *rejection)
+{
+  if (rejection->task == NULL)
+    rejection->task =
+        tp_task_wrap (&rejection->job, &tp_executor_get_private (rejection->executor)->owner.home);
+}
+
+static gboolean
+job_has (const TpJob *job, guint flags)
+{
+  return job->func == NULL && tp_future_has (tp_job_get_future (job), flags);
+}
+
+/* Errors */
+
+static GError *
+new_error (TpExecutor *self, TpExecutorError code, const char *what, const GError *cause)
+{
+  g_autofree char *description = tp_executor_describe (self);
+
+  return g_error_new (TP_EXECUTOR_ERROR, (int) code, "Executor %s %s%s%s", description, what,
+                      cause != NULL ? ": " : "", cause != NULL ? cause->message : "");
+}
+
+GError *
+tp_executor_new_rejection_error (TpExecutor *self, TpAdmission admission, const GError *spawn_error)
+{
+  GError *error = NULL;
+
+  if (!tp_pool_check_process (tp_executor_get_pool (self), &error))
+    return error;
+
+  if (admission == TP_ADMISSION_SHUT_DOWN)
+    return new_error (self, TP_EXECUTOR_ERROR_SHUT_DOWN, "is shut down", NULL);
+  if (admission == TP_ADMISSION_SPAWN_FAILED)
+    return new_error (self, TP_EXECUTOR_ERROR_SPAWN_FAILED, "cannot start a worker", spawn_error);
+
+  return new_error (self, TP_EXECUTOR_ERROR_SATURATED, "has no room for the task", spawn_error);
+}
+
+GError *
+tp_executor_new_room_deadlock_error (TpExecutor *self)
+{
+  return new_error (self, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
+                    "cannot make room while this thread waits for it", NULL);
+}
+
+/* The signal */
+
+typedef struct
+{
+  TpMessage message;
+  TpExecutor *executor;
+  TpTask *task;
+  TpRejectReason reason;
+} RejectionMessage;
+
+static void
+emit_now (TpExecutor *self, TpTask *task, TpRejectReason reason)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+  gboolean was_emitting = atomic_exchange (&priv->is_emitting_rejection, TRUE);
+
+  g_signal_emit (self, tp_executor_rejected_signal, 0, task, reason);
+  atomic_store (&priv->is_emitting_rejection, was_emitting);
+}
+
+static void
+deliver_rejection (TpMessage *message, gboolean orphaned)
+{
+  g_autofree RejectionMessage *self = (RejectionMessage *) message;
+
+  if (!orphaned)
+    emit_now (self->executor, self->task, self->reason);
+
+  g_object_unref (self->task);
+  g_object_unref (self->executor);
+}
+
+/* Counts the rejection, and returns whether it is to be signalled. */
+static gboolean
+record (Rejection *rejection)
+{
+  TpExecutor *self = rejection->executor;
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+
+  if (job_has (&rejection->job, TP_FUTURE_INTERNAL) || rejection->admission == TP_ADMISSION_FORKED)
+    return FALSE;
+
+  atomic_fetch_add (&priv->n_rejected, 1);
+  /* A busy pool is asked about its listeners from the main loop. */
+  tp_pool_note_change (priv->pool, tp_relaxed_load (&priv->pool->owner) == NULL);
+
+  if (TP_EXECUTOR_GET_CLASS (self)->task_rejected == NULL &&
+      !g_signal_has_handler_pending (self, tp_executor_rejected_signal, 0, TRUE))
+    return FALSE;
+
+  ensure_task (rejection);
+
+  return TRUE;
+}
+
+static void
+emit (Rejection *rejection)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (rejection->executor);
+  TpRejectReason reason = (TpRejectReason) rejection->admission;
+  RejectionMessage *message;
+
+  /* A handler that submits again must not recurse without end. */
+  if (tp_home_is_here (&priv->owner.home) && !atomic_load (&priv->is_emitting_rejection))
+    {
+      emit_now (rejection->executor, rejection->task, reason);
+      return;
+    }
+
+  message = g_new (RejectionMessage, 1);
+  message->executor = g_object_ref (rejection->executor);
+  message->task = g_steal_pointer (&rejection->task);
+  message->reason = reason;
+  tp_mailbox_post (priv->mailbox, &message->message, deliver_rejection);
+}
+
+/* The policies. A run is ended before the signal, so that a handler can submit the task again. */
+
+/* Ends the run of a future whose submission fails. Nobody is called back. */
+void
+tp_future_refuse (TpFuture *future, const GError *error)
+{
+  tp_future_mark (future, TP_FUTURE_REFUSED);
+  tp_future_drop (future, TP_TASK_STATE_FAILED, g_error_copy (error));
+}
+
+/* Takes @why, which is NULL for the usual error. */
+static gboolean
+refuse (Rejection *rejection, GError *why, GError **error)
+{
+  TpFuture *future = tp_job_get_future (&rejection->job);
+  gboolean is_heard = record (rejection);
+
+  if (why == NULL && (future != NULL || error != NULL))
+    why = tp_executor_new_rejection_error (rejection->executor, rejection->admission,
+                                           rejection->spawn_error);
+
+  if (future != NULL)
+    tp_future_refuse (future, why);
+  else
+    tp_job_drop (&rejection->job, TP_TASK_STATE_FAILED, NULL);
+
+  if (is_heard)
+    emit (rejection);
+  if (why != NULL)
+    g_propagate_error (error, why);
+
+  return FALSE;
+}
+
+static gboolean
+discard (Rejection *rejection)
+{
+  TpFuture *future = tp_job_get_future (&rejection->job);
+  gboolean is_heard = record (rejection);
+  GError *why = NULL;
+
+  if (future != NULL)
+    why = new_error (rejection->executor, TP_EXECUTOR_ERROR_DISCARDED, "discarded the task", NULL);
+  tp_job_drop (&rejection->job, TP_TASK_STATE_CANCELLED, why);
+
+  if (is_heard)
+    emit (rejection);
+
+  return TRUE;
+}
+
+static gboolean
+run_in_caller (Rejection *rejection)
+{
+  g_autoptr (TpTask) keeps_data = NULL;
+
+  if (record (rejection))
+    {
+      keeps_data = g_object_ref (rejection->task);
+      emit (rejection);
+    }
+
+  tp_run_in_caller (&rejection->job);
+
+  return TRUE;
+}
+
+/* Offers the job to the pool again. */
+static void
+retry (Rejection *rejection, TpEviction *eviction)
+{
+  /* If a custom policy has seen a bare function, a task has its data and must go along. */
+  gboolean is_wrapped = rejection->job.func != NULL && rejection->task != NULL;
+  TpJob job = is_wrapped ? tp_task_unwrap (rejection->task) : rejection->job;
+
+  g_clear_error (&rejection->spawn_error);
+  rejection->admission = tp_pool_admit (tp_executor_get_pool (rejection->executor), &job,
+                                        rejection->lane, eviction, &rejection->spawn_error);
+
+  if (is_wrapped && rejection->admission != TP_ADMISSION_ACCEPTED)
+    job.destroy (job.data);
+}
+
+static gboolean
+discard_oldest (Rejection *rejection, GError **error)
+{
+  TpEviction eviction = { 0 };
+
+  retry (rejection, &eviction);
+
+  if (rejection->admission == TP_ADMISSION_SPAWN_FAILED)
+    return refuse (rejection, NULL, error);
+  if (rejection->admission != TP_ADMISSION_ACCEPTED)
+    return discard (rejection);
+
+  if (eviction.hold.pool != NULL)
+    {
+      g_auto (Rejection) evicted = { rejection->executor, eviction.job,
+                                     .admission = TP_ADMISSION_SATURATED };
+
+      discard (&evicted);
+    }
+  tp_pool_release_hold (&eviction.hold);
+
+  return TRUE;
+}
+
+static gboolean
+retry_is_final (gpointer data)
+{
+  Rejection *rejection = data;
+
+  retry (rejection, NULL);
+
+  return rejection->admission != TP_ADMISSION_SATURATED;
+}
+
+/* Waking a producer for each free slot costs more than a short task does. So at first it waits for a
+ * good deal of room, and only if that is slow to come, for any. */
+static gboolean
+retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  TpPool *pool = tp_executor_get_pool (rejection->executor);
+
+  return tp_pool_wait_until (pool, TP_POOL_EVENT_ROOM | TP_POOL_EVENT_TAKEN_MANY, retry_is_final,
+                             rejection, MIN (deadline, tp_deadline_after (BLOCK_SLACK)),
+                             cancellable, NULL) ||
+         tp_pool_wait_until (pool, TP_POOL_EVENTS_ANY_ROOM, retry_is_final, rejection, deadline,
+                             cancellable, error);
+}
+
+static gboolean
+block (Rejection *rejection, GError **error)
+{
+  TpPool *pool = tp_executor_get_pool (rejection->executor);
+  TpFuture *future = tp_job_get_future (&rejection->job);
+  g_autoptr (GError) failure = NULL;
+  GCancellable *cancellable = NULL;
+  gint64 deadline = TP_NEVER;
+
+  if (tp_pool_needs_caller (pool) ||
+      (tp_future_peek_task (future) != NULL && tp_future_needs_caller (future, NULL)))
+    return refuse (rejection, tp_executor_new_room_deadlock_error (rejection->executor), error);
+
+  /* Only a task can be cancelled before its submission returns. */
+  if (tp_future_peek_task (future) != NULL)
+    {
+      cancellable = tp_future_ensure_cancellable (future);
+      if (tp_future_peek_extra (future)->admit_by != 0)
+        deadline = tp_future_peek_extra (future)->admit_by;
+    }
+
+  if (retry_until_final (rejection, deadline, cancellable, &failure))
+    return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
+
+  /* It is the submitter that was interrupted, by its wait check, and not the task. */
+  if (!g_cancellable_is_cancelled (cancellable) && !tp_deadline_has_passed (deadline))
+    return refuse (rejection, g_steal_pointer (&failure), error);
+
+  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+
+  return TRUE;
+}
+
+TpRejectionPolicy
+tp_executor_real_reject (TpExecutor *self, TpTask *task, TpRejectReason reason)
+{
+  return tp_executor_get_rejection_policy (self);
+}
+
+static TpRejectionPolicy
+choose_policy (Rejection *rejection)
+{
+  TpExecutor *self = rejection->executor;
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
+  TpRejectionPolicy policy;
+
+  if (rejection->admission == TP_ADMISSION_FORKED ||
+      rejection->admission == TP_ADMISSION_SPAWN_FAILED)
+    return TP_REJECTION_POLICY_ABORT;
+
+  if (tp_worker_get_current () != NULL && tp_is_javascript (G_CALLBACK (klass->reject)))
+    return TP_REJECTION_POLICY_ABORT;
+
+  if (klass->reject != tp_executor_real_reject)
+    ensure_task (rejection);
+  policy = klass->reject (self, rejection->task, (TpRejectReason) rejection->admission);
+
+  /* The caller cannot stand in for a worker, nor go past a group's limit. */
+  if (policy == TP_REJECTION_POLICY_CALLER_RUNS &&
+      (job_has (&rejection->job, TP_FUTURE_NEEDS_WORKER) ||
+       (rejection->admission == TP_ADMISSION_SATURATED &&
+        TP_LANE_KIND (rejection->lane) != TP_LANE_READY)))
+    return TP_REJECTION_POLICY_ABORT;
+
+  if (rejection->admission == TP_ADMISSION_SATURATED)
+    return policy;
+
+  if (policy == TP_REJECTION_POLICY_DISCARD_OLDEST || policy == TP_REJECTION_POLICY_CALLER_RUNS)
+    return TP_REJECTION_POLICY_DISCARD;
+
+  return policy == TP_REJECTION_POLICY_BLOCK ? TP_REJECTION_POLICY_ABORT : policy;
+}
+
+/* Takes @job and @spawn_error. Returns whether the submission counts as a success. */
+gboolean
+tp_executor_reject (TpExecutor *self,
+                    const TpJob *job,
+                    guint lane,
+                    TpAdmission admission,
+                    GError *spawn_error,
+                    GError **error)
+{
+  g_auto (Rejection) rejection = { self, *job, lane, admission, spawn_error };
+
+  switch (choose_policy (&rejection))
+    {
+    case TP_REJECTION_POLICY_DISCARD:
+      return discard (&rejection);
+    case TP_REJECTION_POLICY_DISCARD_OLDEST:
+      return discard_oldest (&rejection, error);
+    case TP_REJECTION_POLICY_CALLER_RUNS:
+      return run_in_caller (&rejection);
+    case TP_REJECTION_POLICY_BLOCK:
+      return block (&rejection, error);
+    case TP_REJECTION_POLICY_ABORT:
+    default:
+      return refuse (&rejection, NULL, error);
+    }
+}

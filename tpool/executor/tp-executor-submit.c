@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Submitting functions. Tasks, which have more to them, take the same path from compose/. */
+
+#include "tpool/executor/tp-executor-private.h"
+
+#include "tpool/platform/tp-trace-private.h"
+#include "tpool/task/tp-task-private.h"
+
+/* Takes @job, whatever comes of it. */
+static inline gboolean
+admit (TpExecutor *self, const TpJob *job, guint lane, GError **error)
+{
+  GError *spawn_error = NULL;
+  TpAdmission admission =
+      tp_pool_admit (tp_executor_get_pool (self), job, lane, NULL, &spawn_error);
+
+  if (G_LIKELY (admission == TP_ADMISSION_ACCEPTED))
+    return TRUE;
+
+  return tp_executor_reject (self, job, lane, admission, spawn_error, error);
+}
+
+/* Takes the run of @future. If this fails, the future has been refused. */
+gboolean
+tp_executor_admit_future (TpExecutor *self, TpFuture *future, guint lane, GError **error)
+{
+  TpJob job = tp_future_to_job (future);
+
+  return admit (self, &job, lane, error);
+}
+
+gboolean
+tp_executor_wants_times (TpExecutor *self)
+{
+  return tp_relaxed_load (&tp_executor_get_private (self)->record_times) || tp_trace_is_active ();
+}
+
+/* A future for the calling thread to submit. It has two references; see tp_future_new(). */
+TpFuture *
+tp_executor_new_future (TpExecutor *self,
+                        guint flags,
+                        TpFutureFunc work,
+                        TpFutureFunc done,
+                        gpointer data,
+                        GDestroyNotify destroy)
+{
+  TpRoute *route = tp_route_choose (tp_executor_get_private (self)->mailbox, done != NULL, &flags);
+  TpFuture *future = tp_future_new (route, flags, work, data, destroy);
+
+  future->done = done;
+
+  return future;
+}
+
+/* Submits a bare function's new future, and gives it back unless it is refused. */
+TpFuture *
+tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error)
+{
+  if (G_UNLIKELY (tp_executor_wants_times (self)))
+    tp_future_record_times (future);
+
+  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, error))
+    g_clear_pointer (&future, tp_future_unref);
+
+  return future;
+}
+
+/**
+ * tp_executor_execute: (skip)
+ * @self: an executor
+ * @func: the work
+ * @data: data for @func
+ * @destroy: (nullable): releases @data, on the worker or wherever else the task ends
+ * @error: why the task was refused
+ *
+ * Runs a function on a worker. This is the cheapest way to submit: there is no
+ * result, and no way to wait or cancel.
+ *
+ * @data is released exactly once, even if the task is refused.
+ *
+ * Returns: %FALSE if the task was refused; one that a policy discards was not
+ */
+gboolean
+tp_executor_execute (
+    TpExecutor *self, TpExecuteFunc func, gpointer data, GDestroyNotify destroy, GError **error)
+{
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
+  g_return_val_if_fail (func != NULL, FALSE);
+
+  return admit (self, &(TpJob){ func, data, { destroy } }, TP_LANE_DEFAULT, error);
+}
+
+/**
+ * tp_executor_dispatch: (skip)
+ * @self: an executor
+ * @work: the work, which runs on a worker
+ * @done: (nullable): called on the caller's thread-default main context
+ * @user_data: data for both
+ * @destroy: (nullable): releases @user_data on that context, after @done
+ * @error: why the task was refused
+ *
+ * Like [method@Executor.submit], with a callback for the outcome.
+ *
+ * If the task is accepted, @done is called exactly once, when @work has
+ * returned or will never run, and never from inside this call.
+ *
+ * Returns: (transfer full): the future, or %NULL if the task was refused
+ */
+TpFuture *
+tp_executor_dispatch (TpExecutor *self,
+                      TpFutureFunc work,
+                      TpFutureFunc done,
+                      gpointer user_data,
+                      GDestroyNotify destroy,
+                      GError **error)
+{
+  TpFuture *future;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
+  g_return_val_if_fail (work != NULL, NULL);
+
+  future = tp_executor_new_future (self, 0, work, done, user_data, destroy);
+
+  return tp_executor_submit_future (self, future, error);
+}
+
+/**
+ * tp_executor_submit:
+ * @self: an executor
+ * @work: (scope notified) (closure user_data) (destroy destroy): the work, which runs on a worker
+ * @user_data: data for @work
+ * @destroy: (nullable): releases @user_data
+ * @error: why the task was refused
+ *
+ * Runs a function on a worker, and gives a future for its result.
+ *
+ * @user_data is released exactly once, even if the task is refused. If the
+ * caller holds its thread-default main context, as in any GTK application, that
+ * happens on the context; otherwise it happens on the worker.
+ *
+ * Returns: (transfer full): the future, or %NULL if the task was refused
+ */
+TpFuture *
+tp_executor_submit (
+    TpExecutor *self, TpFutureFunc work, gpointer user_data, GDestroyNotify destroy, GError **error)
+{
+  return tp_executor_dispatch (self, TP_FOR_WORKER (work), NULL, user_data, destroy, error);
+}
+
+/**
+ * tp_executor_remove:
+ * @self: an executor
+ * @task: a task
+ *
+ * Takes a task out of the queue if it has not started, and ends its run as
+ * cancelled. Unlike [method@Task.cancel], this leaves a running task alone.
+ *
+ * Returns: whether the task was waiting in this executor
+ */
+gboolean
+tp_executor_remove (TpExecutor *self, TpTask *task)
+{
+  g_autoptr (TpFuture) future = NULL;
+  g_autoptr (TpPool) pool = NULL;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
+  g_return_val_if_fail (TP_IS_TASK (task), FALSE);
+
+  future = tp_task_get_future (task);
+  pool = future != NULL ? tp_future_ref_pool (future) : NULL;
+  if (pool != tp_executor_get_pool (self))
+    return FALSE;
+
+  /* A task that shares a run is not queued itself. */
+  if (atomic_load (&tp_future_peek_extra (future)->delegate) != NULL)
+    return tp_future_get_state (future) == TP_TASK_STATE_PENDING && tp_future_revoke (future);
+
+  return tp_pool_remove (pool, future);
+}

@@ -1,0 +1,462 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* TpExecutor: the type, its life, and its ties to the pool. */
+
+#include "tpool/executor/tp-executor-private.h"
+
+#include "tpool/task/tp-task-private.h"
+#include "tpool/tp-enum-types.h"
+
+/**
+ * TpExecutor:
+ *
+ * A pool of worker threads with a queue of tasks. It behaves like Java's
+ * `ThreadPoolExecutor`.
+ *
+ * Every method may be called on any thread. No method waits for a task, except
+ * those that say so, and submissions under the caller-runs and block policies.
+ *
+ * Signals and notifications come on the *owner context*: the thread-default
+ * main context at construction. They never come on a worker.
+ *
+ * Unfinished work keeps an executor alive, and idle workers do not. So dropping
+ * the last reference never blocks: the accepted tasks still run, and then the
+ * threads leave.
+ */
+G_DEFINE_TYPE_WITH_PRIVATE (TpExecutor, tp_executor, G_TYPE_OBJECT)
+
+G_STATIC_ASSERT (TP_EXECUTOR_MAX_POOL_SIZE == TP_CTL_MAX_WORKERS);
+
+guint tp_executor_rejected_signal;
+guint tp_executor_terminated_signal;
+
+TpExecutorPrivate *
+tp_executor_get_private (TpExecutor *self)
+{
+  return tp_executor_get_instance_private (self);
+}
+
+/* The pool's hooks */
+
+static gpointer
+ref_owner (gpointer data)
+{
+  return tp_weak_get (((TpExecutorLink *) data)->executor);
+}
+
+static void
+release_user_data (gpointer data, GDestroyNotify destroy, gpointer user_data)
+{
+  TpExecutorLink *link = data;
+
+  if (link->home.context != NULL)
+    tp_home_release (&link->home, destroy, user_data);
+  else
+    destroy (user_data);
+}
+
+static void
+free_link (gpointer data)
+{
+  TpExecutorLink *link = data;
+
+  tp_weak_unref (link->executor);
+  tp_home_clear (&link->home);
+  g_free (link);
+}
+
+static void
+before_execute (gpointer self, TpFuture *future)
+{
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->before_execute) (self, tp_future_peek_task (future));
+}
+
+static void
+after_execute (gpointer self, TpFuture *future, const GError *error)
+{
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->after_execute)
+  (self, tp_future_peek_task (future), error);
+}
+
+static void
+tidy (gpointer self)
+{
+  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->tidy) (self);
+}
+
+static const TpPoolHooks hooks = {
+  .ref_owner = ref_owner,
+  .counters_changed = tp_executor_counters_changed,
+  .release_user_data = release_user_data,
+  .free_data = free_link,
+  .unref_owner = g_object_unref,
+  .before_execute = before_execute,
+  .after_execute = after_execute,
+  .tidy = tidy,
+  .terminated = tp_executor_post_terminated,
+};
+
+/* The owner context */
+
+static void
+attach_to_home (TpExecutorPrivate *priv)
+{
+  priv->mailbox = tp_mailbox_obtain (priv->owner.home.context, priv->pool);
+  tp_mailbox_look_for_listeners (priv->mailbox);
+
+  tp_home_clear (&priv->link->home);
+  if (tp_hosts_gjs ())
+    {
+      tp_home_copy (&priv->link->home, &priv->owner.home);
+      tp_mailbox_adopt_thread (priv->mailbox, FALSE);
+    }
+}
+
+/* The type */
+
+/* These are here for subclasses to chain up to. */
+
+static void
+tp_executor_real_before_execute (TpExecutor *self, TpTask *task)
+{
+}
+
+static void
+tp_executor_real_after_execute (TpExecutor *self, TpTask *task, const GError *error)
+{
+}
+
+static void
+tp_executor_real_tidy (TpExecutor *self)
+{
+}
+
+static void
+tp_executor_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
+{
+  tp_owner_dispatch_properties (&tp_executor_get_private (TP_EXECUTOR (object))->owner,
+                                tp_executor_parent_class, n_pspecs, pspecs);
+}
+
+static void
+tp_executor_constructed (GObject *object)
+{
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (object);
+
+  G_OBJECT_CLASS (tp_executor_parent_class)->constructed (object);
+
+  tp_executor_get_pool (TP_EXECUTOR (object))->has_execute_hooks =
+      klass->before_execute != tp_executor_real_before_execute ||
+      klass->after_execute != tp_executor_real_after_execute;
+}
+
+static void
+tp_executor_dispose (GObject *object)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
+
+  /* Nobody is left to resume it. The backlog takes a new reference, and drops it when it is done. */
+  if (tp_pool_has_paused_work (priv->pool))
+    {
+      tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
+      return;
+    }
+
+  tp_owner_dispose (&priv->owner);
+  if (!priv->is_default)
+    tp_pool_shutdown (priv->pool);
+
+  G_OBJECT_CLASS (tp_executor_parent_class)->dispose (object);
+}
+
+static void
+tp_executor_finalize (GObject *object)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
+
+  /* In case the backlog was done before dispose had returned. */
+  tp_owner_dispose (&priv->owner);
+  tp_pool_shutdown (priv->pool);
+
+  tp_mailbox_unref (priv->mailbox);
+  tp_pool_unref (priv->pool);
+  tp_owner_clear (&priv->owner);
+
+  G_OBJECT_CLASS (tp_executor_parent_class)->finalize (object);
+}
+
+static void
+tp_executor_class_init (TpExecutorClass *klass)
+{
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+
+  object_class->dispatch_properties_changed = tp_executor_dispatch_properties_changed;
+  object_class->constructed = tp_executor_constructed;
+  object_class->dispose = tp_executor_dispose;
+  object_class->finalize = tp_executor_finalize;
+
+  klass->before_execute = tp_executor_real_before_execute;
+  klass->after_execute = tp_executor_real_after_execute;
+  klass->reject = tp_executor_real_reject;
+  klass->tidy = tp_executor_real_tidy;
+
+  tp_executor_install_properties (object_class);
+
+  /**
+   * TpExecutor::task-rejected:
+   * @self: the executor
+   * @task: the task that the workers will not run
+   * @reason: why not
+   *
+   * Emitted once each time that a rejection policy is applied. With
+   * discard-oldest, @task is the one that was dropped. With block, it is emitted
+   * only if the submission fails in the end.
+   *
+   * A bare function comes wrapped in a task, which owns its data. Unless the
+   * caller is running it, the task can be submitted again.
+   *
+   * For a submission on the owner's thread it is emitted inside the call. For
+   * others, and for those made by a handler of this signal, it comes later.
+   */
+  tp_executor_rejected_signal =
+      g_signal_new ("task-rejected", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
+                    G_STRUCT_OFFSET (TpExecutorClass, task_rejected), NULL, NULL, NULL, G_TYPE_NONE,
+                    2, TP_TYPE_TASK, TP_TYPE_REJECT_REASON);
+
+  /**
+   * TpExecutor::terminated:
+   * @self: the executor
+   *
+   * Emitted once on the owner context, when the executor has terminated, after
+   * all else that it had to deliver there. A handler that is connected right after
+   * the shutdown, before that context runs again, is still in time.
+   */
+  tp_executor_terminated_signal = g_signal_new (
+      "terminated", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,
+      G_STRUCT_OFFSET (TpExecutorClass, terminated), NULL, NULL, NULL, G_TYPE_NONE, 0);
+}
+
+static void
+tp_executor_init (TpExecutor *self)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+  guint n_processors =
+      G_PARAM_SPEC_UINT (tp_executor_properties[TP_EXECUTOR_PROP_CORE_POOL_SIZE])->default_value;
+
+  tp_detect_gjs ();
+  tp_owner_init (&priv->owner, self);
+  priv->owner.refresh = tp_executor_notify_counters;
+
+  priv->link = g_new0 (TpExecutorLink, 1);
+  priv->link->executor = tp_weak_ref (tp_owner_get_weak (&priv->owner));
+
+  priv->pool = priv->link->pool = tp_pool_new (&hooks, priv->link);
+  priv->pool->keep_alive = G_TIME_SPAN_MINUTE;
+  atomic_init (&priv->pool->core_size, n_processors);
+  atomic_init (&priv->pool->max_size, n_processors);
+
+  attach_to_home (priv);
+}
+
+/* Constructors */
+
+/**
+ * tp_executor_new:
+ * @core_pool_size: how many workers to keep
+ * @maximum_pool_size: how many there may be; at least 1, and at least @core_pool_size
+ * @keep_alive_time: how long those beyond the core may be idle, in microseconds
+ * @queue_capacity: how many tasks may wait; -1 for any number, 0 for direct hand-off
+ *
+ * Makes an executor. Its threads start when they are needed.
+ *
+ * Returns: (transfer full): the executor
+ */
+TpExecutor *
+tp_executor_new (guint core_pool_size,
+                 guint maximum_pool_size,
+                 GTimeSpan keep_alive_time,
+                 int queue_capacity)
+{
+  g_return_val_if_fail (maximum_pool_size >= 1 && core_pool_size <= maximum_pool_size, NULL);
+  g_return_val_if_fail (keep_alive_time >= -1 && queue_capacity >= -1, NULL);
+
+  return g_object_new (TP_TYPE_EXECUTOR, "core-pool-size",
+                       MIN (core_pool_size, TP_EXECUTOR_MAX_POOL_SIZE), "maximum-pool-size",
+                       MIN (maximum_pool_size, TP_EXECUTOR_MAX_POOL_SIZE), "keep-alive-time",
+                       keep_alive_time, "queue-capacity", queue_capacity, NULL);
+}
+
+/**
+ * tp_executor_new_fixed: (constructor)
+ * @n_workers: how many workers; at least 1
+ *
+ * Makes an executor with a fixed number of workers and an unbounded queue.
+ *
+ * Returns: (transfer full): the executor
+ */
+TpExecutor *
+tp_executor_new_fixed (guint n_workers)
+{
+  return tp_executor_new (n_workers, n_workers, 0, -1);
+}
+
+/**
+ * tp_executor_new_single: (constructor)
+ *
+ * Makes an executor that runs one task at a time, in order.
+ *
+ * Returns: (transfer full): the executor
+ */
+TpExecutor *
+tp_executor_new_single (void)
+{
+  return tp_executor_new_fixed (1);
+}
+
+/**
+ * tp_executor_new_cached: (constructor)
+ *
+ * Makes an executor that never queues: it starts a worker whenever none is
+ * idle, and lets it go after an idle minute.
+ *
+ * Returns: (transfer full): the executor
+ */
+TpExecutor *
+tp_executor_new_cached (void)
+{
+  return tp_executor_new (0, TP_EXECUTOR_MAX_POOL_SIZE, G_TIME_SPAN_MINUTE, 0);
+}
+
+/**
+ * tp_executor_get_default:
+ *
+ * Gets the executor that the whole process shares. It has a worker for each
+ * processor, which leaves after an idle minute, and an unbounded queue.
+ *
+ * Its owner context is the global default one. It cannot be shut down: the
+ * calls that would do so have no effect.
+ *
+ * Returns: (transfer none): the executor
+ */
+TpExecutor *
+tp_executor_get_default (void)
+{
+  static gsize instance;
+
+  tp_detect_gjs ();
+
+  if (g_once_init_enter (&instance))
+    {
+      TpExecutor *self = g_object_new (TP_TYPE_EXECUTOR, "name", "tpool-shared",
+                                       "allow-core-thread-timeout", TRUE, NULL);
+      TpExecutorPrivate *priv = tp_executor_get_private (self);
+
+      priv->is_default = TRUE;
+      tp_mailbox_unref (priv->mailbox);
+      g_main_context_unref (priv->owner.home.context);
+      priv->owner.home.context = g_main_context_ref (g_main_context_default ());
+      if (tp_worker_get_current () != NULL)
+        priv->owner.home.thread = 0;
+      attach_to_home (priv);
+
+      g_once_init_leave (&instance, (gsize) self);
+    }
+
+  return (TpExecutor *) instance;
+}
+
+/* Workers */
+
+/**
+ * tp_executor_prestart_core_thread:
+ * @self: an executor
+ *
+ * Starts a worker ahead of need, if there are fewer than the core size.
+ *
+ * Returns: whether one was started
+ */
+gboolean
+tp_executor_prestart_core_thread (TpExecutor *self)
+{
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
+
+  return tp_pool_prestart (tp_executor_get_pool (self));
+}
+
+/**
+ * tp_executor_prestart_all_core_threads:
+ * @self: an executor
+ *
+ * Starts workers ahead of need, up to the core size.
+ *
+ * Returns: how many were started
+ */
+guint
+tp_executor_prestart_all_core_threads (TpExecutor *self)
+{
+  guint most, n_started = 0;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), 0);
+
+  /* Workers may leave as fast as they come, if their set-up fails or they may not idle. */
+  most = tp_executor_get_core_pool_size (self);
+  while (n_started < most && tp_executor_prestart_core_thread (self))
+    n_started++;
+
+  return n_started;
+}
+
+/**
+ * tp_executor_set_thread_factory: (skip)
+ * @self: an executor
+ * @factory: (nullable): what starts the threads of later workers, or %NULL for the default
+ * @user_data: data for @factory
+ * @destroy: (nullable): releases @user_data, on any thread, at the latest on termination
+ *
+ * Sets how threads are created, for example to choose their stack size.
+ *
+ * If the factory fails, the task goes to the other workers. If there are none,
+ * its submission fails with %TP_EXECUTOR_ERROR_SPAWN_FAILED.
+ */
+void
+tp_executor_set_thread_factory (TpExecutor *self,
+                                TpThreadFactory factory,
+                                gpointer user_data,
+                                GDestroyNotify destroy)
+{
+  TpPool *pool;
+
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+
+  pool = tp_executor_get_pool (self);
+  tp_pool_set_callback (pool, &pool->thread_factory, G_CALLBACK (factory), user_data, destroy);
+}
+
+/**
+ * tp_executor_set_worker_wrapper:
+ * @self: an executor
+ * @wrapper: (scope notified) (closure user_data) (destroy destroy) (nullable): what later workers
+ *   live inside of, or %NULL
+ * @user_data: data for @wrapper
+ * @destroy: (nullable): releases @user_data, on any thread, at the latest on termination
+ *
+ * Sets a function around the whole life of each worker, for state such as a
+ * database connection. The executor terminates only after all have returned.
+ *
+ * @user_data should not hold the executor, which could then never be finalized
+ * without a shutdown.
+ */
+void
+tp_executor_set_worker_wrapper (TpExecutor *self,
+                                TpWorkerFunc wrapper,
+                                gpointer user_data,
+                                GDestroyNotify destroy)
+{
+  TpPool *pool;
+
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+
+  pool = tp_executor_get_pool (self);
+  tp_pool_set_callback (pool, &pool->worker_wrapper, G_CALLBACK (TP_FOR_WORKER (wrapper)),
+                        user_data, destroy);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The settings of a pool, all of which can change while it runs. */
+
+#include "tpool/executor/tp-pool-private.h"
+
+/* Needs the lock. */
+static gint64
+read_setting (TpPool *pool, TpSetting setting)
+{
+  switch (setting)
+    {
+    case TP_SETTING_CORE_SIZE:
+      return tp_relaxed_load (&pool->core_size);
+    case TP_SETTING_MAX_SIZE:
+      return tp_relaxed_load (&pool->max_size);
+    case TP_SETTING_KEEP_ALIVE:
+      return pool->keep_alive;
+    case TP_SETTING_CORE_TIMEOUT:
+      return pool->allow_core_timeout;
+    case TP_SETTING_CAPACITY:
+      return pool->queue.capacity;
+    case TP_SETTING_GROWTH_POLICY:
+      return pool->growth_policy;
+    case TP_SETTING_PAUSED:
+    default:
+      return tp_work_queue_is_paused (&pool->queue);
+    }
+}
+
+/* Needs the lock. Each of the two sizes drags the other along. */
+static void
+write_setting (TpPool *pool, TpSetting setting, gint64 value)
+{
+  switch (setting)
+    {
+    case TP_SETTING_CORE_SIZE:
+      tp_relaxed_store (&pool->core_size, (guint) value);
+      if (value > tp_relaxed_load (&pool->max_size))
+        tp_relaxed_store (&pool->max_size, (guint) value);
+      break;
+    case TP_SETTING_MAX_SIZE:
+      tp_relaxed_store (&pool->max_size, (guint) value);
+      if (value < tp_relaxed_load (&pool->core_size))
+        tp_relaxed_store (&pool->core_size, (guint) value);
+      break;
+    case TP_SETTING_KEEP_ALIVE:
+      pool->keep_alive = value;
+      break;
+    case TP_SETTING_CORE_TIMEOUT:
+      pool->allow_core_timeout = value != 0;
+      break;
+    case TP_SETTING_CAPACITY:
+      tp_work_queue_set_capacity (&pool->queue, (int) value);
+      tp_relaxed_store (&pool->taken_many_mask,
+                        (1u << g_bit_storage (CLAMP (value / 2, 1, TP_BATCH_SIZE))) / 2 - 1);
+      break;
+    case TP_SETTING_GROWTH_POLICY:
+      pool->growth_policy = (TpGrowthPolicy) value;
+      break;
+    case TP_SETTING_PAUSED:
+    default:
+      if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
+        tp_work_queue_set_paused (&pool->queue, value != 0);
+      break;
+    }
+}
+
+gint64
+tp_pool_get_setting (TpPool *pool, TpSetting setting)
+{
+  gint64 value;
+
+  if (tp_pool_is_forked (pool))
+    return read_setting (pool, setting);
+
+  tp_pool_lock (pool);
+  value = read_setting (pool, setting);
+  tp_pool_unlock_unchanged (pool);
+
+  return value;
+}
+
+/* Returns a bit for each setting that has changed. */
+guint
+tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
+{
+  gint64 before[TP_N_SETTINGS];
+  guint changed = 0;
+
+  if (tp_pool_is_forked (pool))
+    return 0;
+
+  /* A backlog that is resumed holds the owner again. */
+  if (setting == TP_SETTING_PAUSED)
+    tp_pool_lock_busy (pool);
+  else
+    tp_pool_lock (pool);
+
+  for (TpSetting i = 0; i < TP_N_SETTINGS; i++)
+    before[i] = read_setting (pool, i);
+  if (value != before[setting])
+    write_setting (pool, setting, value);
+  for (TpSetting i = 0; i < TP_N_SETTINGS; i++)
+    changed |= (guint) (read_setting (pool, i) != before[i]) << i;
+
+  /* Idle workers have to think again about when to retire. */
+  if (changed != 0)
+    tp_work_queue_wake_all (&pool->queue);
+  tp_pool_unlock (pool, changed != 0 ? TP_POOL_EVENTS_CHANGE : 0);
+
+  tp_pool_staff (pool);
+
+  return changed;
+}
+
+gboolean
+tp_pool_has_paused_work (TpPool *pool)
+{
+  gboolean has_work;
+
+  if (tp_pool_is_forked (pool))
+    return FALSE;
+
+  tp_pool_lock (pool);
+  has_work = tp_work_queue_is_paused (&pool->queue) && tp_work_queue_count_all (&pool->queue) > 0;
+  tp_pool_unlock_unchanged (pool);
+
+  return has_work;
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What a worker does all its life: get a task, run it. */
+
+#include "tpool/executor/tp-worker-private.h"
+
+/* Needs the lock. */
+void
+tp_worker_set_idle (TpWorker *worker, gboolean is_idle)
+{
+  worker->pool->queue.n_idle += (guint) (is_idle - worker->is_idle);
+  worker->is_idle = is_idle;
+}
+
+/* Needs the lock. */
+void
+tp_worker_uncount (TpWorker *worker)
+{
+  tp_worker_set_idle (worker, FALSE);
+  worker->is_counted = FALSE;
+  tp_ctl_remove_worker (&worker->pool->ctl);
+}
+
+/* The cancellable of bare functions. Only tp_pool_interrupt() cancels it, and for good. */
+
+void
+tp_worker_clear_cancellable (TpWorker *worker)
+{
+  g_autoptr (GCancellable) interrupter = NULL;
+
+  if (worker->cancellable == NULL)
+    return;
+
+  tp_pool_lock (worker->pool);
+  interrupter = g_steal_pointer (&worker->interrupter);
+  tp_pool_unlock_unchanged (worker->pool);
+
+  if (g_cancellable_get_current () == worker->cancellable)
+    g_cancellable_pop_current (worker->cancellable);
+  g_clear_object (&worker->cancellable);
+}
+
+static void
+renew_cancellable (TpWorker *worker)
+{
+  TpPool *pool = worker->pool;
+  g_autoptr (GCancellable) interrupter = NULL;
+
+  tp_worker_clear_cancellable (worker);
+  worker->cancellable = g_cancellable_new ();
+  g_cancellable_push_current (worker->cancellable);
+  interrupter = g_object_ref (worker->cancellable);
+
+  tp_pool_lock (pool);
+  if (tp_pool_get_state (pool) < TP_RUN_STATE_STOP)
+    worker->interrupter = g_steal_pointer (&interrupter);
+  tp_pool_unlock_unchanged (pool);
+
+  g_cancellable_cancel (interrupter);
+}
+
+/* Getting a task */
+
+static inline gboolean
+has_surplus (TpPool *pool)
+{
+  return tp_pool_count_workers (pool) > tp_relaxed_load (&pool->max_size);
+}
+
+/* Needs the lock. When an idle worker has been so for long enough to leave. */
+static gint64
+get_retirement_time (TpPool *pool, gint64 idle_since)
+{
+  guint n_workers = tp_pool_count_workers (pool);
+
+  if (!pool->allow_core_timeout && n_workers <= tp_relaxed_load (&pool->core_size))
+    return TP_NEVER;
+
+  /* The last worker never leaves a backlog, which can be there because of a pause. */
+  if (n_workers == 1 && tp_work_queue_count (&pool->queue, TP_LANE_READY) > 0)
+    return TP_NEVER;
+
+  return tp_deadline_from (idle_since, pool->keep_alive);
+}
+
+/* Needs the lock. Returns FALSE if the worker is to leave, for one of three reasons: there are more
+ * workers than the maximum; the pool is shut down and has no job left; or the worker has been idle
+ * for the keep-alive time, and the pool can do without it. */
+static gboolean
+wait_for_job (TpWorker *worker, TpJob *job)
+{
+  TpPool *pool = worker->pool;
+  gint64 idle_since = 0;
+
+  while (!has_surplus (pool))
+    {
+      gint64 deadline;
+
+      if (tp_work_queue_poll (&pool->queue, &worker->cursor, job))
+        return TRUE;
+
+      if (tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING &&
+          tp_work_queue_count_all (&pool->queue) == 0)
+        return FALSE;
+
+      /* An idle worker is room for a hand-off, and the last one lets go of the owner. */
+      if (idle_since == 0)
+        {
+          idle_since = g_get_monotonic_time ();
+          tp_worker_set_idle (worker, TRUE);
+          tp_pool_unlock (pool, TP_POOL_EVENT_ROOM);
+          tp_pool_lock (pool);
+          continue;
+        }
+
+      deadline = get_retirement_time (pool, idle_since);
+      if (tp_deadline_has_passed (deadline))
+        return tp_work_queue_take_unlisted (&pool->queue, job);
+
+      if (tp_work_queue_sleep (&pool->queue, &worker->cursor, deadline, job))
+        return TRUE;
+    }
+
+  return FALSE;
+}
+
+static gboolean
+get_task_slowly (TpWorker *worker, TpJob *job)
+{
+  TpPool *pool = worker->pool;
+  gboolean found;
+
+  tp_pool_lock (pool);
+  found = wait_for_job (worker, job);
+  if (found)
+    {
+      tp_worker_set_idle (worker, FALSE);
+
+      /* After a shutdown, that may have been the last job that the other idle workers stayed for. */
+      if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
+        tp_pool_unlock_unchanged (pool);
+      else
+        tp_pool_unlock (pool, 0);
+    }
+  else
+    {
+      tp_worker_uncount (worker);
+      tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
+    }
+
+  return found;
+}
+
+static inline gboolean
+get_task (TpWorker *worker, TpJob *job)
+{
+  TpWorkQueue *queue = &worker->pool->queue;
+
+  if (G_LIKELY (!has_surplus (worker->pool)) &&
+      (tp_work_queue_claim (queue, &worker->cursor, job) ||
+       tp_work_queue_look (queue, &worker->cursor, &worker->spinner, job)))
+    return TRUE;
+
+  return get_task_slowly (worker, job);
+}
+
+/* The run loop */
+
+static inline void
+announce_taking (TpWorker *worker)
+{
+  TpPool *pool = worker->pool;
+
+  /* Either this sees the watch, or its owner sees the job taken; see tp_batch_take(). */
+  guint events =
+      atomic_load (&pool->watched_events) & (TP_POOL_EVENT_TAKEN | TP_POOL_EVENT_TAKEN_MANY);
+
+  if (G_LIKELY (events == 0))
+    return;
+
+  if (worker->cursor.index & tp_relaxed_load (&pool->taken_many_mask))
+    events &= ~(guint) TP_POOL_EVENT_TAKEN_MANY;
+  if (events != 0)
+    tp_pool_announce (pool, events);
+}
+
+static inline void
+run_task (TpWorker *worker, const TpJob *job)
+{
+  TpPool *pool = worker->pool;
+
+  announce_taking (worker);
+  tp_pool_note_change (pool, FALSE);
+
+  tp_run_job (worker, job);
+
+  /* A listener hears of this too, at the latest from the next task or from going idle. */
+  tp_worker_add_to_tally (worker, 1);
+
+  /* If a task has cancelled its own cancellable, that must not reach the next one. */
+  if (G_UNLIKELY (g_cancellable_is_cancelled (worker->cancellable)) &&
+      tp_pool_get_state (pool) < TP_RUN_STATE_STOP)
+    renew_cancellable (worker);
+}
+
+void
+tp_worker_loop (TpWorker *worker)
+{
+  TpJob job;
+
+  renew_cancellable (worker);
+
+  if (worker->has_first_job)
+    run_task (worker, &worker->first_job);
+
+  while (get_task (worker, &job))
+    {
+      tp_worker_add_to_tally (worker, 1);
+      run_task (worker, &job);
+    }
+}

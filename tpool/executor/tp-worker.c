@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* How a worker comes and goes. What it does in between is in tp-worker-loop.c. */
+
+#include "tpool/executor/tp-worker-private.h"
+
+#include <pthread.h>
+
+#include "tpool/tp-enums.h"
+#include "tpool/util/tp-text-private.h"
+
+/**
+ * TpWorker:
+ *
+ * One thread of an executor, as its [callback@WorkerFunc] sees it.
+ */
+G_DEFINE_BOXED_TYPE (TpWorker, tp_worker, tp_worker_ref, tp_worker_unref)
+
+static _Thread_local TpWorker *current_worker;
+
+/**
+ * tp_worker_ref:
+ * @worker: a worker
+ *
+ * Takes a reference. It does not keep the thread running.
+ *
+ * Returns: (transfer full): @worker
+ */
+TpWorker *
+tp_worker_ref (TpWorker *worker)
+{
+  g_return_val_if_fail (worker != NULL, NULL);
+
+  tp_ref (&worker->ref_count);
+
+  return worker;
+}
+
+/**
+ * tp_worker_unref:
+ * @worker: (transfer full): a worker
+ *
+ * Drops a reference.
+ */
+void
+tp_worker_unref (TpWorker *worker)
+{
+  g_return_if_fail (worker != NULL);
+
+  if (!tp_unref (&worker->ref_count))
+    return;
+
+  g_clear_error (&worker->failure);
+  g_free (worker->name);
+  g_free (worker);
+}
+
+/**
+ * tp_worker_get_current:
+ *
+ * Gets the worker that the calling thread is.
+ *
+ * Returns: (transfer none) (nullable): the worker, or %NULL on any other thread
+ */
+TpWorker *
+tp_worker_get_current (void)
+{
+  return current_worker;
+}
+
+/**
+ * tp_worker_get_name:
+ * @worker: a worker
+ *
+ * Gets the name of the worker's thread: [property@Executor:name] and a number.
+ *
+ * Returns: the name
+ */
+const char *
+tp_worker_get_name (TpWorker *worker)
+{
+  g_return_val_if_fail (worker != NULL, NULL);
+
+  return worker->name;
+}
+
+/**
+ * tp_worker_run:
+ * @worker: the worker of the calling thread
+ *
+ * Runs tasks until the worker is to leave. A [callback@WorkerFunc] calls it once.
+ */
+void
+tp_worker_run (TpWorker *worker)
+{
+  g_return_if_fail (worker != NULL && worker == current_worker);
+  g_return_if_fail (!worker->has_run && worker->failure == NULL);
+
+  worker->has_run = TRUE;
+  tp_worker_loop (worker);
+}
+
+/**
+ * tp_worker_fail:
+ * @worker: the worker of the calling thread
+ * @error: why its set-up failed
+ *
+ * Says why a [callback@WorkerFunc] is about to return without running tasks.
+ *
+ * The task that the worker was started for then fails with
+ * %TP_EXECUTOR_ERROR_SPAWN_FAILED and the message of @error, and so do the
+ * queued ones if there is no other worker. The next submission tries again.
+ */
+void
+tp_worker_fail (TpWorker *worker, const GError *error)
+{
+  g_return_if_fail (worker != NULL && worker == current_worker);
+  g_return_if_fail (!worker->has_run && worker->failure == NULL);
+  g_return_if_fail (error != NULL);
+
+  worker->failure = g_error_copy (error);
+}
+
+/* Leaving */
+
+/* Needs the lock, and unlocks. Fails the worker's first job, and the whole backlog if that leaves
+ * it with no thread to run it. */
+static void
+fail_start (TpWorker *worker)
+{
+  TpPool *pool = worker->pool;
+  g_autoptr (GArray) jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
+  g_autoptr (GError) error = NULL;
+  guint events = TP_POOL_EVENT_WORK | TP_POOL_EVENT_SPAWNED;
+  TpHold hold;
+
+  if (worker->has_first_job)
+    g_array_append_val (jobs, worker->first_job);
+
+  tp_relaxed_store (&worker->tally, 0);
+  tp_worker_uncount (worker);
+  if (tp_pool_count_workers (pool) == 0 && !tp_work_queue_is_paused (&pool->queue) &&
+      tp_work_queue_count (&pool->queue, TP_LANE_READY) > 0)
+    {
+      tp_work_queue_drain (&pool->queue, TP_LANE_READY, jobs);
+      tp_work_queue_drain (&pool->queue, TP_LANE_HELD, jobs);
+    }
+
+  /* A producer that was told of room only for having failed to spawn would try again for ever. */
+  if (worker == current_worker || tp_pool_count_workers (pool) == 0)
+    events |= TP_POOL_EVENT_ROOM;
+
+  tp_pool_hold (pool, &hold);
+  tp_pool_unlock (pool, events);
+
+  error = g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
+                       "Executor '%s' could not start a worker: %s", pool->name,
+                       worker->failure != NULL ? worker->failure->message : "no reason was given");
+  for (guint i = 0; i < jobs->len; i++)
+    tp_job_fail (&g_array_index (jobs, TpJob, i), error);
+
+  tp_pool_release_hold (&hold);
+}
+
+/* The last step for every worker, whether its thread ever ran or not. Until it, the pool cannot
+ * terminate. */
+static void
+remove_worker (TpWorker *worker)
+{
+  g_autoptr (TpPool) pool = worker->pool;
+
+  tp_pool_release_callback (pool, g_steal_pointer (&worker->wrapper));
+
+  tp_pool_lock (pool);
+  g_queue_unlink (&pool->workers, &worker->link);
+  tp_work_queue_release_cursor (&pool->queue, &worker->cursor);
+  pool->n_completed += (tp_relaxed_load (&worker->tally) + 1) / 2;
+  tp_pool_unlock (pool, TP_POOL_EVENT_WORK);
+
+  g_clear_pointer (&worker->spawner, tp_spawner_release);
+}
+
+static void
+replace_dead_worker (TpWorker *worker)
+{
+  TpPool *pool = worker->pool;
+  GCancellable *current;
+
+  /* The tasks had no chance to pop theirs. */
+  while ((current = g_cancellable_get_current ()) != NULL)
+    g_cancellable_pop_current (current);
+
+  tp_run_abandon_all (worker);
+
+  tp_pool_lock (pool);
+  tp_worker_uncount (worker);
+  if (tp_pool_count_workers (pool) < tp_relaxed_load (&pool->max_size) &&
+      (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING ||
+       tp_work_queue_count_all (&pool->queue) > 0))
+    tp_pool_add_worker (pool, NULL, NULL);
+  else
+    tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
+}
+
+/* A thread gets here in three ways: its worker has retired, its set-up has failed, or user code has
+ * called g_thread_exit(). */
+static void
+worker_exit (gpointer data)
+{
+  TpWorker *worker = data;
+
+  if (!worker->has_run)
+    {
+      tp_pool_lock (worker->pool);
+      fail_start (worker);
+    }
+  else if (worker->is_counted)
+    replace_dead_worker (worker);
+
+  g_datalist_clear (&worker->locals);
+  tp_worker_clear_cancellable (worker);
+  remove_worker (worker);
+
+  current_worker = NULL;
+  tp_worker_unref (worker);
+}
+
+/* Starting */
+
+static void
+worker_live (TpWorker *worker)
+{
+  TpCallback *wrapper = worker->wrapper;
+
+  current_worker = worker;
+  if (worker->spawner != NULL)
+    tp_spawner_make_thread_nice (worker->spawner, worker->pool->nice);
+
+  if (wrapper != NULL && wrapper->func != NULL)
+    ((TpWorkerFunc) wrapper->func) (worker, wrapper->data);
+  else
+    tp_worker_run (worker);
+}
+
+static gpointer
+worker_main (gpointer data)
+{
+  pthread_cleanup_push (worker_exit, data);
+  worker_live (data);
+  pthread_cleanup_pop (TRUE);
+
+  return NULL;
+}
+
+typedef struct
+{
+  TpWorker *worker;
+  TpCallback *factory;
+} FactoryCall;
+
+static gboolean
+call_factory (gpointer data, GError **error)
+{
+  FactoryCall *call = data;
+
+  return ((TpThreadFactory) call->factory->func) (call->worker->name, worker_main, call->worker,
+                                                  call->factory->data, error);
+}
+
+static gboolean
+spawn (TpWorker *worker, TpCallback *factory, GError **error)
+{
+  if (worker->pool->nice != 0 && (worker->spawner = tp_spawner_obtain (error)) == NULL)
+    return FALSE;
+
+  if (factory != NULL && factory->func != NULL)
+    return tp_spawn_with (call_factory, &(FactoryCall){ worker, factory }, error);
+
+  return tp_spawn (worker->name, worker_main, worker, error);
+}
+
+static TpCallback *
+callback_ref (TpCallback *callback)
+{
+  if (callback != NULL)
+    tp_ref (&callback->ref_count);
+
+  return callback;
+}
+
+/* Needs the lock. */
+static TpWorker *
+worker_new (TpPool *pool, const TpJob *first_job)
+{
+  TpWorker *worker = g_new0 (TpWorker, 1);
+  char number[12];
+
+  g_snprintf (number, sizeof number, "%u", ++pool->n_spawned);
+
+  atomic_init (&worker->ref_count, 1);
+  worker->pool = tp_pool_ref (pool);
+  worker->name = tp_thread_name_new (pool->name, number);
+  worker->wrapper = callback_ref (pool->worker_wrapper);
+  worker->link.data = worker;
+  worker->is_counted = TRUE;
+  worker->has_first_job = first_job != NULL;
+
+  if (first_job != NULL)
+    {
+      worker->first_job = *first_job;
+      atomic_init (&worker->tally, 1);
+    }
+  else
+    tp_worker_set_idle (worker, TRUE);
+
+  tp_ctl_add_worker (&pool->ctl);
+  g_queue_push_tail_link (&pool->workers, &worker->link);
+
+  return worker;
+}
+
+/* Needs the lock, and unlocks. The caller has checked the state and the bounds. If this fails,
+ * @first_job is still the caller's. */
+gboolean
+tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error)
+{
+  TpWorker *worker = worker_new (pool, first_job);
+  TpCallback *factory = callback_ref (pool->thread_factory);
+  guint size = tp_pool_count_workers (pool);
+  g_autoptr (GError) failure = NULL;
+  gboolean spawned;
+  TpHold hold;
+
+  /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
+  tp_pool_hold (pool, &hold);
+  pool->n_spawning++;
+  tp_pool_unlock_unchanged (pool);
+
+  /* If this succeeds, the worker is its thread's, and may be gone already. */
+  spawned = spawn (worker, factory, &failure);
+  tp_pool_release_callback (pool, factory);
+
+  tp_pool_lock (pool);
+  tp_pool_unhold (&hold);
+  pool->n_spawning--;
+
+  if (spawned)
+    {
+      pool->largest_size = MAX (pool->largest_size, size);
+      tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE | TP_POOL_EVENT_SPAWNED);
+      return TRUE;
+    }
+
+  worker->has_first_job = FALSE;
+  worker->failure = g_steal_pointer (&failure);
+  fail_start (worker);
+  remove_worker (worker);
+
+  if (worker->failure != NULL)
+    g_propagate_error (error, g_steal_pointer (&worker->failure));
+  tp_worker_unref (worker);
+
+  return FALSE;
+}

@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* TpTaskGroup: the type and its settings. Its members are in tp-task-group-members.c. */
+
+#include "tpool/task/tp-task-group-private.h"
+
+#include "tpool/tp-enum-types.h"
+
+/**
+ * TpTaskGroup:
+ *
+ * Tasks that belong together, such as those of one window or one export.
+ *
+ * A group cancels its tasks as one, limits how many run at once, sums up their
+ * progress, and keeps only one task for each [property@Task:key]. A task enters
+ * it through [property@Task:group], and may run on any executor.
+ *
+ * No stale result is delivered: a task that is cancelled through its group or
+ * key before its callbacks have run is delivered as cancelled, even if its work
+ * had succeeded.
+ *
+ * Signals and notifications come on the main context that was the
+ * thread-default one when the group was constructed. Every method but
+ * [method@TaskGroup.set_owner] may be called on any thread.
+ */
+G_DEFINE_FINAL_TYPE (TpTaskGroup, tp_task_group, G_TYPE_OBJECT)
+
+GParamSpec *tp_task_group_properties[TP_GROUP_N_PROPS];
+guint tp_task_group_drained_signal;
+
+static void
+notify (TpTaskGroup *self, TpTaskGroupProperty property)
+{
+  g_object_notify_by_pspec (G_OBJECT (self), tp_task_group_properties[property]);
+}
+
+static void
+forget_owner (TpTaskGroup *self)
+{
+  if (self->tie != NULL)
+    tp_tie_leave (g_steal_pointer (&self->tie), tp_owner_get_weak (&self->signals));
+}
+
+/* The type */
+
+static void
+tp_task_group_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec *pspec)
+{
+  TpTaskGroup *self = TP_TASK_GROUP (object);
+
+  switch (prop_id)
+    {
+    case TP_GROUP_PROP_EXECUTOR:
+      g_value_set_object (value, tp_task_group_get_executor (self));
+      break;
+    case TP_GROUP_PROP_OWNER:
+      g_value_set_object (value, tp_task_group_get_owner (self));
+      break;
+    case TP_GROUP_PROP_MAX_CONCURRENCY:
+      g_value_set_uint (value, tp_task_group_get_max_concurrency (self));
+      break;
+    case TP_GROUP_PROP_KEY_POLICY:
+      g_value_set_enum (value, tp_task_group_get_key_policy (self));
+      break;
+    case TP_GROUP_PROP_PROGRESS:
+      g_value_set_double (value, tp_task_group_get_progress (self));
+      break;
+    case TP_GROUP_PROP_N_PENDING:
+      g_value_set_uint (value, tp_task_group_get_n_pending (self));
+      break;
+    case TP_GROUP_PROP_BUSY:
+      g_value_set_boolean (value, tp_task_group_get_busy (self));
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
+    }
+}
+
+static void
+tp_task_group_set_property (GObject *object, guint prop_id, const GValue *value, GParamSpec *pspec)
+{
+  TpTaskGroup *self = TP_TASK_GROUP (object);
+
+  switch (prop_id)
+    {
+    case TP_GROUP_PROP_EXECUTOR:
+      self->executor = g_value_dup_object (value);
+      break;
+    case TP_GROUP_PROP_OWNER:
+      tp_task_group_set_owner (self, g_value_get_object (value));
+      break;
+    case TP_GROUP_PROP_MAX_CONCURRENCY:
+      tp_task_group_set_max_concurrency (self, g_value_get_uint (value));
+      break;
+    case TP_GROUP_PROP_KEY_POLICY:
+      tp_task_group_set_key_policy (self, g_value_get_enum (value));
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
+    }
+}
+
+static void
+tp_task_group_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
+{
+  tp_owner_dispatch_properties (&TP_TASK_GROUP (object)->signals, tp_task_group_parent_class,
+                                n_pspecs, pspecs);
+}
+
+static void
+tp_task_group_dispose (GObject *object)
+{
+  tp_owner_dispose (&TP_TASK_GROUP (object)->signals);
+
+  G_OBJECT_CLASS (tp_task_group_parent_class)->dispose (object);
+}
+
+static void
+tp_task_group_finalize (GObject *object)
+{
+  TpTaskGroup *self = TP_TASK_GROUP (object);
+
+  forget_owner (self);
+  tp_owner_dispose (&self->signals);
+  g_clear_object (&self->executor);
+  tp_limiter_unref (self->limiter);
+  tp_ledger_unref (self->ledger);
+  g_mutex_clear (&self->lock);
+  tp_owner_clear (&self->signals);
+
+  G_OBJECT_CLASS (tp_task_group_parent_class)->finalize (object);
+}
+
+static void
+tp_task_group_class_init (TpTaskGroupClass *klass)
+{
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+  GParamSpec **props = tp_task_group_properties;
+  const GParamFlags readable = G_PARAM_READABLE | G_PARAM_STATIC_STRINGS;
+  const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
+
+  object_class->get_property = tp_task_group_get_property;
+  object_class->set_property = tp_task_group_set_property;
+  object_class->dispatch_properties_changed = tp_task_group_dispatch_properties_changed;
+  object_class->dispose = tp_task_group_dispose;
+  object_class->finalize = tp_task_group_finalize;
+
+  /**
+   * TpTaskGroup:executor:
+   *
+   * Where [method@TaskGroup.submit_task] sends tasks; by default, to
+   * [func@Executor.get_default].
+   */
+  props[TP_GROUP_PROP_EXECUTOR] = g_param_spec_object ("executor", NULL, NULL, TP_TYPE_EXECUTOR,
+                                                       writable | G_PARAM_CONSTRUCT_ONLY);
+
+  /**
+   * TpTaskGroup:owner:
+   *
+   * An object, such as a window, whose disposal closes the group. The group has
+   * no reference to it.
+   */
+  props[TP_GROUP_PROP_OWNER] = g_param_spec_object ("owner", NULL, NULL, G_TYPE_OBJECT, writable);
+
+  /**
+   * TpTaskGroup:max-concurrency:
+   *
+   * How many of the group's tasks may run at once, or 0 for no limit. With 1
+   * the group is a serial queue.
+   *
+   * The others wait by priority and then in order, and take no worker. They are
+   * accepted: they count against [property@Executor:queue-capacity], still run
+   * after a shutdown, and are handed back by [method@Executor.shutdown_now].
+   */
+  props[TP_GROUP_PROP_MAX_CONCURRENCY] =
+      g_param_spec_uint ("max-concurrency", NULL, NULL, 0, G_MAXUINT, 0, writable);
+
+  /**
+   * TpTaskGroup:key-policy:
+   *
+   * What happens when a task's [property@Task:key] is in use.
+   *
+   * Replacing, together with [property@Task:delay], is a debounce. A task that
+   * joins runs under the options of the one that it joins, which has to be on the
+   * same executor. The first task's work does the run, so if that task is cancelled,
+   * its callbacks still wait for the work to return. Periodic tasks always replace.
+   */
+  props[TP_GROUP_PROP_KEY_POLICY] = g_param_spec_enum ("key-policy", NULL, NULL, TP_TYPE_KEY_POLICY,
+                                                       TP_KEY_POLICY_REPLACE, writable);
+
+  /**
+   * TpTaskGroup:progress:
+   *
+   * The tasks that are over, as a fraction of those accepted since the group
+   * was last idle. What pending tasks have reported is counted in.
+   */
+  props[TP_GROUP_PROP_PROGRESS] = g_param_spec_double ("progress", NULL, NULL, 0, 1, 0, readable);
+
+  /**
+   * TpTaskGroup:n-pending:
+   *
+   * How many of the group's tasks are waiting or running.
+   */
+  props[TP_GROUP_PROP_N_PENDING] =
+      g_param_spec_uint ("n-pending", NULL, NULL, 0, G_MAXUINT, 0, readable);
+
+  /**
+   * TpTaskGroup:busy:
+   *
+   * Whether any of the group's tasks is waiting or running.
+   */
+  props[TP_GROUP_PROP_BUSY] = g_param_spec_boolean ("busy", NULL, NULL, FALSE, readable);
+
+  g_object_class_install_properties (object_class, TP_GROUP_N_PROPS, props);
+
+  /**
+   * TpTaskGroup::drained:
+   * @self: the group
+   *
+   * Emitted on the group's main context when the last of its tasks has returned
+   * and been delivered.
+   */
+  tp_task_group_drained_signal = g_signal_new (
+      "drained", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+}
+
+static void
+tp_task_group_init (TpTaskGroup *self)
+{
+  tp_owner_init (&self->signals, self);
+  self->limiter = tp_limiter_new ();
+  self->ledger = tp_ledger_new ();
+  g_mutex_init (&self->lock);
+}
+
+/**
+ * tp_task_group_new:
+ * @executor: (nullable): where [method@TaskGroup.submit_task] sends tasks, or
+ *   %NULL for the shared executor
+ *
+ * Makes an empty group.
+ *
+ * Returns: (transfer full): the group
+ */
+TpTaskGroup *
+tp_task_group_new (TpExecutor *executor)
+{
+  g_return_val_if_fail (executor == NULL || TP_IS_EXECUTOR (executor), NULL);
+
+  return g_object_new (TP_TYPE_TASK_GROUP, "executor", executor, NULL);
+}
+
+/**
+ * tp_task_group_get_owner: (get-property owner)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:owner].
+ *
+ * Returns: (transfer none) (nullable): the owner
+ */
+GObject *
+tp_task_group_get_owner (TpTaskGroup *self)
+{
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), NULL);
+
+  return self->tie != NULL ? tp_tie_get_owner (self->tie) : NULL;
+}
+
+/**
+ * tp_task_group_set_owner: (set-property owner)
+ * @self: a group
+ * @owner: (type GObject.Object) (nullable): the owner
+ *
+ * Sets [property@TaskGroup:owner].
+ */
+void
+tp_task_group_set_owner (TpTaskGroup *self, gpointer owner)
+{
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+  g_return_if_fail (owner == NULL || G_IS_OBJECT (owner));
+
+  if (owner == tp_task_group_get_owner (self))
+    return;
+
+  forget_owner (self);
+
+  if (owner != NULL)
+    self->tie = tp_tie_join (owner, tp_owner_get_weak (&self->signals),
+                             (GDestroyNotify) tp_task_group_close);
+
+  notify (self, TP_GROUP_PROP_OWNER);
+}
+
+/**
+ * tp_task_group_get_executor: (get-property executor)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:executor].
+ *
+ * Returns: (transfer none): the executor
+ */
+TpExecutor *
+tp_task_group_get_executor (TpTaskGroup *self)
+{
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), NULL);
+
+  return self->executor != NULL ? self->executor : tp_executor_get_default ();
+}
+
+/**
+ * tp_task_group_get_max_concurrency: (get-property max-concurrency)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:max-concurrency].
+ *
+ * Returns: the number of tasks, or 0
+ */
+guint
+tp_task_group_get_max_concurrency (TpTaskGroup *self)
+{
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  return tp_limiter_get_limit (self->limiter);
+}
+
+/**
+ * tp_task_group_set_max_concurrency: (set-property max-concurrency)
+ * @self: a group
+ * @limit: the number of tasks, or 0
+ *
+ * Sets [property@TaskGroup:max-concurrency].
+ */
+void
+tp_task_group_set_max_concurrency (TpTaskGroup *self, guint limit)
+{
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+
+  if (tp_limiter_set_limit (self->limiter, limit))
+    notify (self, TP_GROUP_PROP_MAX_CONCURRENCY);
+}
+
+/**
+ * tp_task_group_get_key_policy: (get-property key-policy)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:key-policy].
+ *
+ * Returns: the policy
+ */
+TpKeyPolicy
+tp_task_group_get_key_policy (TpTaskGroup *self)
+{
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), TP_KEY_POLICY_REPLACE);
+
+  return (TpKeyPolicy) tp_relaxed_load (&self->key_policy);
+}
+
+/**
+ * tp_task_group_set_key_policy: (set-property key-policy)
+ * @self: a group
+ * @policy: the policy
+ *
+ * Sets [property@TaskGroup:key-policy].
+ */
+void
+tp_task_group_set_key_policy (TpTaskGroup *self, TpKeyPolicy policy)
+{
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+  g_return_if_fail (policy <= TP_KEY_POLICY_JOIN);
+
+  if (atomic_exchange (&self->key_policy, (int) policy) != (int) policy)
+    notify (self, TP_GROUP_PROP_KEY_POLICY);
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#pragma once
+
+#include "tpool/context/tp-owner-private.h"
+#include "tpool/tp-task.h"
+
+/* A submission reads these once, on the submitting thread. */
+typedef struct
+{
+  char *name;
+  char *key;
+  GCancellable *cancellable;
+  TpTaskGroup *group;
+  GTimeSpan timeout;
+  GTimeSpan delay;
+  TpPriority priority;
+
+  /* For the built-in kinds of task. */
+  gboolean needs_worker;  /* caller-runs counts as abort */
+  gboolean needs_context; /* it cannot end while its owner's thread is blocked */
+} TpTaskOptions;
+
+typedef enum
+{
+  TP_TASK_PROP_NAME = 1,
+  TP_TASK_PROP_PRIORITY,
+  TP_TASK_PROP_CANCELLABLE,
+  TP_TASK_PROP_TIMEOUT,
+  TP_TASK_PROP_DELAY,
+  TP_TASK_PROP_GROUP,
+  TP_TASK_PROP_KEY,
+  TP_TASK_PROP_STATE,
+  TP_TASK_PROP_PROGRESS,
+  TP_TASK_PROP_PROGRESS_TEXT,
+  TP_TASK_N_PROPS,
+} TpTaskProperty;
+
+typedef struct
+{
+  TpFutureFunc func;
+  TpExecuteFunc bare_func; /* in place of func, in a task that wraps one */
+  gpointer data;
+  GDestroyNotify destroy;
+
+  TpTaskOptions options;
+  TpOwner owner;
+
+  /* The latest run. Guarded by the owner's lock. */
+  TpFuture *future;
+  double progress;
+  char *progress_text;
+  char *lent_text; /* the copy that the getter last returned */
+} TpTaskPrivate;
+
+/* A task only carries its group. What a group does is composed on top of this layer. */
+GType tp_task_group_get_type (void);
+
+extern GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
+extern guint tp_task_finished_signal;
+
+/* tp-task.c */
+TpTaskPrivate *tp_task_get_private (TpTask *self);
+TpTask *
+tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroyNotify destroy);
+
+/* tp-task-wrap.c */
+TpTask *tp_task_wrap (TpJob *job, const TpHome *home);
+TpJob tp_task_unwrap (TpTask *self);
+
+/* tp-task-run.c */
+gboolean tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, GError **error);
+void tp_task_note_state (TpTask *self, TpPool *pool);
+void tp_task_note_progress (TpTask *self, TpPool *pool, double fraction, const char *text);
+gboolean tp_task_has_listener (TpTask *self);
+void tp_task_silence (TpTask *self, TpFuture *future);
+void tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome);
+
+/* The task of a future whose run the caller holds, or NULL. */
+static inline TpTask *
+tp_future_peek_task (TpFuture *future)
+{
+  TpFutureExtra *extra = future != NULL ? tp_future_peek_extra (future) : NULL;
+
+  return extra != NULL ? extra->task : NULL;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Making a TpTask of a function that was rejected or drained, for the user to see. */
+
+#include "tpool/task/tp-task-private.h"
+
+static void
+call_bare_func (gpointer self)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  priv->bare_func (priv->data);
+}
+
+/* Gives a bare job again for a task that wraps one. The job has a reference to the task. */
+TpJob
+tp_task_unwrap (TpTask *self)
+{
+  return (TpJob){ call_bare_func, g_object_ref (self), { g_object_unref } };
+}
+
+/* Gives a new reference to the task of a job that the caller holds. A job that has none gets one,
+ * which takes over its data. */
+TpTask *
+tp_task_wrap (TpJob *job, const TpHome *home)
+{
+  TpFuture *future = tp_job_get_future (job);
+  TpTask *self = tp_future_peek_task (future);
+  TpTaskPrivate *priv;
+  TpFutureExtra *extra;
+
+  if (self != NULL)
+    return g_object_ref (self);
+
+  if (job->func == call_bare_func)
+    {
+      job->destroy = NULL;
+      return job->data;
+    }
+
+  self = g_object_new (TP_TYPE_TASK, NULL);
+  priv = tp_task_get_private (self);
+  tp_home_clear (&priv->owner.home);
+  tp_home_copy (&priv->owner.home, home);
+
+  if (future == NULL)
+    {
+      priv->bare_func = job->func;
+      priv->data = job->data;
+      priv->destroy = g_steal_pointer (&job->destroy);
+
+      return self;
+    }
+
+  priv->func = future->work;
+  priv->data = future->data;
+  priv->destroy = g_steal_pointer (&future->destroy);
+
+  /* The completion callback still needs the data. */
+  extra = tp_future_extend (future);
+  extra->task = g_object_ref (self);
+  extra->task_release = g_object_unref;
+
+  return self;
+}
