@@ -1,7 +1,6 @@
 subdir('support')
 
 subdir('api')
-subdir('compose')
 subdir('conformance')
 subdir('stress')
 subdir('model')

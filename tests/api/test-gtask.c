@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* tp_executor_run_gtask(). On every path the GTask returns, once. */
+
+#include "harness.h"
+
+#include <pthread.h>
+
+static void
+thread_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Fixture *f = data;
+
+  g_assert_true (source == f->group);
+  note (g_task_get_name (task));
+  g_task_return_int (task, 7);
+}
+
+static void
+interruptible_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Fixture *f = data;
+  GError *error = NULL;
+
+  counter_add (&f->counter);
+  wait_for_cancellation (cancellable);
+  gate_pass (&f->gate);
+  g_cancellable_set_error_if_cancelled (cancellable, &error);
+  g_task_return_error (task, error);
+}
+
+static GTask *
+new_gtask (Fixture *f, const char *name, GCancellable *cancellable, GAsyncResult **result)
+{
+  GTask *task =
+      keep (f, g_task_new (f->group, cancellable, result != NULL ? store_result : NULL, result));
+
+  g_task_set_name (task, name);
+  g_task_set_task_data (task, f, NULL);
+
+  return task;
+}
+
+static void
+run (Fixture *f, GTaskThreadFunc func, GCancellable *cancellable)
+{
+  tp_executor_run_gtask (f->executor, new_gtask (f, "ran", cancellable, &f->result), func);
+  g_assert_null (f->result);
+}
+
+static void
+assert_gtask_succeeds (Fixture *f)
+{
+  g_assert_cmpint (g_task_propagate_int (G_TASK (next_result (f)), NULL), ==, 7);
+}
+
+static void
+assert_gtask_fails (Fixture *f, GQuark domain, int code)
+{
+  g_autoptr (GError) error = NULL;
+
+  g_task_propagate_int (G_TASK (next_result (f)), &error);
+  g_assert_error (error, domain, code);
+}
+
+TEST_EACH (result_comes_back, variant, callers)
+{
+  if (variant)
+    hold_context (f);
+  run (f, thread_func, NULL);
+  assert_gtask_succeeds (f);
+  assert_notes ("ran");
+}
+
+static const char *const non_blocking_policies[] = { "abort", "discard", "discard-oldest",
+                                                     "caller-runs", NULL };
+
+TEST_EACH (rejected_task_returns, variant, non_blocking_policies)
+{
+  set_pool (f, 1, 0);
+  tp_executor_set_rejection_policy (f->executor, variant);
+  gate_occupy (&f->gate, f->executor, 1);
+  run (f, thread_func, f->cancellable);
+
+  if (variant == TP_REJECTION_POLICY_CALLER_RUNS)
+    assert_gtask_succeeds (f);
+  else
+    assert_gtask_fails (f, TP_EXECUTOR_ERROR,
+                        variant == TP_REJECTION_POLICY_ABORT ? TP_EXECUTOR_ERROR_SATURATED
+                                                             : TP_EXECUTOR_ERROR_DISCARDED);
+  assert_notes (variant == TP_REJECTION_POLICY_CALLER_RUNS ? "ran" : "");
+}
+
+TEST_EACH (task_returns_after_a_shutdown, variant, policies)
+{
+  gboolean is_refused =
+      variant == TP_REJECTION_POLICY_ABORT || variant == TP_REJECTION_POLICY_BLOCK;
+
+  tp_executor_set_rejection_policy (f->executor, variant);
+  tp_executor_shutdown (f->executor);
+  run (f, thread_func, NULL);
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR,
+                      is_refused ? TP_EXECUTOR_ERROR_SHUT_DOWN : TP_EXECUTOR_ERROR_DISCARDED);
+}
+
+TEST (blocked_task_runs_when_there_is_room)
+{
+  set_pool (f, 1, 0);
+  tp_executor_set_rejection_policy (f->executor, TP_REJECTION_POLICY_BLOCK);
+  start (f, new_task (f, interruptible_work, &f->counter, "timeout", 4 * SHORT_TIME, NULL));
+  run (f, thread_func, NULL);
+  assert_gtask_succeeds (f);
+}
+
+TEST (evicted_task_returns)
+{
+  set_pool (f, 1, 1);
+  tp_executor_set_rejection_policy (f->executor, TP_REJECTION_POLICY_DISCARD_OLDEST);
+  gate_occupy (&f->gate, f->executor, 1);
+  run (f, thread_func, NULL);
+  start (f, new_echo (f, 0, NULL));
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_DISCARDED);
+}
+
+TEST (drained_task_returns_only_once)
+{
+  g_autoptr (GPtrArray) tasks = NULL;
+
+  gate_occupy (&f->gate, f->executor, 1);
+  run (f, thread_func, NULL);
+  tasks = tp_executor_shutdown_now (f->executor);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  g_assert_cmpuint (tasks->len, ==, 1);
+  assert_succeeds (start_on (f, keep (f, tp_executor_new_single ()), tasks->pdata[0]));
+  assert_notes ("");
+}
+
+static void
+submit_elsewhere (TpExecutor *executor, TpTask *task, TpRejectReason reason, Fixture *f)
+{
+  assert_succeeds (start_on (f, keep (f, tp_executor_new_single ()), task));
+}
+
+TEST (rejected_task_that_a_handler_submits_again_returns_only_once)
+{
+  g_signal_connect (f->executor, "task-rejected", G_CALLBACK (submit_elsewhere), f);
+  tp_executor_shutdown (f->executor);
+  run (f, thread_func, NULL);
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SHUT_DOWN);
+}
+
+static gboolean
+no_thread (const char *name, GThreadFunc func, gpointer func_data, gpointer data, GError **error)
+{
+  g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_FAILED, "On purpose");
+
+  return FALSE;
+}
+
+TEST (task_returns_if_no_thread_can_start)
+{
+  tp_executor_set_thread_factory (f->executor, no_thread, NULL, NULL);
+  run (f, thread_func, NULL);
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED);
+}
+
+static void
+dying_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  pthread_exit (NULL);
+}
+
+TEST (task_returns_if_its_thread_dies)
+{
+  run (f, dying_func, NULL);
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
+}
+
+TEST (cancelled_task_leaves_the_queue_at_once)
+{
+  gate_occupy (&f->gate, f->executor, 1);
+  run (f, thread_func, f->cancellable);
+  g_cancellable_cancel (f->cancellable);
+  g_assert_cmpuint (tp_executor_get_queue_length (f->executor), ==, 0);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  run (f, thread_func, f->cancellable);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  assert_notes ("");
+}
+
+TEST (task_that_does_not_check_its_cancellable_still_runs)
+{
+  GTask *task = new_gtask (f, "ran", f->cancellable, &f->result);
+
+  g_task_set_check_cancellable (task, FALSE);
+  g_cancellable_cancel (f->cancellable);
+  tp_executor_run_gtask (f->executor, task, thread_func);
+  assert_gtask_succeeds (f);
+}
+
+TEST (running_task_returns_only_through_its_function)
+{
+  run (f, interruptible_func, f->cancellable);
+  counter_wait (&f->counter, 1);
+  g_cancellable_cancel (f->cancellable);
+  iterate_all ();
+  g_assert_null (f->result);
+
+  gate_open (&f->gate);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+TEST (shutdown_now_interrupts_a_task_without_a_cancellable)
+{
+  gate_open (&f->gate);
+  run (f, interruptible_func, NULL);
+  counter_wait (&f->counter, 1);
+  assert_hands_back (f, "");
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+TEST (shutdown_now_leaves_the_callers_cancellable_alone)
+{
+  run (f, interruptible_func, f->cancellable);
+  counter_wait (&f->counter, 1);
+  assert_hands_back (f, "");
+  g_assert_false (g_cancellable_is_cancelled (f->cancellable));
+
+  g_cancellable_cancel (f->cancellable);
+  gate_open (&f->gate);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+TEST (priority_and_name_carry_over)
+{
+  static const struct
+  {
+    const char *name;
+    int priority;
+  } tasks[] = {
+    { "max", G_MAXINT },
+    { "idle", G_PRIORITY_DEFAULT_IDLE },
+    { "default", G_PRIORITY_DEFAULT },
+    { "above", -1 },
+    { "min", G_MININT },
+  };
+  g_autofree char *dump = NULL;
+
+  gate_occupy (&f->gate, f->executor, 1);
+  for (guint i = 0; i < G_N_ELEMENTS (tasks); i++)
+    {
+      GTask *task = new_gtask (f, tasks[i].name, NULL, NULL);
+
+      g_task_set_priority (task, tasks[i].priority);
+      tp_executor_run_gtask (f->executor, task, thread_func);
+    }
+  dump = tp_executor_dump (f->executor);
+  g_assert_nonnull (strstr (dump, "queued     idle\n"));
+
+  gate_open (&f->gate);
+  terminate (f);
+  assert_notes ("min above default idle max");
+}
