@@ -1,5 +1,6 @@
 tpool_headers = files(
   'tp-bindings.h',
+  'tp-channel.h',
   'tp-checksum-task.h',
   'tp-context-task.h',
   'tp-enums.h',
@@ -86,6 +87,10 @@ tpool_sources = files(
   'task/tp-task.c',
   'task/tp-tie.c',
 
+  'batch/tp-channel-async.c',
+  'batch/tp-channel-transfer.c',
+  'batch/tp-channel-value.c',
+  'batch/tp-channel.c',
   'batch/tp-invoke.c',
   'batch/tp-map.c',
   'batch/tp-parallel-for.c',

@@ -5,6 +5,7 @@
 #define TPOOL_INSIDE
 
 #include <tpool/tp-bindings.h>
+#include <tpool/tp-channel.h>
 #include <tpool/tp-checksum-task.h>
 #include <tpool/tp-context-task.h>
 #include <tpool/tp-enum-types.h>

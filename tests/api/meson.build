@@ -7,6 +7,8 @@ api_topics = [
   'callbacks',
   'cancellation',
   'chain',
+  'channel',
+  'channel-async',
   'checksum',
   'combine',
   'context-task',

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A channel's items as GValues, which is how Python and JavaScript see all of them. */
+
+#include "tpool/batch/tp-channel-private.h"
+
+void
+tp_channel_value_free (gpointer value)
+{
+  g_boxed_free (G_TYPE_VALUE, value);
+}
+
+/* For an object this is its class, which may be more specific than the type of @value. */
+static GType
+get_content_type (const GValue *value)
+{
+  if (G_VALUE_HOLDS_OBJECT (value) && g_value_get_object (value) != NULL)
+    return G_OBJECT_TYPE (g_value_get_object (value));
+
+  return G_VALUE_TYPE (value);
+}
+
+/* Nothing is converted, so an item arrives as it was sent or not at all. */
+static gboolean
+check_accepts (TpChannel *self, const GValue *value, GError **error)
+{
+  gboolean is_null = g_value_fits_pointer (value) && g_value_peek_pointer (value) == NULL;
+  GType type = get_content_type (value);
+
+  if (self->item_type == G_TYPE_VALUE ||
+      (g_type_is_a (type, self->item_type) && (!is_null || self->item_kind == TP_ITEM_VALUE)))
+    return TRUE;
+
+  g_set_error (error, G_IO_ERROR, G_IO_ERROR_INVALID_ARGUMENT, "A channel of %s cannot carry %s",
+               g_type_name (self->item_type), is_null ? "a null value" : g_type_name (type));
+
+  return FALSE;
+}
+
+static gpointer
+value_to_item (TpChannel *self, const GValue *value)
+{
+  switch (self->item_kind)
+    {
+    case TP_ITEM_OBJECT:
+      return g_value_dup_object (value);
+    case TP_ITEM_STRING:
+      return g_value_dup_string (value);
+    case TP_ITEM_VARIANT:
+      return g_value_dup_variant (value);
+    default:
+      return g_boxed_copy (G_TYPE_VALUE, value);
+    }
+}
+
+static void
+item_to_value (TpChannel *self, gpointer item, GValue *value)
+{
+  switch (self->item_kind)
+    {
+    case TP_ITEM_OBJECT:
+      g_value_set_object (g_value_init (value, self->item_type), item);
+      break;
+    case TP_ITEM_STRING:
+      g_value_set_string (g_value_init (value, G_TYPE_STRING), item);
+      break;
+    case TP_ITEM_VARIANT:
+      g_value_set_variant (g_value_init (value, G_TYPE_VARIANT), item);
+      break;
+    default:
+      g_value_copy (item, g_value_init (value, G_VALUE_TYPE (item)));
+    }
+}
+
+/* Takes what tp_channel_receive() gave: @items, @failure or neither. The result is a GArray because
+ * GJS misreads a GPtrArray of values. */
+static GArray *
+to_values (TpChannel *self, GPtrArray *items, GError *failure, GError **error)
+{
+  guint n_items = items != NULL ? items->len : 0;
+  GArray *values;
+
+  if (failure != NULL)
+    {
+      g_propagate_error (error, failure);
+      return NULL;
+    }
+
+  values = g_array_set_size (g_array_new (FALSE, TRUE, sizeof (GValue)), n_items);
+  g_array_set_clear_func (values, (GDestroyNotify) g_value_unset);
+  for (guint i = 0; i < n_items; i++)
+    item_to_value (self, items->pdata[i], &g_array_index (values, GValue, i));
+  g_clear_pointer (&items, g_ptr_array_unref);
+
+  return values;
+}
+
+/**
+ * tp_channel_send_value: (rename-to tp_channel_send)
+ * @self: a channel of anything but plain pointers
+ * @value: the item, which is copied
+ * @timeout: how long to wait for room, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait; in a task, pass [method@Future.get_cancellable]
+ * @error: %G_IO_ERROR_CLOSED, %G_IO_ERROR_CANCELLED, %G_IO_ERROR_TIMED_OUT, or
+ *   %G_IO_ERROR_INVALID_ARGUMENT if @value is not of [property@Channel:item-type]
+ *
+ * Adds a value to the stream, and blocks while the channel is full.
+ *
+ * A thread that must not block, such as that of a UI, passes a @timeout of 0.
+ *
+ * Returns: whether the value was sent
+ *
+ * Since: 1.1
+ */
+gboolean
+tp_channel_send_value (TpChannel *self,
+                       const GValue *value,
+                       GTimeSpan timeout,
+                       GCancellable *cancellable,
+                       GError **error)
+{
+  g_return_val_if_fail (TP_IS_CHANNEL (self), FALSE);
+  g_return_val_if_fail (self->item_kind != TP_ITEM_POINTER, FALSE);
+  g_return_val_if_fail (G_IS_VALUE (value), FALSE);
+  g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
+
+  return check_accepts (self, value, error) &&
+         tp_channel_put (self, value_to_item (self, value), timeout, cancellable, error);
+}
+
+/**
+ * tp_channel_receive_values: (rename-to tp_channel_receive)
+ * @self: a channel of anything but plain pointers
+ * @max_items: the most to take, or 0 for all that are there
+ * @timeout: how long to wait for an item, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait, and leaves the channel as it is
+ * @error: why the wait ended first, or the error with which the channel was closed
+ *
+ * Takes the oldest items as values, and blocks while there are none.
+ *
+ * Returns: (transfer container) (element-type GValue): the values, of which there
+ *   are none only at the end of the stream
+ *
+ * Since: 1.1
+ */
+GArray *
+tp_channel_receive_values (
+    TpChannel *self, guint max_items, GTimeSpan timeout, GCancellable *cancellable, GError **error)
+{
+  GError *failure = NULL;
+  GPtrArray *items;
+
+  g_return_val_if_fail (TP_IS_CHANNEL (self), NULL);
+  g_return_val_if_fail (self->item_kind != TP_ITEM_POINTER, NULL);
+
+  items = tp_channel_receive (self, max_items, timeout, cancellable, &failure);
+
+  return to_values (self, items, failure, error);
+}
+
+/**
+ * tp_channel_receive_values_finish: (rename-to tp_channel_receive_finish)
+ * @self: a channel of anything but plain pointers
+ * @result: what the callback was given
+ * @error: %G_IO_ERROR_CANCELLED, or the error with which the channel was closed
+ *
+ * Gets the outcome of [method@Channel.receive_async] as values.
+ *
+ * Returns: (transfer container) (element-type GValue): the values, of which there
+ *   are none only at the end of the stream
+ *
+ * Since: 1.1
+ */
+GArray *
+tp_channel_receive_values_finish (TpChannel *self, GAsyncResult *result, GError **error)
+{
+  GError *failure = NULL;
+  GPtrArray *items;
+
+  g_return_val_if_fail (TP_IS_CHANNEL (self), NULL);
+  g_return_val_if_fail (self->item_kind != TP_ITEM_POINTER, NULL);
+
+  items = tp_channel_receive_finish (self, result, &failure);
+
+  return to_values (self, items, failure, error);
+}
