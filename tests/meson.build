@@ -2,6 +2,7 @@ subdir('support')
 
 subdir('api')
 subdir('conformance')
+subdir('gio')
 subdir('stress')
 subdir('model')
 subdir('examples')

@@ -147,7 +147,10 @@ TEST (rejected_task_that_a_handler_submits_again_returns_only_once)
   g_signal_connect (f->executor, "task-rejected", G_CALLBACK (submit_elsewhere), f);
   tp_executor_shutdown (f->executor);
   run (f, thread_func, NULL);
-  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SHUT_DOWN);
+  assert_gtask_succeeds (f);
+  assert_notes ("ran");
+  iterate_all ();
+  g_assert_null (f->result);
 }
 
 static gboolean
@@ -177,17 +180,17 @@ TEST (task_returns_if_its_thread_dies)
   assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
 }
 
-TEST (cancelled_task_leaves_the_queue_at_once)
+TEST (task_that_is_cancelled_in_the_queue_still_runs)
 {
   gate_occupy (&f->gate, f->executor, 1);
   run (f, thread_func, f->cancellable);
   g_cancellable_cancel (f->cancellable);
-  g_assert_cmpuint (tp_executor_get_queue_length (f->executor), ==, 0);
-  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  iterate_all ();
+  g_assert_null (f->result);
 
-  run (f, thread_func, f->cancellable);
+  gate_open (&f->gate);
   assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
-  assert_notes ("");
+  assert_notes ("ran");
 }
 
 TEST (task_that_does_not_check_its_cancellable_still_runs)
@@ -212,13 +215,101 @@ TEST (running_task_returns_only_through_its_function)
   assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
 }
 
-TEST (shutdown_now_interrupts_a_task_without_a_cancellable)
+/* Return-on-cancel */
+
+static void
+stubborn_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Fixture *f = data;
+
+  counter_add (&f->counter);
+  gate_pass (&f->gate);
+  note (g_task_set_return_on_cancel (task, FALSE) ? "wanted" : "too-late");
+  g_task_return_int (task, 7);
+}
+
+static void
+run_returning_on_cancel (Fixture *f, GTaskThreadFunc func)
+{
+  GTask *task = new_gtask (f, "ran", f->cancellable, &f->result);
+
+  g_task_set_return_on_cancel (task, TRUE);
+  tp_executor_run_gtask (f->executor, task, func);
+}
+
+enum
+{
+  BEFORE,
+  QUEUED,
+  RUNNING,
+};
+
+static const char *const moments[] = { "before", "queued", "running", NULL };
+
+TEST_EACH (return_on_cancel_answers_at_once_and_the_function_runs_on, moment, moments)
+{
+  tp_executor_set_paused (f->executor, moment != RUNNING);
+  if (moment == BEFORE)
+    g_cancellable_cancel (f->cancellable);
+  run_returning_on_cancel (f, stubborn_func);
+  if (moment == RUNNING)
+    counter_wait (&f->counter, 1);
+
+  g_cancellable_cancel (f->cancellable);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  tp_executor_set_paused (f->executor, FALSE);
+  gate_open (&f->gate);
+  terminate (f);
+  iterate_all ();
+  assert_notes ("too-late");
+  g_assert_null (f->result);
+}
+
+TEST (return_on_cancel_gives_the_result_of_a_task_that_is_not_cancelled)
 {
   gate_open (&f->gate);
-  run (f, interruptible_func, NULL);
-  counter_wait (&f->counter, 1);
-  assert_hands_back (f, "");
+  run_returning_on_cancel (f, stubborn_func);
+  assert_gtask_succeeds (f);
+  assert_notes ("wanted");
+}
+
+TEST (return_on_cancel_task_returns_if_its_thread_dies)
+{
+  run_returning_on_cancel (f, dying_func);
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
+}
+
+TEST (return_on_cancel_task_that_is_then_drained_returns_only_once)
+{
+  tp_executor_set_paused (f->executor, TRUE);
+  run_returning_on_cancel (f, stubborn_func);
+  g_cancellable_cancel (f->cancellable);
   assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  assert_hands_back (f, "ran");
+  iterate_all ();
+  g_assert_null (f->result);
+}
+
+/* GIO's pool gains a thread only every tenth of a second, so it would take minutes to get past these. */
+TEST (queued_tasks_leave_gios_pool_free)
+{
+  tp_executor_set_paused (f->executor, TRUE);
+  for (int i = 0; i < 1000; i++)
+    {
+      g_autoptr (GTask) task = g_task_new (NULL, f->cancellable, NULL, NULL);
+
+      g_task_set_return_on_cancel (task, TRUE);
+      tp_executor_run_gtask (f->executor, task, dying_func);
+    }
+  g_cancellable_cancel (f->cancellable);
+
+  g_task_run_in_thread (new_gtask (f, "gio", NULL, &f->result), thread_func);
+  poll_iterating_until (f->result != NULL);
+  assert_gtask_succeeds (f);
+  assert_notes ("gio");
+  g_ptr_array_unref (tp_executor_shutdown_now (f->executor));
 }
 
 TEST (shutdown_now_leaves_the_callers_cancellable_alone)

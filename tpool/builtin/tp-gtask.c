@@ -1,66 +1,158 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Running the thread function of a GTask. */
+/* Running the thread function of a GTask.
+ *
+ * Most GTasks need nothing from GIO's pool: their function returns the result, and that schedules
+ * the callback. But return-on-cancel works only for a task that g_task_run_in_thread() has started.
+ * Only then does GIO complete it on cancellation, ignore the function's late result, and let
+ * g_task_set_return_on_cancel() fail. So such a task is also *handed to GIO*, with a stand-in for its
+ * function that returns when the real one has. This happens as late as possible, when the function is
+ * about to run or the task is cancelled, so that a queued task never occupies one of GIO's threads.
+ */
 
 #include "tpool/tp-executor.h"
 
-#include "tpool/executor/tp-executor-private.h"
+#include "tpool/tp-bindings.h"
 #include "tpool/tp-future.h"
+#include "tpool/util/tp-waiter-private.h"
 
-/* The data of the work. It can outlive the future, in a task that wraps it. */
+/* The data of the TpTask that runs a GTask. */
 typedef struct
 {
-  GTask *task;
   GTaskThreadFunc func;
-  atomic_bool is_answered; /* by the function or by us; a GTask returns only once */
+  GTask *gtask;   /* belongs to whoever has claimed it, who clears it when done */
+  gulong handler; /* on the cancellable of the GTask, until that is claimed */
+
+  GMutex lock;
+  gboolean is_claimed; /* by the worker, or to report that there will be none */
+  gboolean is_handed_to_gio;
 } Work;
-
-typedef struct
-{
-  TpFutureExtra extra;
-  Work *work;
-  gulong handler;
-} Run;
-
-static void
-work_run (TpFuture *future, gpointer data)
-{
-  Work *work = data;
-  GCancellable *cancellable = g_task_get_cancellable (work->task);
-
-  if (!atomic_exchange (&work->is_answered, TRUE))
-    work->func (work->task, g_task_get_source_object (work->task),
-                g_task_get_task_data (work->task),
-                cancellable != NULL ? cancellable : tp_future_get_cancellable (future));
-
-  tp_future_return_void (future);
-}
 
 static void
 work_free (gpointer data)
 {
   g_autofree Work *work = data;
 
-  g_object_unref (work->task);
+  g_mutex_clear (&work->lock);
+}
+
+/* GIO's side */
+
+/* Names the queue, kept on the GTask, that tells the stand-in to return. */
+#define STAND_IN_RELEASE "tp-stand-in-release"
+
+static void
+stand_in (GTask *gtask, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  GAsyncQueue *release = g_object_get_data (G_OBJECT (gtask), STAND_IN_RELEASE);
+
+  if (release != NULL)
+    g_async_queue_pop (release);
+}
+
+/* Needs the lock or the claim. Calls no user code. */
+static void
+hand_to_gio_if_needed (Work *work)
+{
+  GCancellable *cancellable = g_task_get_cancellable (work->gtask);
+
+  if (work->is_handed_to_gio || cancellable == NULL || !g_task_get_return_on_cancel (work->gtask))
+    return;
+
+  /* GIO completes a cancelled task at once, so then the stand-in has nothing to wait for. */
+  if (!g_cancellable_is_cancelled (cancellable))
+    g_object_set_data_full (G_OBJECT (work->gtask), STAND_IN_RELEASE, g_async_queue_new (),
+                            (GDestroyNotify) g_async_queue_unref);
+
+  work->is_handed_to_gio = TRUE;
+  g_task_run_in_thread (work->gtask, stand_in);
+}
+
+/* The executor's side */
+
+/* Succeeds once, even if the TpTask is handed back by a shutdown and submitted again. */
+static gboolean
+claim (Work *work)
+{
+  gboolean was_claimed;
+
+  g_mutex_lock (&work->lock);
+  was_claimed = work->is_claimed;
+  work->is_claimed = TRUE;
+  g_mutex_unlock (&work->lock);
+
+  if (!was_claimed)
+    g_clear_signal_handler (&work->handler, g_task_get_cancellable (work->gtask));
+
+  return !was_claimed;
+}
+
+/* Like GIO, this drops the GTask on the worker, without waiting for any main context. */
+static void
+let_go (Work *work)
+{
+  g_autoptr (GTask) gtask = g_steal_pointer (&work->gtask);
+
+  if (work->is_handed_to_gio)
+    {
+      GAsyncQueue *release = g_object_get_data (G_OBJECT (gtask), STAND_IN_RELEASE);
+
+      if (release != NULL)
+        g_async_queue_push (release, gtask);
+    }
 }
 
 static void
-run_conclude (TpFuture *future)
+run_function (TpFuture *future, gpointer data)
 {
-  Run *run = (Run *) tp_future_peek_extra (future);
-  GTask *task = run->work->task;
-  const GError *error = tp_future_get_error (future);
+  Work *work = data;
 
-  g_clear_signal_handler (&run->handler, g_task_get_cancellable (task));
+  if (claim (work))
+    {
+      hand_to_gio_if_needed (work);
+      work->func (work->gtask, g_task_get_source_object (work->gtask),
+                  g_task_get_task_data (work->gtask), g_task_get_cancellable (work->gtask));
+      let_go (work);
+    }
 
-  if (error != NULL && (!atomic_exchange (&run->work->is_answered, TRUE) ||
-                        g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED)))
-    g_task_return_error (task, g_error_copy (error));
-
-  tp_future_send_home (future);
+  tp_future_return_void (future);
 }
 
-static const TpFutureClass run_class = { .conclude = run_conclude };
+/* Returns @error in place of a function that never started, or whose thread died. */
+static void
+answer_for_function (Work *work, const GError *error)
+{
+  if (!claim (work) && !g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED))
+    return;
+
+  /* If return-on-cancel has completed the task, its callback may be reading it now. */
+  if (!work->is_handed_to_gio || !g_cancellable_is_cancelled (g_task_get_cancellable (work->gtask)))
+    g_task_return_error (work->gtask, g_error_copy (error));
+  let_go (work);
+}
+
+static void
+run_ended (TpFuture *future, gpointer task)
+{
+  const GError *error = tp_future_get_error (future);
+
+  if (error != NULL)
+    answer_for_function (tp_task_get_data (task), error);
+}
+
+/* As in GIO, a cancelled function still runs, and next, since it will probably return at once. */
+static void
+cancelled_cb (gpointer cancellable, gpointer task)
+{
+  Work *work = tp_task_get_data (task);
+
+  g_mutex_lock (&work->lock);
+  if (!work->is_claimed)
+    hand_to_gio_if_needed (work);
+  g_mutex_unlock (&work->lock);
+
+  tp_task_set_priority (task, TP_PRIORITY_HIGHEST);
+}
 
 static TpPriority
 convert_priority (int priority)
@@ -83,51 +175,48 @@ convert_priority (int priority)
  *
  * Does what [method@Gio.Task.run_in_thread] does, on this executor.
  *
- * If @func never runs, because the task was rejected,
- * discarded or drained, the task returns the error that says so. A queued task whose
- * cancellable is cancelled leaves the queue at once, unless
- * [method@Gio.Task.set_check_cancellable] has turned that off. Its priority and
- * name carry over.
+ * As there, @func runs even if the task is cancelled while it is queued, and
+ * [method@Gio.Task.set_return_on_cancel] completes a cancelled task at once.
+ * The task's priority and name carry over.
  *
- * @func gets the task's cancellable or, if there is none, one that
- * [method@Executor.shutdown_now] cancels.
+ * If the executor rejects, discards or drains the task, @func does not run, and
+ * the task returns the error that says so.
  *
- * GIO gives no other pool a way to hold the callback back. So it is scheduled
- * when @func returns the task's result, which it must do, as the last thing
- * that it does; and [method@Gio.Task.set_return_on_cancel] does not affect
- * running work.
+ * Two things differ, because GIO keeps them to its own pool. Return-on-cancel
+ * must be set before this call; @func may then turn it off and on again. And
+ * without it, the callback is scheduled when @func returns the task's result,
+ * which should therefore be the last thing that @func does.
  */
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 {
+  g_autoptr (TpTask) runner = NULL;
   g_autoptr (TpFuture) future = NULL;
+  g_autoptr (GError) error = NULL;
   GCancellable *cancellable;
   Work *work;
-  Run *run;
 
   g_return_if_fail (TP_IS_EXECUTOR (self));
   g_return_if_fail (G_IS_TASK (task));
   g_return_if_fail (func != NULL);
 
   work = g_new0 (Work, 1);
-  work->task = g_object_ref (task);
   work->func = func;
+  work->gtask = g_object_ref (task);
+  g_mutex_init (&work->lock);
 
-  future = tp_executor_new_future (self, 0, work_run, NULL, work, work_free);
-  run = tp_future_new_extra (future, &run_class, sizeof *run);
-  run->work = work;
-  run->extra.name = g_strdup (g_task_get_name (task));
-  if (run->extra.name != NULL)
-    tp_pool_track (future);
-
-  if (tp_executor_wants_times (self))
-    tp_future_record_times (future);
+  runner = tp_task_new (run_function, work, work_free);
+  tp_task_set_name (runner, g_task_get_name (task));
+  tp_task_set_priority (runner, convert_priority (g_task_get_priority (task)));
 
   cancellable = g_task_get_cancellable (task);
-  if (cancellable != NULL && g_task_get_check_cancellable (task))
-    run->handler = tp_future_follow (future, cancellable);
+  if (cancellable != NULL)
+    work->handler =
+        tp_cancellable_listen (cancellable, cancelled_cb, g_object_ref (runner), g_object_unref);
 
-  tp_executor_admit_future (
-      self, future, TP_LANE (TP_LANE_READY, convert_priority (g_task_get_priority (task))), NULL);
-  tp_future_withdraw (future);
+  future = tp_executor_submit_task (self, runner, &error);
+  if (future != NULL)
+    tp_future_when_done (future, run_ended, g_steal_pointer (&runner), g_object_unref);
+  else
+    answer_for_function (work, error);
 }
