@@ -94,6 +94,10 @@ tpool_sources = files(
   'batch/tp-invoke.c',
   'batch/tp-map.c',
   'batch/tp-parallel-for.c',
+  'batch/tp-parallel-invoke.c',
+  'batch/tp-parallel-reduce.c',
+  'batch/tp-parts-team.c',
+  'batch/tp-parts.c',
 
   'builtin/tp-checksum-task.c',
   'builtin/tp-context-task.c',

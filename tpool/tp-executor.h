@@ -248,8 +248,8 @@ tp_executor_invoke_any_finish (TpExecutor *self, GAsyncResult *result, GError **
  * @end: one past the last index
  * @user_data: (closure): the data given with the function
  *
- * The body of a parallel loop, for one part of its range. It runs on the
- * calling thread and on workers, several parts at once.
+ * The body of a parallel loop, for one piece of its range. It runs on the
+ * calling thread and on workers, several pieces at once.
  */
 typedef void (*TpRangeFunc) (gsize begin, gsize end, gpointer user_data);
 
@@ -261,6 +261,51 @@ TPOOL_EXPORT gboolean tp_executor_parallel_for (TpExecutor *self,
                                                 gpointer user_data,
                                                 GCancellable *cancellable,
                                                 GError **error);
+
+/**
+ * TpFoldFunc: (skip)
+ * @begin: the first index
+ * @end: one past the last index
+ * @value: starts as the identity, and is to receive the value of these indices
+ * @user_data: (closure): the data given with the function
+ *
+ * Computes the value of one piece of a reduction. It runs on the calling thread
+ * and on workers, several pieces at once.
+ *
+ * Since: 1.1
+ */
+typedef void (*TpFoldFunc) (gsize begin, gsize end, gpointer value, gpointer user_data);
+
+/**
+ * TpCombineFunc: (skip)
+ * @left: the value of some indices, which is to receive the combination
+ * @right: the value of the indices that follow them
+ * @user_data: (closure): the data given with the function
+ *
+ * Joins two values of a reduction, and frees whatever @right owns. It runs on
+ * the calling thread and on workers, for several pairs at once.
+ *
+ * Since: 1.1
+ */
+typedef void (*TpCombineFunc) (gpointer left, gpointer right, gpointer user_data);
+
+TPOOL_EXPORT gboolean tp_executor_parallel_reduce (TpExecutor *self,
+                                                   gsize begin,
+                                                   gsize end,
+                                                   gsize grain,
+                                                   gpointer value,
+                                                   gsize value_size,
+                                                   TpFoldFunc fold,
+                                                   TpCombineFunc combine,
+                                                   gpointer user_data,
+                                                   GCancellable *cancellable,
+                                                   GError **error);
+
+TPOOL_EXPORT void tp_executor_parallel_invoke (TpExecutor *self,
+                                               TpExecuteFunc first,
+                                               gpointer first_data,
+                                               TpExecuteFunc second,
+                                               gpointer second_data);
 
 /**
  * TpChainFunc:

@@ -5,6 +5,7 @@ manual_pages = [
   'sizing.md',
   'threads.md',
   'tasks.md',
+  'parallel.md',
   'python.md',
   'javascript.md',
   'migrating.md',

@@ -31,6 +31,8 @@ api_topics = [
   'nested-waits',
   'ordering',
   'parallel-for',
+  'parallel-invoke',
+  'parallel-reduce',
   'priority',
   'properties',
   'reentrancy',

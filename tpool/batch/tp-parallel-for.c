@@ -2,28 +2,27 @@
 
 #include "tpool/tp-executor.h"
 
-#include "tpool/executor/tp-executor-private.h"
-#include "tpool/tp-enums.h"
+#include "tpool/batch/tp-parts-private.h"
 
 /* Each thread looks at every slice before it is done. */
 #define MAX_SLICES 64
 
-/* The last parts are short even in a long loop, so that no thread goes to sleep waiting for one. */
+/* The last pieces are short even in a long loop, so that no thread goes to sleep waiting for one. */
 #define MAX_AUTOMATIC_GRAIN 32
 
 typedef struct _Loop Loop;
 
-/* Each thread begins in a slice of the range that is its own, where taking a part disturbs no other
+/* Each thread begins in a slice of the range that is its own, where taking a piece disturbs no other
  * core. A loop that is run again also finds its data in the same caches. */
 typedef struct
 {
   Loop *loop;
   gsize end;
-  atomic_size_t next; /* it only divides the range; the helpers' futures publish their work */
+  atomic_size_t next; /* it only divides the range; joining the parts publishes their work */
   TP_CACHE_GAP;
 } Slice;
 
-/* It lives on the caller's stack, which does not return while a helper can still get to it. */
+/* It lives on the caller's stack, and outlasts the parts that refer to it. */
 struct _Loop
 {
   TpRangeFunc func;
@@ -52,7 +51,7 @@ cut_slices (Loop *loop, gsize begin, gsize end)
   return slices;
 }
 
-/* Parts shrink with what is left: large ones keep the overhead low, and small ones at the end let
+/* Pieces shrink with what is left: large ones keep the overhead low, and small ones at the end let
  * all threads finish together, however uneven the work. */
 static void
 run_slice (const Loop *loop, Slice *slice)
@@ -75,8 +74,9 @@ run_slice (const Loop *loop, Slice *slice)
 }
 
 static void
-run_slices (Slice *own)
+run_slices (gpointer data)
 {
+  const Slice *own = data;
   const Loop *loop = own->loop;
 
   for (gsize i = 0; i < loop->n_slices; i++)
@@ -93,49 +93,22 @@ is_covered (const Loop *loop)
   return TRUE;
 }
 
-static void
-helper_work (TpFuture *future, gpointer slice)
+/* Offers one part for each other thread. Returns FALSE if one was lost. */
+static gboolean
+run_on_threads (TpPartStack *stack, const Loop *loop, gsize n_threads)
 {
-  run_slices (slice);
-  tp_future_return_void (future);
-}
+  g_autofree TpPart *parts = g_new (TpPart, n_threads);
+  gboolean all_returned = TRUE;
 
-/* No policy applies to helpers: without them the caller does more. */
-static TpFuture *
-start_helper (TpPool *pool, Slice *slice)
-{
-  TpFuture *helper;
-  TpJob job;
+  for (gsize i = 1; i < n_threads; i++)
+    tp_part_offer (stack, &parts[i], run_slices, &loop->slices[i % loop->n_slices]);
 
-  /* One that waited in a bounded queue would take the room of a task. */
-  if (tp_pool_get_setting (pool, TP_SETTING_CAPACITY) > 0 && !tp_pool_has_free_worker (pool))
-    return NULL;
+  run_slices (&loop->slices[0]);
 
-  helper = tp_future_new (&pool->route, TP_FUTURE_INTERNAL, helper_work, slice, NULL);
-  job = tp_future_to_job (helper);
+  for (gsize i = n_threads - 1; i > 0; i--)
+    all_returned &= tp_part_join (stack, &parts[i]);
 
-  if (tp_pool_admit (pool, &job, TP_LANE_DEFAULT, NULL, NULL) == TP_ADMISSION_ACCEPTED)
-    return helper;
-
-  tp_future_drop (helper, TP_TASK_STATE_CANCELLED, NULL);
-  tp_future_unref (helper);
-
-  return NULL;
-}
-
-/* Only a helper whose thread died can have left a part undone. */
-static void
-dismiss_helper (TpPool *pool, TpFuture *helper, GError **error)
-{
-  const GError *failure;
-
-  if (tp_future_get_state (helper) == TP_TASK_STATE_PENDING)
-    tp_pool_remove (pool, helper);
-  tp_future_await (helper, TP_NEVER, NULL, NULL);
-
-  failure = tp_future_get_error (helper);
-  if (*error == NULL && g_error_matches (failure, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED))
-    *error = g_error_copy (failure);
+  return all_returned;
 }
 
 /**
@@ -146,10 +119,10 @@ dismiss_helper (TpPool *pool, TpFuture *helper, GError **error)
  * @grain: the least number of indices that is worth a call, or 0 to leave that to tpool
  * @func: (scope call) (closure user_data): the body
  * @user_data: data for @func
- * @cancellable: (nullable): keeps further parts from starting
+ * @cancellable: (nullable): keeps further pieces from starting
  * @error: why some indices were not covered
  *
- * Calls @func for parts of a range, which together cover each index once, and
+ * Calls @func for pieces of a range, which together cover each index once, and
  * blocks until all have returned.
  *
  * The caller takes part, and workers join in as they come free. So the loop
@@ -170,23 +143,20 @@ tp_executor_parallel_for (TpExecutor *self,
 {
   Loop loop = { func, user_data, cancellable };
   g_autofree Slice *slices = NULL;
-  g_autoptr (GPtrArray) helpers = NULL;
-  GError *failure = NULL;
-  TpFuture *helper;
+  TpPartStack *stack;
+  gboolean is_lost, succeeded;
   gsize n_threads;
-  TpPool *pool;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
   g_return_val_if_fail (func != NULL, FALSE);
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
 
-  pool = tp_executor_get_pool (self);
-  if (!tp_pool_check_process (pool, error))
+  if (!tp_pool_check_process (tp_executor_get_pool (self), error))
     return FALSE;
   if (begin >= end)
     return TRUE;
 
-  n_threads = MAX (tp_executor_get_parallelism (self), 2);
+  n_threads = tp_parts_count_threads (self);
   loop.grain =
       grain > 0 ? grain : CLAMP ((end - begin) / (128 * n_threads), 1, MAX_AUTOMATIC_GRAIN);
   n_threads = CLAMP ((end - begin) / loop.grain, 1, n_threads);
@@ -198,22 +168,10 @@ tp_executor_parallel_for (TpExecutor *self,
   loop.n_shares = 8 * n_threads / loop.n_slices;
   loop.slices = slices = cut_slices (&loop, begin, end);
 
-  helpers = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
-  while (helpers->len + 1 < n_threads &&
-         (helper = start_helper (pool, &slices[(helpers->len + 1) % loop.n_slices])) != NULL)
-    g_ptr_array_add (helpers, helper);
+  stack = tp_parts_enter (self);
+  is_lost = !run_on_threads (stack, &loop, n_threads);
+  succeeded = tp_parts_check (stack, is_lost, is_covered (&loop), error);
+  tp_parts_leave (stack);
 
-  run_slices (&slices[0]);
-
-  for (guint i = helpers->len; i-- > 0;)
-    dismiss_helper (pool, helpers->pdata[i], &failure);
-
-  if (failure == NULL && !is_covered (&loop))
-    failure = g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CANCELLED, "The loop was cancelled");
-  if (failure == NULL)
-    return TRUE;
-
-  g_propagate_error (error, failure);
-
-  return FALSE;
+  return succeeded;
 }
