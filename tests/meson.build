@@ -1,6 +1,7 @@
 subdir('support')
 
 subdir('api')
+subdir('platform')
 subdir('conformance')
 subdir('gio')
 subdir('stress')

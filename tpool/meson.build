@@ -1,3 +1,5 @@
+subdir('platform')
+
 tpool_headers = files(
   'tp-bindings.h',
   'tp-channel.h',
@@ -16,13 +18,17 @@ tpool_headers = files(
 
 tpool_sources = files(
   'util/tp-block.c',
+  'util/tp-heap.c',
   'util/tp-spin.c',
   'util/tp-text.c',
   'util/tp-wait-check.c',
   'util/tp-waiter.c',
   'util/tp-watch.c',
 
+  'platform/tp-cgroup.c',
   'platform/tp-fork.c',
+  'platform/tp-pages.c',
+  'platform/tp-scheduling.c',
   'platform/tp-spawn.c',
   'platform/tp-thread.c',
 
@@ -36,7 +42,6 @@ tpool_sources = files(
   'future/tp-future-cancellable.c',
   'future/tp-future-result.c',
   'future/tp-future-search.c',
-  'future/tp-future-slab.c',
   'future/tp-future-times.c',
   'future/tp-future-wait.c',
   'future/tp-future.c',
@@ -157,7 +162,7 @@ endif
 
 # The generated source includes the headers of the enumerations by their bare names.
 tpool_inc = [root_inc, include_directories('.')]
-tpool_deps = [gio_dep, threads_dep, sysprof_dep]
+tpool_deps = [gio_dep, threads_dep, atomic_dep, sysprof_dep]
 
 libtpool = library(api_name, tpool_sources, tpool_enums,
   include_directories: tpool_inc,

@@ -37,7 +37,9 @@ typedef void (*TpWorkerFunc) (TpWorker *worker, gpointer user_data);
  *
  * Starts a detached thread for a worker, in any way it likes.
  *
- * It is called on the thread that needs the worker, which may be any.
+ * It is called on the thread that needs the worker, which may be any. If that
+ * thread's niceness, policy or affinity is not the process's, it waits while a
+ * temporary thread makes the call, so that the worker inherits the right ones.
  *
  * Returns: %TRUE if @func will be called, and %FALSE if it never will
  */

@@ -141,6 +141,7 @@ tp_pool_tidy (TpPool *pool)
     pool->hooks->tidy (owner);
   tp_pool_release_callback (pool, g_steal_pointer (&pool->thread_factory));
   tp_pool_release_callback (pool, g_steal_pointer (&pool->worker_wrapper));
+  tp_spawner_release ();
 
   tp_pool_lock (pool);
   tp_ctl_advance (&pool->ctl, TP_RUN_STATE_TERMINATED);

@@ -21,6 +21,7 @@ tp_pool_new (const TpPoolHooks *hooks, gpointer hook_data)
   pool->fork_stamp = tp_fork_stamp ();
   tp_work_queue_init (&pool->queue);
   g_mutex_init (&pool->tracked_lock);
+  tp_spawner_hold ();
 
   return pool;
 }

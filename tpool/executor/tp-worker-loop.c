@@ -4,6 +4,8 @@
 
 #include "tpool/executor/tp-worker-private.h"
 
+#include "tpool/util/tp-heap-private.h"
+
 /* Needs the lock. */
 void
 tp_worker_set_idle (TpWorker *worker, gboolean is_idle)
@@ -73,11 +75,15 @@ get_retirement_time (TpPool *pool, gint64 idle_since)
 {
   guint n_workers = tp_pool_count_workers (pool);
 
-  if (!pool->allow_core_timeout && n_workers <= tp_relaxed_load (&pool->core_size))
-    return TP_NEVER;
-
   /* The last worker never leaves a backlog, which can be there because of a pause. */
   if (n_workers == 1 && tp_work_queue_count (&pool->queue, TP_LANE_READY) > 0)
+    return TP_NEVER;
+
+  /* The next submission starts another, perhaps from a thread that can give it the right priority. */
+  if (tp_thread_is_demoted ())
+    return idle_since;
+
+  if (!pool->allow_core_timeout && n_workers <= tp_relaxed_load (&pool->core_size))
     return TP_NEVER;
 
   return tp_deadline_from (idle_since, pool->keep_alive);
@@ -91,6 +97,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
 {
   TpPool *pool = worker->pool;
   gint64 idle_since = 0;
+  gint64 trim_at = 0;
 
   while (!has_surplus (pool))
     {
@@ -104,11 +111,13 @@ wait_for_job (TpWorker *worker, TpJob *job)
         return FALSE;
 
       /* An idle worker is room for a hand-off, and the last one lets go of the owner. */
-      if (idle_since == 0)
+      if (tp_deadline_has_passed (trim_at))
         {
-          idle_since = g_get_monotonic_time ();
+          if (idle_since == 0)
+            idle_since = g_get_monotonic_time ();
           tp_worker_set_idle (worker, TRUE);
           tp_pool_unlock (pool, TP_POOL_EVENT_ROOM);
+          trim_at = tp_heap_trim ();
           tp_pool_lock (pool);
           continue;
         }
@@ -117,7 +126,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
       if (tp_deadline_has_passed (deadline))
         return tp_work_queue_take_unlisted (&pool->queue, job);
 
-      if (tp_work_queue_sleep (&pool->queue, &worker->cursor, deadline, job))
+      if (tp_work_queue_sleep (&pool->queue, &worker->cursor, MIN (deadline, trim_at), job))
         return TRUE;
     }
 

@@ -19,7 +19,6 @@ struct _TpWorker
   TpPool *pool; /* a reference, until the thread is done */
   char *name;
   TpCallback *wrapper;
-  TpSpawner *spawner; /* if it is made nicer */
 
   /* Guarded by the pool's lock. */
   GList link;

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "tpool/tp-enums.h"
+#include "tpool/util/tp-heap-private.h"
 #include "tpool/util/tp-text-private.h"
 
 /**
@@ -176,8 +177,6 @@ remove_worker (TpWorker *worker)
   tp_work_queue_release_cursor (&pool->queue, &worker->cursor);
   pool->n_completed += (tp_relaxed_load (&worker->tally) + 1) / 2;
   tp_pool_unlock (pool, TP_POOL_EVENT_WORK);
-
-  g_clear_pointer (&worker->spawner, tp_spawner_release);
 }
 
 static void
@@ -233,8 +232,7 @@ worker_live (TpWorker *worker)
   TpCallback *wrapper = worker->wrapper;
 
   current_worker = worker;
-  if (worker->spawner != NULL)
-    tp_spawner_make_thread_nice (worker->spawner, worker->pool->nice);
+  tp_thread_set_nice (worker->pool->nice);
 
   if (wrapper != NULL && wrapper->func != NULL)
     ((TpWorkerFunc) wrapper->func) (worker, wrapper->data);
@@ -248,6 +246,7 @@ worker_main (gpointer data)
   pthread_cleanup_push (worker_exit, data);
   worker_live (data);
   pthread_cleanup_pop (TRUE);
+  tp_heap_trim_before_exit ();
 
   return NULL;
 }
@@ -270,9 +269,6 @@ call_factory (gpointer data, GError **error)
 static gboolean
 spawn (TpWorker *worker, TpCallback *factory, GError **error)
 {
-  if (worker->pool->nice != 0 && (worker->spawner = tp_spawner_obtain (error)) == NULL)
-    return FALSE;
-
   if (factory != NULL && factory->func != NULL)
     return tp_spawn_with (call_factory, &(FactoryCall){ worker, factory }, error);
 

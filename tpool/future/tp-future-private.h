@@ -55,8 +55,6 @@ enum
   TP_FUTURE_NEEDS_CONTEXT = 1 << 22, /* it cannot end unless a main context is iterated */
   TP_FUTURE_INTERNAL = 1 << 23,      /* no user submitted it, so none is told of its rejection */
   TP_FUTURE_TIME_LIMITED = 1 << 24,  /* its task has a timeout */
-
-  TP_FUTURE_SLAB_INDEX_SHIFT = 25,
 };
 
 /* The events of tp_future_watch(). */

@@ -2,7 +2,7 @@
 
 #include "tpool/future/tp-future-private.h"
 
-#include "tpool/future/tp-future-slab-private.h"
+#include "tpool/util/tp-block-private.h"
 
 /**
  * TpFuture:
@@ -35,11 +35,10 @@ TpFuture *
 tp_future_new (
     TpRoute *route, guint flags, TpFutureFunc work, gpointer data, GDestroyNotify destroy)
 {
-  guint index;
-  TpFuture *future = tp_future_slab_alloc (&index);
+  TpFuture *future = tp_block_alloc (sizeof *future);
 
   atomic_init (&future->ticket, NULL);
-  atomic_init (&future->word, index << TP_FUTURE_SLAB_INDEX_SHIFT | flags | TP_TASK_STATE_PENDING);
+  atomic_init (&future->word, flags | TP_TASK_STATE_PENDING);
   atomic_init (&future->ref_count, 2);
   future->work = work;
   future->done = NULL;
@@ -189,7 +188,7 @@ tp_future_unref (TpFuture *future)
   if (word & TP_FUTURE_HOMEBOUND)
     future->route->unref (future->route);
 
-  tp_future_slab_free (future, word >> TP_FUTURE_SLAB_INDEX_SHIFT);
+  tp_block_free (future, sizeof *future);
 }
 
 /* Watches */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the system knows of threads and processors. */
+/* What the system knows of threads, processors and time. */
 
 #pragma once
 
@@ -9,6 +9,8 @@
 typedef gint64 TpThreadId;
 
 guint tp_get_n_processors (void);
+gint64 tp_get_coarse_time (void);
+
 gboolean tp_thread_is_main (void);
 TpThreadId tp_thread_get_id (void);
 gboolean tp_thread_is_blocked (TpThreadId id);

@@ -3,13 +3,48 @@
 #include "tpool/platform/tp-thread-private.h"
 
 #include <string.h>
+#include <time.h>
+
+#include "tpool/platform/tp-cgroup-private.h"
+#include "tpool/platform/tp-config.h"
+#include "tpool/util/tp-util-private.h"
+
+/* A monotonic time in microseconds that costs next to nothing, and may lag by a few milliseconds. */
+gint64
+tp_get_coarse_time (void)
+{
+#ifdef HAVE_COARSE_CLOCK
+  struct timespec now;
+
+  clock_gettime (CLOCK_MONOTONIC_COARSE, &now);
+
+  return (gint64) now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+#else
+  return g_get_monotonic_time ();
+#endif
+}
+
+#ifdef HAVE_LINUX_THREADS
+
+#include <sched.h>
 #include <unistd.h>
 
-/* How many processors the process may use. */
+/* How many processors the process may use: those of its main thread's affinity, within its cgroup's
+ * quota. g_get_num_processors() ignores the quota, and from GLib 2.80 depends on the calling thread. */
 guint
 tp_get_n_processors (void)
 {
-  return g_get_num_processors ();
+  static atomic_uint quota;
+  cpu_set_t allowed;
+
+  if (tp_relaxed_load (&quota) == 0)
+    tp_relaxed_store (&quota, tp_cgroup_get_cpu_quota ("/proc/self"));
+
+  /* This fails only on machines with more processors than the set can hold. */
+  if (sched_getaffinity (getpid (), sizeof allowed, &allowed) != 0)
+    return MIN (g_get_num_processors (), tp_relaxed_load (&quota));
+
+  return MIN ((guint) CPU_COUNT (&allowed), tp_relaxed_load (&quota));
 }
 
 /* Whether the calling thread is the one that the process started with. */
@@ -25,7 +60,8 @@ tp_thread_get_id (void)
   return gettid ();
 }
 
-/* Whether a thread of this process is neither using a processor nor waiting for one. */
+/* Whether a thread of this process is neither using a processor nor waiting for one. If that cannot
+ * be told, the answer is TRUE: a pool that grows without need is better than one that starves. */
 gboolean
 tp_thread_is_blocked (TpThreadId id)
 {
@@ -37,5 +73,41 @@ tp_thread_is_blocked (TpThreadId id)
     return TRUE;
 
   name_end = strrchr (status, ')');
+
   return name_end == NULL || !g_str_has_prefix (name_end, ") R");
 }
+
+#else
+
+guint
+tp_get_n_processors (void)
+{
+  return g_get_num_processors ();
+}
+
+/* The first thread to ask counts as the main one. Making an executor asks. */
+gboolean
+tp_thread_is_main (void)
+{
+  static atomic_bool is_known;
+  static _Thread_local gboolean is_main;
+
+  if (!tp_relaxed_load (&is_known) && !atomic_exchange (&is_known, TRUE))
+    is_main = TRUE;
+
+  return is_main;
+}
+
+TpThreadId
+tp_thread_get_id (void)
+{
+  return (TpThreadId) GPOINTER_TO_SIZE (g_thread_self ());
+}
+
+gboolean
+tp_thread_is_blocked (TpThreadId id)
+{
+  return TRUE;
+}
+
+#endif

@@ -93,7 +93,7 @@ tp_batch_count_taken (TpBatch *batch)
       gulong word = atomic_load (&batch->taken[i]);
 
       if (word != 0)
-        count += word == G_MAXULONG ? TP_BATCH_WORD_BITS : (guint) __builtin_popcountl (word);
+        count += word == G_MAXULONG ? TP_BATCH_WORD_BITS : tp_count_bits (word);
     }
 
   return count;
@@ -109,7 +109,7 @@ tp_cursor_knows_job (TpCursor *cursor)
 
       if (untaken != 0)
         {
-          cursor->index = word * TP_BATCH_WORD_BITS + (guint) __builtin_ctzl (untaken);
+          cursor->index = word * TP_BATCH_WORD_BITS + tp_find_first_bit (untaken);
           return cursor->index < cursor->n_published;
         }
     }

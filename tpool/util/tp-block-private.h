@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The blocks of memory that grow with the backlog: batches of jobs, and slabs of futures.
+/* Memory for what grows with the backlog, such as futures and batches.
  *
- * They come from malloc(), which keeps freed memory for as long as anything above it is in use. So
- * after a large burst the library asks for that to be given back to the system.
+ * malloc() would take longer than all the rest of a submission, and would keep a burst's memory for
+ * good. Blocks come from memory that tpool maps itself; see tp-heap-private.h.
  */
 
 #pragma once
 
 #include <glib.h>
 
+/* A block is aligned to 16 bytes, and is not cleared. Any thread may free it. */
 gpointer tp_block_alloc (gsize size);
 void tp_block_free (gpointer block, gsize size);

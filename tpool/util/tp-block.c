@@ -1,72 +1,130 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Each thread takes small blocks from the heap a row at a time, and gives them back in the same way,
+ * so that most calls need neither a lock nor an atomic operation. */
+
 #include "tpool/util/tp-block-private.h"
 
-#include <stdlib.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include "tpool/platform/tp-cpu-private.h"
+#include "tpool/platform/tp-pages-private.h"
+#include "tpool/util/tp-heap-private.h"
 
-#include "tpool/util/tp-util-private.h"
+/* Recycled memory is often in another core's cache, so it is fetched this many blocks ahead. */
+#define PREFETCH_DISTANCE 8
 
-/* Less than this is not worth giving back. */
-#define BURST_SIZE ((gsize) 16 * 1024 * 1024)
-
-/* Bursts come in series, and faulting pages in again costs more than all else in a submission. */
-#define QUIET_TIME G_TIME_SPAN_SECOND
-
-/* In bytes. These are only estimates to each other. */
-static atomic_size_t n_in_use;
-static atomic_size_t n_at_peak; /* since memory was last given back */
-static atomic_bool is_trimming;
-
-/* On a thread of its own, as the caller may be a UI thread or hold a lock. */
-static gpointer
-trim_main (gpointer data)
+/* One thread's free blocks of one size. */
+typedef struct
 {
-  do
+  TpRow unused; /* taken from the heap, and not yet handed out */
+  TpRow freed;  /* not yet given back */
+} Cache;
+
+#define N_CACHES (TP_HEAP_MAX_SMALL / TP_HEAP_SMALL_STEP + 1)
+
+static void caches_free (gpointer data);
+
+/* The same array of N_CACHES. The first is quicker to read, and the second has a destructor. */
+static _Thread_local Cache *own_caches;
+static GPrivate caches_key = G_PRIVATE_INIT (caches_free);
+
+static void
+flush (TpRow *row)
+{
+  if (row->blocks != 0)
+    tp_heap_put (*row);
+  row->blocks = 0;
+}
+
+static void
+caches_free (gpointer data)
+{
+  g_autofree Cache *caches = data;
+
+  own_caches = NULL;
+  for (guint i = 0; i < N_CACHES; i++)
     {
-      tp_relaxed_store (&n_at_peak, tp_relaxed_load (&n_in_use));
-      g_usleep (QUIET_TIME);
+      flush (&caches[i].unused);
+      flush (&caches[i].freed);
     }
-  while (tp_relaxed_load (&n_at_peak) >= tp_relaxed_load (&n_in_use) + BURST_SIZE);
+}
 
-  tp_relaxed_store (&is_trimming, FALSE);
-#ifdef __GLIBC__
-  malloc_trim (0);
-#endif
+/* Returns NULL if blocks of this size are not cached. */
+static inline Cache *
+get_cache (gsize size)
+{
+  Cache *caches = own_caches;
 
-  return NULL;
+  if (size > TP_HEAP_MAX_SMALL)
+    return NULL;
+
+  if (G_UNLIKELY (caches == NULL))
+    {
+      if (!tp_pages_are_available ())
+        return NULL;
+
+      own_caches = caches = g_new0 (Cache, N_CACHES);
+      g_private_set (&caches_key, caches);
+    }
+
+  return &caches[size / TP_HEAP_SMALL_STEP];
+}
+
+static gboolean
+comes_from_heap (gsize size)
+{
+  return size <= TP_HEAP_MAX_LARGE && tp_pages_are_available ();
+}
+
+static inline void
+prefetch_block (const TpRow *row, guint index, gsize size)
+{
+  const char *block = row->start + index * size;
+
+  tp_prefetch_for_write (block);
+  tp_prefetch_for_write (block + 64);
 }
 
 gpointer
 tp_block_alloc (gsize size)
 {
-  gsize in_use = atomic_fetch_add_explicit (&n_in_use, size, memory_order_relaxed) + size;
+  gsize rounded = tp_heap_round_size (size);
+  Cache *cache = get_cache (rounded);
+  guint index;
 
-  if (in_use > tp_relaxed_load (&n_at_peak))
-    tp_relaxed_store (&n_at_peak, in_use);
+  if (G_UNLIKELY (cache == NULL))
+    return comes_from_heap (rounded) ? tp_heap_take (rounded).start : g_malloc (size);
 
-  return g_malloc (size);
+  if (G_UNLIKELY (cache->unused.blocks == 0))
+    cache->unused = tp_heap_take (rounded);
+
+  index = tp_find_first_bit (cache->unused.blocks);
+  cache->unused.blocks &= cache->unused.blocks - 1;
+  prefetch_block (&cache->unused, index + PREFETCH_DISTANCE, rounded);
+
+  return cache->unused.start + index * rounded;
 }
 
 void
 tp_block_free (gpointer block, gsize size)
 {
-  gsize in_use = atomic_fetch_sub_explicit (&n_in_use, size, memory_order_relaxed) - size;
-  g_autoptr (GThread) thread = NULL;
+  gsize rounded = tp_heap_round_size (size);
+  Cache *cache = get_cache (rounded);
+  guint offset = GPOINTER_TO_SIZE (block) % TP_HEAP_SMALL_ROW;
 
-  g_free (block);
-
-  if (tp_relaxed_load (&n_at_peak) < in_use + BURST_SIZE || tp_relaxed_load (&is_trimming) ||
-      atomic_exchange (&is_trimming, TRUE))
-    return;
-
-  /* Without a thread, this is left to the next burst. */
-  thread = g_thread_try_new ("tp-trim", trim_main, NULL, NULL);
-  if (thread == NULL)
+  if (G_UNLIKELY (cache == NULL))
     {
-      tp_relaxed_store (&n_at_peak, in_use);
-      tp_relaxed_store (&is_trimming, FALSE);
+      if (comes_from_heap (rounded))
+        tp_heap_put ((TpRow){ block, 1 });
+      else
+        g_free (block);
+      return;
     }
+
+  if (G_UNLIKELY (cache->freed.start != (char *) block - offset))
+    {
+      flush (&cache->freed);
+      cache->freed.start = (char *) block - offset;
+    }
+
+  cache->freed.blocks |= G_GUINT64_CONSTANT (1) << (offset / (guint) rounded);
 }

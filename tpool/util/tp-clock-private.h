@@ -4,8 +4,7 @@
 
 #pragma once
 
-#include <glib.h>
-#include <time.h>
+#include "tpool/platform/tp-thread-private.h"
 
 #define TP_NEVER G_MAXINT64
 
@@ -35,7 +34,7 @@ typedef struct
 {
   gint64 deadline;
   gint64 last_reading;
-  glong tick; /* of the coarse clock, which costs next to nothing */
+  gint64 tick; /* of the coarse clock, which costs next to nothing */
   guint stride;
   guint n_steps;
 } TpBudget;
@@ -53,17 +52,16 @@ tp_budget_init (TpBudget *budget, GTimeSpan time)
 static inline gboolean
 tp_budget_is_spent (TpBudget *budget)
 {
-  struct timespec coarse;
+  gint64 tick = tp_get_coarse_time ();
   gint64 now;
 
-  clock_gettime (CLOCK_MONOTONIC_COARSE, &coarse);
-  if (++budget->n_steps < budget->stride && coarse.tv_nsec == budget->tick)
+  if (++budget->n_steps < budget->stride && tick == budget->tick)
     return FALSE;
 
   now = g_get_monotonic_time ();
   budget->stride = now - budget->last_reading <= 4 ? MIN (2 * budget->stride, 16) : 1;
   budget->last_reading = now;
-  budget->tick = coarse.tv_nsec;
+  budget->tick = tick;
   budget->n_steps = 0;
 
   return now >= budget->deadline;

@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include <glib.h>
+#include "tpool/platform/tp-cpu-private.h"
 
 /* One for each thread and purpose. All zeroes is a valid start. */
 typedef struct
@@ -22,13 +22,5 @@ static inline void
 tp_spin_relax (guint rounds)
 {
   for (guint i = 0; i < rounds; i++)
-    {
-#if defined(__x86_64__) || defined(__i386__)
-      __builtin_ia32_pause ();
-#elif defined(__aarch64__)
-      __asm__ __volatile__("isb" ::: "memory");
-#else
-      __asm__ __volatile__("" ::: "memory");
-#endif
-    }
+    tp_cpu_relax ();
 }

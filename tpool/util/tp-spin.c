@@ -2,8 +2,7 @@
 
 #include "tpool/util/tp-spin-private.h"
 
-#include <sched.h>
-
+#include "tpool/platform/tp-thread-private.h"
 #include "tpool/util/tp-util-private.h"
 
 /* About what it costs to sleep and be woken, in microseconds. */
@@ -17,18 +16,10 @@
 static gboolean
 has_several_cores (void)
 {
-  static atomic_int n_cores;
+  static atomic_uint n_cores;
 
   if (tp_relaxed_load (&n_cores) == 0)
-    {
-      cpu_set_t allowed;
-
-      /* This fails only on machines with more cores than the set can hold. */
-      if (sched_getaffinity (0, sizeof allowed, &allowed) == 0)
-        tp_relaxed_store (&n_cores, CPU_COUNT (&allowed));
-      else
-        tp_relaxed_store (&n_cores, CPU_SETSIZE);
-    }
+    tp_relaxed_store (&n_cores, tp_get_n_processors ());
 
   return tp_relaxed_load (&n_cores) > 1;
 }

@@ -7,24 +7,13 @@
 #include <glib.h>
 #include <stdatomic.h>
 
+#include "tpool/platform/tp-cpu-private.h"
+
 #define TP_CONTAINER_OF(pointer, Type, member)                                                     \
   ((Type *) (gpointer) ((char *) (pointer) -G_STRUCT_OFFSET (Type, member)))
 
 /* Keeps the fields before it and the fields after it out of each other's cache line. */
 #define TP_CACHE_GAP char G_PASTE (gap_, __LINE__)[64]
-
-/* Asks for a cache line that is about to be written, and that another core may have. Every atomic
- * operation waits for the stores before it, so without this each such line is a stall. */
-static inline void
-tp_prefetch_for_write (gconstpointer address)
-{
-#ifdef __x86_64__
-  /* The builtin gives this only with -mprfchw, although every 64-bit processor accepts it. */
-  __asm__("prefetchw %0" : : "m"(*(const char *) address));
-#else
-  __builtin_prefetch (address, 1);
-#endif
-}
 
 /* For values that order nothing else: settings, counters and hints. */
 #define tp_relaxed_load(atomic) atomic_load_explicit ((atomic), memory_order_relaxed)
