@@ -19,6 +19,8 @@ harness = declare_dependency(
 programs = {
   'tpool': [['tpool/races.c', 'tpool/executor.c'], tpool_dep],
   'features': [['tpool/features.c', 'tpool/executor.c'], tpool_dep],
+  'channel': ['tpool/channel.c', tpool_dep],
+  'async-queue': ['peers/async-queue.c', gio_dep],
   'threads': ['peers/threads.c', gio_dep],
   'gthreadpool': ['peers/gthreadpool.c', gio_dep],
   'gtask': ['peers/gtask.c', gio_dep],

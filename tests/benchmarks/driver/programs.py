@@ -29,6 +29,8 @@ NATIVE = {
     "plain threads": "threads",
     "GThreadPool": "gthreadpool",
     "GTask": "gtask",
+    "channel": "channel",
+    "GAsyncQueue": "async-queue",
     "libuv": "libuv",
     "OpenMP": "openmp",
     "Boost.Asio": "asio",
