@@ -13,6 +13,7 @@ tpool_headers = files(
   'tp-task-group.h',
   'tp-task.h',
   'tp-types.h',
+  'tp-vala.h',
   'tp-worker.h',
 )
 
@@ -115,6 +116,7 @@ tpool_sources = files(
   'bindings/tp-binding.c',
   'bindings/tp-caller.c',
   'bindings/tp-turn.c',
+  'bindings/tp-vala.c',
 )
 
 header_subdir = api_name / 'tpool'

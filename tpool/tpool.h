@@ -17,6 +17,7 @@
 #include <tpool/tp-task-group.h>
 #include <tpool/tp-task.h>
 #include <tpool/tp-types.h>
+#include <tpool/tp-vala.h>
 #include <tpool/tp-version.h>
 #include <tpool/tp-worker.h>
 

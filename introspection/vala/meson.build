@@ -7,7 +7,7 @@ if not find_program('vapigen', required: get_option('vapi')).found()
 endif
 
 tpool_vapi = gnome.generate_vapi(api_name,
-  sources: tpool_gir[0],
+  sources: [tpool_gir[0], 'Tp-1.0-custom.vala'],
   packages: 'gio-2.0',
   metadata_dirs: meson.current_source_dir(),
   install: true,

@@ -142,10 +142,103 @@ async void test_rejection (Tp.Executor executor) throws Error {
     assert (unstarted.length == 1 && unstarted[0] == queued);
 }
 
+async Token double_on_worker (Tp.Executor executor, Token token) throws Error {
+    unowned var caller = Thread.self<void> ();
+
+    return yield executor.call<Token> (() => {
+        assert (Thread.self<void> () != caller);
+        return new Token (token.number * 2);
+    });
+}
+
+async void test_call (Tp.Executor executor) throws Error {
+    assert ((yield double_on_worker (executor, new Token (21))).number == 42);
+    assert ((yield executor.call<string> (() => "text".up ())) == "TEXT");
+    assert ((yield executor.call<string?> (() => null)) == null);
+    assert ((yield executor.call<int> (() => -7)) == -7);
+    assert ((yield executor.call<int> (() => 0)) == 0);
+    assert (yield executor.call<bool> (() => true));
+
+    double? half = yield executor.call<double?> (() => 0.5);
+    assert (half == 0.5);
+
+    // Nobody takes this result, and it is still released.
+    executor.call.begin<Token> (() => new Token (0));
+}
+
+async void test_call_throws (Tp.Executor executor) throws Error {
+    try {
+        yield executor.call<string> (() => {
+            string contents;
+
+            FileUtils.get_contents ("/no/such/file", out contents);
+            return contents;
+        });
+        assert_not_reached ();
+    } catch (FileError.NOENT error) {
+        assert (((CountingExecutor) executor).n_failed == 1);
+    }
+
+    executor.shutdown ();
+    try {
+        yield executor.call<int> (() => 1);
+        assert_not_reached ();
+    } catch (Tp.ExecutorError.SHUT_DOWN error) {
+    }
+}
+
+async void test_call_cancelled (Tp.Executor executor) throws Error {
+    var stop = new Cancellable ();
+    var never_sent = new Tp.Channel<int> (1);
+
+    try {
+        yield executor.call<Token> (cancellable => {
+            stop.cancel ();
+            try {
+                never_sent.receive (0, -1, cancellable);
+            } catch (IOError.CANCELLED error) {
+                return new Token (0);
+            }
+            assert_not_reached ();
+        }, stop);
+        assert_not_reached ();
+    } catch (IOError.CANCELLED error) {
+    }
+}
+
+async void test_channel (Tp.Executor executor) throws Error {
+    var numbers = new Tp.Channel<int> (4);
+    var tokens = new Tp.Channel<Token> (2);
+    var store = new ListStore (typeof (Token));
+
+    for (int i = 0; i < 4; i++)
+        numbers.send (i);
+    numbers.close ();
+    assert ((yield numbers.receive_async (1))[0] == 0);
+
+    executor.call.begin<bool> (cancellable => {
+        GenericArray<int>? batch;
+
+        while ((batch = numbers.receive (2, -1, cancellable)) != null)
+            for (int i = 0; i < batch.length; i++)
+                tokens.send (new Token (batch[i]), -1, cancellable);
+        tokens.close ();
+        return true;
+    });
+
+    yield tokens.feed_async (store);
+    assert (store.get_n_items () == 3 && ((Token) store.get_item (2)).number == 3);
+    assert ((yield tokens.receive_async ()) == null);
+}
+
 async void run_case (string name, Tp.Executor executor) throws Error {
     switch (name) {
     case "closures": yield test_closures (executor); break;
     case "subclass": yield test_subclass (executor); break;
+    case "call": yield test_call (executor); break;
+    case "call-throws": yield test_call_throws (executor); break;
+    case "call-cancelled": yield test_call_cancelled (executor); break;
+    case "channel": yield test_channel (executor); break;
     case "batches": yield test_batches (executor); break;
     case "context-task": yield test_context_task (executor); break;
     case "rejection": yield test_rejection (executor); break;
@@ -181,7 +274,12 @@ void add_case (string name) {
 int main (string[] args) {
     Test.init (ref args);
 
-    foreach (var name in new string[] { "closures", "subclass", "batches", "context-task", "rejection" })
+    string[] names = {
+        "closures", "subclass", "call", "call-throws", "call-cancelled", "channel", "batches",
+        "context-task", "rejection",
+    };
+
+    foreach (var name in names)
         add_case (name);
 
     return Test.run ();
