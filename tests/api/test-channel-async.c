@@ -95,7 +95,8 @@ typedef struct
   TpChannel *channel;
   GListStore *store;
   int n_rows;
-  gulong row_time; /* what each row costs the handler of items-changed */
+  gulong row_time;    /* what each row costs the handler of items-changed */
+  gulong splice_time; /* and what each call does */
   guint n_splices;
   guint largest_splice;
 } Feed;
@@ -133,8 +134,8 @@ rows_added (GListModel *model, guint position, guint n_removed, guint n_added, F
       g_assert_cmpint (GPOINTER_TO_INT (g_object_get_data (row, "number")), ==, i);
     }
 
-  if (feed->row_time > 0)
-    g_usleep (n_added * feed->row_time);
+  if (feed->row_time > 0 || feed->splice_time > 0)
+    g_usleep (n_added * feed->row_time + feed->splice_time);
 }
 
 /* The channel is as full as it will get before the main context is first iterated. */
@@ -190,10 +191,17 @@ TEST (feed_of_a_slow_view_yields_to_the_main_loop)
 
   start_feed (&feed, 40);
   iterate_until (count_rows (&feed) > 0);
-  g_assert_cmpuint (count_rows (&feed), <=, 8);
-
+  g_assert_cmpuint (count_rows (&feed), <=, 16);
   assert_feeds_all (&feed);
-  g_assert_cmpuint (feed.largest_splice, ==, 1);
+}
+
+TEST (feed_of_a_view_that_pays_for_each_splice_makes_few)
+{
+  Feed feed = { f, .n_rows = 2000, .splice_time = 2000 };
+
+  start_feed (&feed, 2000);
+  assert_feeds_all (&feed);
+  g_assert_cmpuint (feed.n_splices, <, 1000);
 }
 
 TEST (cancelled_feed_appends_no_more_and_stops_the_sender)

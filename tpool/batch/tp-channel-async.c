@@ -30,6 +30,7 @@ struct _TpChannelReceiver
   GCancellable *cancellable; /* or NULL */
   TpFuture *wake_up;         /* or NULL, if the pending step is due at once */
   guint max_items;
+  GTimeSpan least_splice_time; /* since the last splice of one row */
   TpAsyncCall call;
 };
 
@@ -99,18 +100,24 @@ call_back (TpChannelReceiver *self, GPtrArray *items, GError *error)
 }
 
 /* A row can cost its view anything from nanoseconds to milliseconds, so the size of a splice follows
- * the time that the last one took. */
+ * the time that the last one took. Some views, such as a sorted one, also pay a price for each splice
+ * however small it is. Smaller splices would only multiply that, so twice as long is always allowed. */
 static void
 append_to_store (TpChannelReceiver *self, GPtrArray *items)
 {
   guint position = g_list_model_get_n_items (G_LIST_MODEL (self->store));
   gint64 start = g_get_monotonic_time ();
-  gint64 n_affordable;
+  GTimeSpan elapsed, allowed;
 
   g_list_store_splice (self->store, position, 0, items->pdata, items->len);
+  elapsed = MAX (g_get_monotonic_time () - start, 1);
 
-  n_affordable = items->len * SPLICE_TIME / MAX (g_get_monotonic_time () - start, 1);
-  self->max_items = CLAMP (n_affordable, 1, MIN (2 * self->max_items, MAX_SPLICE_SIZE));
+  if (items->len == 1 || elapsed < self->least_splice_time)
+    self->least_splice_time = elapsed;
+
+  allowed = MAX (SPLICE_TIME, 2 * self->least_splice_time);
+  self->max_items =
+      CLAMP (items->len * allowed / elapsed, 1, MIN (2 * self->max_items, MAX_SPLICE_SIZE));
 }
 
 static void
