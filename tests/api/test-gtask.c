@@ -292,6 +292,36 @@ TEST (return_on_cancel_task_that_is_then_drained_returns_only_once)
   g_assert_null (f->result);
 }
 
+static void
+guarded_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Fixture *f = data;
+
+  if (g_task_set_return_on_cancel (task, FALSE))
+    g_task_return_int (task, 7);
+  counter_add (&f->counter);
+}
+
+TEST (return_on_cancel_racing_with_the_worker_answers_once)
+{
+  for (int i = 1; i <= 1000; i++)
+    {
+      g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+      GTask *task = new_gtask (f, "ran", cancellable, &f->result);
+
+      g_task_set_return_on_cancel (task, TRUE);
+      tp_executor_run_gtask (f->executor, task, guarded_func);
+      for (int j = 0; j < i % 20; j++)
+        g_thread_yield ();
+      g_cancellable_cancel (cancellable);
+
+      assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+      counter_wait (&f->counter, i);
+      iterate_all ();
+      g_assert_null (f->result);
+    }
+}
+
 /* GIO's pool gains a thread only every tenth of a second, so it would take minutes to get past these. */
 TEST (queued_tasks_leave_gios_pool_free)
 {
