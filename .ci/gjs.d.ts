@@ -2,6 +2,8 @@
 
 // As much of GJS and of the typelibs as the checked JavaScript uses.
 
+declare const imports: {gi: {Tp: typeof import('gi://Tp').default}};
+
 declare function print(...values: unknown[]): void;
 declare function printerr(...values: unknown[]): void;
 declare function logError(error: unknown): void;
@@ -22,6 +24,8 @@ declare module 'gi://GLib' {
         const Uri: {resolve_relative(base: string, reference: string, flags: number): string};
         const IOChannel: {unix_new(fd: number): object};
         const MainContext: {default(): {iteration(mayBlock: boolean): boolean}};
+
+        enum ChecksumType {MD5, SHA1, SHA256}
 
         class Error {
             constructor(domain: object, code: number, message: string);
@@ -46,7 +50,14 @@ declare module 'gi://GLib' {
 }
 
 declare module 'gi://GObject' {
-    const GObject: {source_set_dummy_callback(source: object): void};
+    namespace GObject {
+        class Object {
+            connect(signal: string, handler: (...args: any[]) => unknown): number;
+            disconnect(handler: number): void;
+        }
+
+        function source_set_dummy_callback(source: object): void;
+    }
     export default GObject;
 }
 
@@ -95,70 +106,25 @@ declare module 'gi://Gio' {
     export default Gio;
 }
 
-declare module 'gi://Tp*' {
+// What tp-js.h gives the JavaScript layer alone.
+declare module 'gi://Tp' {
     import Gio from 'gi://Gio';
 
-    type Callback = (source: unknown, result: Gio.AsyncResult) => void;
+    export namespace Tp {
+        enum JsEvent {START, INTERRUPTED, PROGRESS, SUCCEEDED, FAILED, FORGOTTEN}
 
-    namespace Tp {
-        const ExecutorError: {DISCARDED: number};
-        const ScriptError: {GARBLED: number};
-        const ContextTask: {'new'(func: (future: Future) => void): Task};
-        const ScriptTask: {'new'(uri: string, name: string, json: string): Task};
-
-        class Object {
-            connect(signal: string, handler: () => void): number;
-            disconnect(handler: number): void;
-        }
-
-        class Task extends Object {
-            static 'new'(func: (future: Future) => void): Task;
-            [setter: `set_${string}`]: (value: unknown) => void;
-            cancel(): boolean;
-            get_progress(): number;
-            get_progress_text(): string | null;
-            vfunc_run(future: Future): void;
-        }
-
-        class Future {
-            _original_wait_async: Future['wait_async'];
-            chain_with(executor: Executor, func: Function): Future;
-            get_cancellable(): Gio.Cancellable;
-            report_progress(fraction: number, text: string | null): void;
-            return_value(value: unknown): void;
-            wait_async(cancellable?: Gio.Cancellable | null, callback?: Callback): unknown;
-            wait_finish(result: Gio.AsyncResult): boolean;
-        }
-
-        // What tpool.js adds.
-        class Target extends Object {
-            run(task: Task, options?: object): Promise<any>;
-            limit?(func: Function, options?: object): Promise<any>;
-            script(module: string, name?: string, args?: unknown[], options?: object): Promise<any>;
-            map<T, R>(items: Iterable<T>, start: (item: T) => R): AsyncIterable<Awaited<R>>;
-        }
-
-        class Executor extends Target {
-            static get_default(): Executor;
-            get_core_pool_size(): number;
-            get_maximum_pool_size(): number;
-            get_queue_capacity(): number;
-            run_async(task: Task, cancellable: Gio.Cancellable | null, callback: Callback): void;
-            run_finish(result: Gio.AsyncResult): unknown;
-            wait_for_room_async(cancellable: Gio.Cancellable | null, callback: Callback): void;
-            wait_for_room_finish(result: Gio.AsyncResult): boolean;
-        }
-
-        class TaskGroup extends Target {
-            progress: number;
-            cancel(): void;
-            close(): void;
-            get_executor(): Executor;
-            get_max_concurrency(): number;
-            is_closed(): boolean;
-        }
+        function js_set_handler(handler: (event: JsEvent, id: number) => boolean): void;
+        function js_submit(id: number, executor: Executor, task: Task | null,
+            group: TaskGroup | null, cancellable: Gio.Cancellable | null, progress: boolean): void;
+        function js_cancel(id: number): void;
+        function js_finish(id: number): any;
+        function js_new_function_task(id: number): Task;
+        function js_report_progress(id: number, fraction: number, text: string | null): void;
+        function js_return(id: number, isShared: boolean): void;
+        function js_get_runner(id: number): number;
+        function js_hold_collector(): void;
+        function js_release_collector(): void;
     }
-    export default Tp;
 }
 
 declare module 'gi://Lines' {

@@ -8,6 +8,7 @@ tpool_headers = files(
   'tp-enums.h',
   'tp-executor.h',
   'tp-future.h',
+  'tp-js.h',
   'tp-map.h',
   'tp-script-task.h',
   'tp-task-group.h',
@@ -115,6 +116,8 @@ tpool_sources = files(
 
   'bindings/tp-binding.c',
   'bindings/tp-caller.c',
+  'bindings/tp-js-calls.c',
+  'bindings/tp-js-collector.c',
   'bindings/tp-turn.c',
   'bindings/tp-vala.c',
 )
@@ -164,7 +167,7 @@ endif
 
 # The generated source includes the headers of the enumerations by their bare names.
 tpool_inc = [root_inc, include_directories('.')]
-tpool_deps = [gio_dep, threads_dep, atomic_dep, sysprof_dep]
+tpool_deps = [gio_dep, dependency('gmodule-no-export-2.0'), threads_dep, atomic_dep, sysprof_dep]
 
 libtpool = library(api_name, tpool_sources, tpool_enums,
   include_directories: tpool_inc,

@@ -12,6 +12,7 @@
 #include <tpool/tp-enums.h>
 #include <tpool/tp-executor.h>
 #include <tpool/tp-future.h>
+#include <tpool/tp-js.h>
 #include <tpool/tp-map.h>
 #include <tpool/tp-script-task.h>
 #include <tpool/tp-task-group.h>

@@ -1,7 +1,34 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-# The module, for programs that ship their own copy, and the override that is made from it.
-install_data('tpool.js', install_dir: get_option('datadir') / api_name)
+# GJS takes only one classic script for an override, and an extension should have one file to copy.
+# So the modules are joined, each after those that it imports, without their imports and exports.
+gjs_layer = ''
+foreach module : [
+  'layer/options.js',
+  'layer/promise.js',
+  'layer/caller.js',
+  'layer/call.js',
+  'layer/group.js',
+  'layer/limit.js',
+  'layer/script.js',
+  'layer/map.js',
+  'tpool.js',
+]
+  foreach paragraph : import('fs').read(module).strip().split('\n\n')
+    if not (paragraph.startswith('import ') or paragraph.startswith('export default ') or
+            paragraph.startswith('// SPDX'))
+      gjs_layer += ('\n' + paragraph + '\n').replace('\nexport ', '\n')
+    endif
+  endforeach
+endforeach
+
+configure_file(
+  input: 'tpool.js.in',
+  output: 'tpool.js',
+  configuration: {'LAYER': gjs_layer},
+  install_dir: get_option('datadir') / api_name,
+)
+install_data('tpool.d.ts', install_dir: get_option('datadir') / api_name)
 subdir('overrides')
 
 # What to put on GJS_PATH in order to use the override from the build tree.

@@ -188,3 +188,7 @@ export async function runTests() {
     if (hasFailed)
         System.exit(1);
 }
+
+export function getResidentMiB(pid = 'self') {
+    return Number(/VmRSS:\s*(\d+)/.exec(readText(`/proc/${pid}/status`))[1]) / 1024;
+}

@@ -44,13 +44,14 @@ if gjs.found() and have_introspection
     'XDG_DATA_DIRS': meson.current_build_dir(),
   }
   gjs_override = gjs_plain + {'GJS_PATH': gjs_override_path}
-  gjs_module = gjs_plain + {'TPOOL_MODULE': '../../introspection/gjs/tpool.js'}
+  gjs_module = gjs_plain + {'TPOOL_MODULE': 'file://' + gjs_override_path / 'tpool.js'}
 
   gjs_tests = [
     ['plain', 'plain', gjs_plain],
     ['misuse', 'misuse', gjs_plain + {'G_DEBUG': ''}],
     ['script', 'script', gjs_override],
     ['child', 'child', gjs_override],
+    ['collector', 'collector', gjs_override],
   ]
   foreach name : ['limit', 'group', 'map']
     gjs_tests += [[name, name, gjs_override], [name + '-module', name, gjs_module]]

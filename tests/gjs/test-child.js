@@ -81,7 +81,7 @@ test('a timeout kills the child', async ({pool}) => {
     const executor = pool();
     const pid = await executor.script(WORK, 'pid');
 
-    await rejects(executor.script(WORK, 'spin', [], {timeout: 200000}), TIMED_OUT);
+    await rejects(executor.script(WORK, 'spin', [], {timeoutMs: 200}), TIMED_OUT);
     assert(await executor.script(WORK, 'pid') !== pid && isReaped(pid));
 });
 

@@ -27,7 +27,7 @@ test('a group runs, limits and scripts on its executor', async ({pool}) => {
 
 test('a key replaces the earlier request', async ({pool}) => {
     const group = new Tp.TaskGroup({executor: pool()});
-    const stale = group.limit(() => 'stale', {key: 'search', delay: 1e9});
+    const stale = group.limit(() => 'stale', {key: 'search', delayMs: 1e6});
 
     equal(await group.limit(() => 'fresh', {key: 'search'}), 'fresh');
     await rejects(stale, CANCELLED);

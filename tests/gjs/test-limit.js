@@ -115,7 +115,7 @@ test('a cancelled function keeps its place until it is over', async ({pool}) => 
 test('a timeout and shutdown_now() reach the cancellable', async ({pool}) => {
     const executor = pool();
 
-    await rejects(executor.limit(cancelled, {timeout: 20000}), TIMED_OUT);
+    await rejects(executor.limit(cancelled, {timeoutMs: 20}), TIMED_OUT);
     await rejects(executor.limit(async cancellable => {
         executor.shutdown_now();
         await cancelled(cancellable);
@@ -126,7 +126,7 @@ test('a timeout and shutdown_now() reach the cancellable', async ({pool}) => {
 
 test('a delay is waited for', async ({pool}) => {
     const start = GLib.get_monotonic_time();
-    const options = {delay: 20000, timeout: Infinity};
+    const options = {delayMs: 20, timeoutMs: Infinity};
 
     assert(await pool().limit(() => GLib.get_monotonic_time(), options) >= start + 20000);
 });
@@ -216,7 +216,7 @@ test('bad arguments are refused', async ({pool}) => {
     await rejects(() => executor.limit(Promise.resolve()), TypeError);
     await rejects(() => executor.limit(() => 1, new Gio.Cancellable()), TypeError);
     await rejects(() => executor.limit(() => 1, {onProgress: 1}), TypeError);
-    await rejects(() => executor.limit(() => 1, {timeout: -5}), RangeError);
+    await rejects(() => executor.limit(() => 1, {timeoutMs: -5}), RangeError);
     await rejects(() => executor.limit(() => 1, {priority: 99}));
     await rejects(() => executor.limit(() => 1, {cancellable: 1}));
     await rejects(() => executor.run({}), TypeError);

@@ -256,4 +256,25 @@ for (const [how, expected] of [['returns', 0], ['exits', 0], ['is-killed', -1]])
     });
 }
 
+test('an event that JavaScript does not acknowledge is sent again', async ({pool}) => {
+    const {START, SUCCEEDED} = Tp.JsEvent;
+    const finished = gate();
+    const events = [];
+
+    Tp.js_set_handler((event, id) => {
+        if (events.push(event) % 3 !== 0)
+            return false;
+
+        if (event === START)
+            Tp.js_return(id, false);
+        else
+            finished.open();
+
+        return true;
+    });
+    Tp.js_submit(1, pool(), null, null, null, false);
+    await finished;
+    equal(events, [START, START, START, SUCCEEDED, SUCCEEDED, SUCCEEDED]);
+});
+
 await runTests();

@@ -226,6 +226,13 @@ function runPromiseJobs() {
     return hasRun;
 }
 
+// This keeps gjs 1.74 from dropping the scripts' own callbacks. A C program may have no typelib.
+try {
+    imports.gi.Tp.js_hold_collector();
+} catch {
+    // Then there is only the risk that any program of that gjs runs.
+}
+
 // The loop is written out, and has no callback, because of gjs 1.74. That drops the callbacks which
 // are due between the steps of a garbage collection, and its own main loop never sleeps.
 const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOCondition.IN);

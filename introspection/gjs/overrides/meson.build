@@ -3,8 +3,6 @@
 configure_file(
   input: 'Tp.js.in',
   output: 'Tp.js',
-  configuration: {
-    'BODY': import('fs').read('../tpool.js').split('// #region override')[1].split('// #endregion')[0],
-  },
+  configuration: {'LAYER': gjs_layer},
   install_dir: get_option('datadir') / 'gjs-1.0' / 'overrides',
 )

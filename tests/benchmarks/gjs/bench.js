@@ -74,7 +74,9 @@ const cases = {
             },
         },
     },
-    timers: {tpool: {run: n => all(n, i => pool.run(checksum(), {delay: 1 + i % 1000}))}},
+    timers: {
+        tpool: {run: n => all(n, i => pool.run(checksum(), {delayMs: (1 + i % 1000) / 1000}))},
+    },
     'invoke-all': {tpool: {run: n => pool.invoke_all_async(times(n, checksum), -1, null)}},
     progress: {
         tpool: {

@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The calls of the JavaScript layer, and the hand-over of their events.
+ *
+ * JavaScript gives each call a number and keeps its promise, function and outcome, since nothing in
+ * C keeps a JavaScript value alive. C tells it what happens through one closure, which acknowledges
+ * each event. GJS may drop a callback, so an event that is not acknowledged is sent again.
+ *
+ * Only post_event() may be called on another thread than JavaScript's. */
+
+#include "tpool/bindings/tp-js-collector-private.h"
+
+#include "tpool/tp-context-task.h"
+#include "tpool/tp-future.h"
+#include "tpool/tp-task-group.h"
+
+/* From tp_js_submit() until JavaScript has acknowledged that it is over. */
+typedef struct
+{
+  guint id;
+  TpExecutor *executor;
+  TpTask *task;
+  gulong progress_handler;
+  GAsyncResult *result;
+} Call;
+
+typedef struct
+{
+  TpJsEvent kind;
+  guint id;
+} Event;
+
+static GClosure *handler;
+static GHashTable *calls;   /* a Call for each number */
+static GHashTable *running; /* for each function that has started, the TpFuture that it must end */
+
+static Call *
+find_call (guint id)
+{
+  return calls != NULL ? g_hash_table_lookup (calls, GUINT_TO_POINTER (id)) : NULL;
+}
+
+static TpFuture *
+find_running (guint id)
+{
+  return running != NULL ? g_hash_table_lookup (running, GUINT_TO_POINTER (id)) : NULL;
+}
+
+static void
+call_free (gpointer data)
+{
+  g_autofree Call *call = data;
+
+  g_clear_object (&call->result);
+  g_object_unref (call->task);
+  g_object_unref (call->executor);
+  tp_js_release_collector ();
+}
+
+/* The hand-over */
+
+/* Returns whether JavaScript has taken the event. */
+static gboolean
+offer_event (const Event *event)
+{
+  GValue arguments[2] = { G_VALUE_INIT, G_VALUE_INIT };
+  GValue is_taken = G_VALUE_INIT;
+
+  g_value_set_uint (g_value_init (&arguments[0], G_TYPE_UINT), event->kind);
+  g_value_set_uint (g_value_init (&arguments[1], G_TYPE_UINT), event->id);
+  g_closure_invoke (handler, g_value_init (&is_taken, G_TYPE_BOOLEAN), 2, arguments, NULL);
+
+  /* GJS invalidates its closures as it shuts down. */
+  if (!g_value_get_boolean (&is_taken) && !handler->is_invalid)
+    return FALSE;
+
+  if (event->kind == TP_JS_EVENT_SUCCEEDED || event->kind == TP_JS_EVENT_FAILED)
+    {
+      Call *call = find_call (event->id);
+
+      /* Releasing the task may run code that makes new calls. */
+      g_hash_table_remove (calls, GUINT_TO_POINTER (event->id));
+      call_free (call);
+    }
+
+  return TRUE;
+}
+
+static gboolean
+offer_posted_event (gpointer event)
+{
+  if (offer_event (event))
+    return G_SOURCE_REMOVE;
+
+  /* A collection that has stopped half-way blocks all callbacks, and may never go on by itself. */
+  tp_js_collect ();
+
+  return G_SOURCE_CONTINUE;
+}
+
+static void
+post_event (TpJsEvent kind, guint id)
+{
+  g_idle_add_full (G_PRIORITY_DEFAULT, offer_posted_event,
+                   g_memdup2 (&(Event){ kind, id }, sizeof (Event)), g_free);
+}
+
+static void
+send_event (TpJsEvent kind, guint id)
+{
+  if (!offer_event (&(Event){ kind, id }))
+    post_event (kind, id);
+}
+
+/**
+ * tp_js_set_handler:
+ * @closure: is given a [enum@JsEvent] and the number of a call, and returns %TRUE
+ *
+ * Sets where the events of all calls go. It can be set only once.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_set_handler (GClosure *closure)
+{
+  g_return_if_fail (closure != NULL);
+  g_return_if_fail (handler == NULL);
+
+  handler = g_closure_ref (closure);
+  g_closure_sink (handler);
+  calls = g_hash_table_new (NULL, NULL);
+  running = g_hash_table_new (NULL, NULL);
+}
+
+/* Any task */
+
+static void
+progress_cb (GObject *task, GParamSpec *pspec, gpointer id)
+{
+  if (g_str_has_prefix (pspec->name, "progress"))
+    send_event (TP_JS_EVENT_PROGRESS, GPOINTER_TO_UINT (id));
+}
+
+static void
+finished_cb (GObject *executor, GAsyncResult *result, gpointer data)
+{
+  g_autoptr (GError) error = NULL;
+  Call *call = data;
+
+  g_clear_signal_handler (&call->progress_handler, call->task);
+  call->result = g_object_ref (result);
+  tp_executor_run_finish (call->executor, result, &error);
+  send_event (error == NULL ? TP_JS_EVENT_SUCCEEDED : TP_JS_EVENT_FAILED, call->id);
+}
+
+/**
+ * tp_js_submit:
+ * @id: a number that no other call has
+ * @executor: where to run the task
+ * @task: (nullable): the task, or %NULL for that of [func@js_new_function_task]
+ * @group: (nullable): a group to set on the task
+ * @cancellable: (nullable): cancels the task
+ * @wants_progress: whether to send %TP_JS_EVENT_PROGRESS
+ *
+ * Starts a call, which ends with %TP_JS_EVENT_SUCCEEDED or %TP_JS_EVENT_FAILED.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_submit (guint id,
+              TpExecutor *executor,
+              TpTask *task,
+              TpTaskGroup *group,
+              GCancellable *cancellable,
+              gboolean wants_progress)
+{
+  Call *call;
+
+  g_return_if_fail (handler != NULL && find_call (id) == NULL);
+  g_return_if_fail (TP_IS_EXECUTOR (executor));
+
+  call = g_new0 (Call, 1);
+  call->id = id;
+  call->executor = g_object_ref (executor);
+  call->task = task != NULL ? g_object_ref (task) : tp_js_new_function_task (id);
+  g_hash_table_insert (calls, GUINT_TO_POINTER (id), call);
+  tp_js_hold_collector ();
+
+  if (group != NULL)
+    tp_task_set_group (call->task, group);
+  if (wants_progress)
+    call->progress_handler =
+        g_signal_connect (call->task, "notify", G_CALLBACK (progress_cb), GUINT_TO_POINTER (id));
+
+  tp_executor_run_async (executor, call->task, cancellable, finished_cb, call);
+}
+
+/**
+ * tp_js_cancel:
+ * @id: a call
+ *
+ * Cancels the task of a call, unless the call is over.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_cancel (guint id)
+{
+  Call *call = find_call (id);
+
+  if (call != NULL)
+    tp_task_cancel (call->task);
+}
+
+/**
+ * tp_js_finish:
+ * @id: a call whose last event is being handled
+ * @error: why its task did not succeed
+ *
+ * Gets the outcome of a call.
+ *
+ * Returns: (transfer none) (nullable): the value, if there is one
+ *
+ * Since: 1.1
+ */
+const GValue *
+tp_js_finish (guint id, GError **error)
+{
+  Call *call = find_call (id);
+
+  g_return_val_if_fail (call != NULL && call->result != NULL, NULL);
+
+  return tp_executor_run_finish (call->executor, call->result, error);
+}
+
+/* The functions of limit() */
+
+static void
+interrupted_cb (GCancellable *cancellable, gpointer id)
+{
+  post_event (TP_JS_EVENT_INTERRUPTED, GPOINTER_TO_UINT (id));
+}
+
+static void
+start_function (TpFuture *future, gpointer id)
+{
+  /* A task that is submitted again, after shutdown_now() has returned it, has no function. */
+  if (find_call (GPOINTER_TO_UINT (id)) == NULL || find_running (GPOINTER_TO_UINT (id)) != NULL)
+    return;
+
+  g_hash_table_insert (running, id, tp_future_ref (future));
+  g_cancellable_connect (tp_future_get_cancellable (future), G_CALLBACK (interrupted_cb), id, NULL);
+  send_event (TP_JS_EVENT_START, GPOINTER_TO_UINT (id));
+}
+
+/**
+ * tp_js_new_function_task:
+ * @id: the call that will submit the task
+ *
+ * Makes a [class@ContextTask] that sends %TP_JS_EVENT_START when its turn comes.
+ *
+ * Returns: (transfer full): the task
+ *
+ * Since: 1.1
+ */
+TpTask *
+tp_js_new_function_task (guint id)
+{
+  return tp_context_task_new (start_function, GUINT_TO_POINTER (id), NULL);
+}
+
+/**
+ * tp_js_report_progress:
+ * @id: a call
+ * @fraction: how far its function has come
+ * @text: (nullable): what it is doing
+ *
+ * Reports progress, unless the function has returned.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_report_progress (guint id, double fraction, const char *text)
+{
+  TpFuture *future = find_running (id);
+
+  if (future != NULL)
+    tp_future_report_progress (future, fraction, text);
+}
+
+/* The value of a run that other calls may have joined is the number of the call whose function
+ * ran. JavaScript keeps the outcome under that number until the last copy is released. */
+static void
+runner_clear (gpointer runner)
+{
+  post_event (TP_JS_EVENT_FORGOTTEN, *(guint *) runner);
+}
+
+static void
+runner_unref (gpointer runner)
+{
+  g_atomic_rc_box_release_full (runner, runner_clear);
+}
+
+static GType
+runner_get_type (void)
+{
+  static GType type;
+
+  if (type == G_TYPE_INVALID)
+    type = g_boxed_type_register_static ("TpJsRunner", g_atomic_rc_box_acquire, runner_unref);
+
+  return type;
+}
+
+/**
+ * tp_js_return:
+ * @id: a call whose function has returned or thrown
+ * @is_shared: whether other calls may ask for the outcome, until %TP_JS_EVENT_FORGOTTEN
+ *
+ * Ends the task of a function, which gives up its place.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_return (guint id, gboolean is_shared)
+{
+  g_autoptr (TpFuture) future = find_running (id);
+  g_auto (GValue) value = G_VALUE_INIT;
+
+  g_return_if_fail (future != NULL);
+
+  g_hash_table_remove (running, GUINT_TO_POINTER (id));
+  if (!is_shared)
+    {
+      tp_future_return_void (future);
+      return;
+    }
+
+  g_value_init (&value, runner_get_type ());
+  g_value_take_boxed (&value, g_atomic_rc_box_dup (sizeof id, &id));
+  tp_future_return_value (future, &value);
+}
+
+/**
+ * tp_js_get_runner:
+ * @id: a call for which %TP_JS_EVENT_SUCCEEDED is being handled
+ *
+ * Finds the function whose outcome a call with a key has.
+ *
+ * Returns: the number of that function's call, or 0 if the run was of another kind of task
+ *
+ * Since: 1.1
+ */
+guint
+tp_js_get_runner (guint id)
+{
+  const GValue *value = tp_js_finish (id, NULL);
+
+  if (value == NULL || !G_VALUE_HOLDS (value, runner_get_type ()))
+    return 0;
+
+  return *(guint *) g_value_get_boxed (value);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* GJS up to 1.80 drops every callback that is due between two steps of an incremental garbage
+ * collection. This file makes its collections run in one step while JavaScript waits for tpool.
+ *
+ * The library does not link to GJS, so it looks the functions up in the process. Everything here
+ * runs on JavaScript's thread. */
+
+#include "tpool/bindings/tp-js-collector-private.h"
+
+#include <gmodule.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* GJS 1.80 has this version of SpiderMonkey. The C++ names below, and the number of the parameter,
+ * are those of the versions up to it. */
+#define LAST_AFFECTED_ENGINE 115
+#define JSGC_INCREMENTAL_GC_ENABLED 5
+
+/* Signals such as TpTaskGroup::drained come after the last result, so the hold lasts a little. */
+#define LINGER_MS 500
+
+typedef struct
+{
+  gpointer (*get_context) (void);
+  gpointer (*get_engine) (gpointer context);
+  const char *(*get_version) (void);
+  void (*collect) (gpointer context);
+
+  bool (*is_collecting) (gpointer engine);
+  guint32 (*get_parameter) (gpointer engine, int key);
+  void (*set_parameter) (gpointer engine, int key, guint32 value);
+} Functions;
+
+static Functions gjs;
+static gboolean has_gjs;
+static gboolean is_affected;
+
+static guint n_holds;
+static gboolean must_restore;
+static gboolean was_just_released;
+static guint restore_timer;
+
+static void
+look_up_functions (void)
+{
+  static GModule *process;
+
+  if (process != NULL || (process = g_module_open (NULL, 0)) == NULL)
+    return;
+
+#define FIND(field, name) g_module_symbol (process, name, (gpointer *) &gjs.field)
+  has_gjs = FIND (get_context, "gjs_context_get_current") &&
+            FIND (get_engine, "gjs_context_get_native_context") &&
+            FIND (get_version, "gjs_get_js_version") && FIND (collect, "gjs_context_gc");
+
+  is_affected = has_gjs && g_str_has_prefix (gjs.get_version (), "JavaScript-C") &&
+                g_ascii_strtoll (gjs.get_version () + strlen ("JavaScript-C"), NULL, 10) <=
+                    LAST_AFFECTED_ENGINE &&
+                FIND (is_collecting, "_ZN2JS25IsIncrementalGCInProgressEP9JSContext") &&
+                FIND (get_parameter, "_Z17JS_GetGCParameterP9JSContext12JSGCParamKey") &&
+                FIND (set_parameter, "_Z17JS_SetGCParameterP9JSContext12JSGCParamKeyj");
+#undef FIND
+}
+
+/* Runs a whole collection, which also finishes one that is under way. Not for use in a finalizer. */
+void
+tp_js_collect (void)
+{
+  look_up_functions ();
+  if (has_gjs && gjs.get_context () != NULL)
+    gjs.collect (gjs.get_context ());
+}
+
+static gpointer
+get_affected_engine (void)
+{
+  look_up_functions ();
+
+  return is_affected && gjs.get_context () != NULL ? gjs.get_engine (gjs.get_context ()) : NULL;
+}
+
+/**
+ * tp_js_hold_collector:
+ *
+ * Makes GJS collect garbage in one step until [func@js_release_collector], so
+ * that it drops no callback. This does nothing where GJS has no such fault.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_hold_collector (void)
+{
+  gpointer engine;
+
+  if (n_holds++ > 0 || must_restore || (engine = get_affected_engine ()) == NULL)
+    return;
+
+  if (gjs.is_collecting (engine))
+    tp_js_collect ();
+
+  must_restore = gjs.get_parameter (engine, JSGC_INCREMENTAL_GC_ENABLED) != 0;
+  gjs.set_parameter (engine, JSGC_INCREMENTAL_GC_ENABLED, 0);
+}
+
+static gboolean
+restore_cb (gpointer data)
+{
+  gpointer engine = get_affected_engine ();
+
+  if (n_holds == 0 && was_just_released)
+    {
+      was_just_released = FALSE;
+      return G_SOURCE_CONTINUE;
+    }
+
+  if (n_holds == 0 && engine != NULL)
+    {
+      gjs.set_parameter (engine, JSGC_INCREMENTAL_GC_ENABLED, 1);
+      must_restore = FALSE;
+    }
+  restore_timer = 0;
+
+  return G_SOURCE_REMOVE;
+}
+
+/**
+ * tp_js_release_collector:
+ *
+ * Undoes one call of [func@js_hold_collector].
+ *
+ * Since: 1.1
+ */
+void
+tp_js_release_collector (void)
+{
+  g_return_if_fail (n_holds > 0);
+
+  if (--n_holds > 0 || !must_restore)
+    return;
+
+  /* Calls that are made one at a time come here each time, and share the timer. */
+  was_just_released = TRUE;
+  if (restore_timer == 0)
+    restore_timer = g_timeout_add (LINGER_MS, restore_cb, NULL);
+}
