@@ -115,6 +115,8 @@ void tp_team_call_for_help (TpTeam *team);
 static inline void
 tp_part_offer (TpPartStack *stack, TpPart *part, TpExecuteFunc func, gpointer data)
 {
+  gsize n_before = tp_relaxed_load (&stack->n_offered);
+
   part->func = func;
   part->data = data;
   part->taker = NULL;
@@ -122,7 +124,13 @@ tp_part_offer (TpPartStack *stack, TpPart *part, TpExecuteFunc func, gpointer da
   part->older->newer = part;
   stack->newest = part;
 
-  atomic_store (&stack->n_offered, tp_relaxed_load (&stack->n_offered) + 1);
+  /* The full barrier is a third of a fork's cost, and only an empty stack needs it. A thread that
+   * takes an older part sets `must_announce`, and looks at this stack again after running it. */
+  if (G_LIKELY (tp_relaxed_load (&stack->n_taken) < n_before))
+    atomic_store_explicit (&stack->n_offered, n_before + 1, memory_order_release);
+  else
+    atomic_store (&stack->n_offered, n_before + 1);
+
   if (G_UNLIKELY (atomic_load (&stack->must_announce)))
     tp_part_stack_announce (stack);
 }
