@@ -3,12 +3,13 @@
 
 import contextlib
 import functools
+import math
 import statistics
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .programs import Missing, Options, Programs, Sample, Sampler
+from .programs import JAVA, Failed, Missing, Options, Programs, Sample, Sampler, file_tree
 from .rows import SCRIPT_PEER, Feature, Row
 
 # Long enough for the threads of the pool before to have stopped spinning.
@@ -18,6 +19,10 @@ SETTLE_SECONDS = 0.02
 # the caches explains some growth, but not more than this.
 LINEAR_GROWTH = 2.0
 SCALING_ROUNDS = 3
+
+# The other build, and how much slower than it tpool may be, given the noise.
+BASELINE = "baseline"
+BASELINE_TARGET = 1 / 1.1
 
 
 @dataclass
@@ -57,57 +62,98 @@ class Session:
     programs: Programs
     rounds: int
     quick: bool
+    baseline: Programs | None = None  # stands in for all peers
     missing: set[str] = field(default_factory=set)
+    deadline: float = math.inf  # of the row under way
+    min_rounds: int = 1  # it gets these even after the deadline
 
     def size(self, n: int) -> int:
         return max(n // 1000, 4) if self.quick else n
 
     def alternate(self, samplers: Mapping[str, Sampler], rounds: int) -> dict[str, list[Sample]]:
         samples: dict[str, list[Sample]] = {label: [] for label in samplers}
-        for _ in range(rounds):
+        began = time.monotonic()
+        for done in range(1, rounds + 1):
             for label, sampler in samplers.items():
                 time.sleep(SETTLE_SECONDS)
                 samples[label].append(sampler())
+            now = time.monotonic()
+            if done >= self.min_rounds and now + (now - began) / done > self.deadline:
+                break
         return samples
 
     def open_sampler(self, stack: contextlib.ExitStack, language: str, pool: str, case: str,
-                     options: Options, fresh: bool = False) -> Sampler:
-        programs = self.programs
+                     options: Options, fresh: bool = False,
+                     programs: Programs | None = None) -> Sampler:
+        programs = programs or self.programs
         if language != "c":
+            programs.script_cases(language)  # raises Missing
             return functools.partial(programs.measure_script, language, pool, case,
                                      int(options["n"]))
-        if fresh:
+        if fresh and pool not in JAVA:
+            programs.command(pool, case, options)  # raises Missing
             return functools.partial(programs.measure_once, pool, case, options)
         return stack.enter_context(programs.warmed_up(pool, case, options))
 
-    def options_of(self, row: Row) -> Options:
+    def open_peers(self, stack: contextlib.ExitStack, row: Row,
+                   options: Options) -> dict[str, Sampler]:
+        samplers = {}
+        for peer in row.peers:
+            try:
+                if peer == BASELINE:
+                    samplers[peer] = self.open_baseline(stack, row, options)
+                else:
+                    samplers[peer] = self.open_sampler(stack, row.language, peer, row.case, options,
+                                                       row.fresh)
+            except Missing as missing:
+                self.missing.add(str(missing))
+        return samplers
+
+    def open_baseline(self, stack: contextlib.ExitStack, row: Row, options: Options) -> Sampler:
+        """An older build may lack what the row uses, which only trying it can tell."""
+        try:
+            sampler = self.open_sampler(stack, row.language, row.program, row.case, options,
+                                        row.fresh, self.baseline)
+            sampler()
+        except Failed as failure:
+            raise Missing(f"{row.name} in the baseline") from failure
+        return sampler
+
+    def peers_of(self, row: Row) -> Mapping[str, float | None]:
+        if self.baseline:
+            return {BASELINE: BASELINE_TARGET}
+        if row.language == "c":
+            return row.peers
+        return {peer: row.peers.get(peer, row.peers.get(SCRIPT_PEER))
+                for peer in self.programs.script_cases(row.language)[row.case][1:]}
+
+    def options_of(self, stack: contextlib.ExitStack, row: Row) -> Options:
         options = dict(row.options, n=self.size(row.n))
         if "loops" in options:
             options["loops"] = self.size(int(options["loops"]))
         if row.task_us:
             options["spin"] = round(row.task_us * self.programs.steps_per_microsecond)
+        if row.case.endswith("walk"):
+            options["folder"] = stack.enter_context(file_tree(self.size(row.n)))
         return options
 
     def measure_row(self, row: Row) -> list[Entry]:
         """Returns tpool's entry, then those of the peers that are installed."""
-        if row.language != "c":
-            peers = self.programs.script_cases(row.language)[row.case][1:]
-            row = replace(row, peers=dict.fromkeys(peers, row.peers.get(SCRIPT_PEER)))
-        options = self.options_of(row)
+        row = replace(row, peers=self.peers_of(row))
 
-        with row.machine(), contextlib.ExitStack() as stack:
-            samplers = {}
-            for pool in ["tpool", *row.peers]:
-                try:
-                    samplers[pool] = self.open_sampler(stack, row.language, pool, row.case,
-                                                       options, row.fresh)
-                except Missing:
-                    self.missing.add(pool)
-            samples = self.alternate(samplers, self.rounds)
+        with contextlib.ExitStack() as stack:
+            options = self.options_of(stack, row)
+            stack.enter_context(row.machine())
+            own = self.open_sampler(stack, row.language, row.program, row.case, options, row.fresh)
+            samples = self.alternate({"tpool": own} | self.open_peers(stack, row, options),
+                                     self.rounds)
 
-        divisor = int(options[row.metric.per]) if row.metric.per else 1
+        def figure(sample: Sample) -> float:
+            per = row.metric.per
+            return sample[row.metric.key] / (float(sample.get(per) or options[per]) if per else 1)
+
         tpool, *others = (
-            Entry(pool, [sample[row.metric.key] / divisor for sample in taken], taken,
+            Entry(pool, list(map(figure, taken)), taken,
                   target=row.peers.get(pool, row.limit))
             for pool, taken in samples.items())
         if row.limit is not None:

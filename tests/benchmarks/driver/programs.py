@@ -9,9 +9,10 @@ import select
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent.parent
@@ -26,6 +27,8 @@ Sampler = Callable[[], Sample]
 NATIVE = {
     "tpool": "tpool",
     "features": "features",
+    "parallel": "parallel",
+    "one thread": "serial",
     "plain threads": "threads",
     "GThreadPool": "gthreadpool",
     "GTask": "gtask",
@@ -37,7 +40,7 @@ NATIVE = {
     "QThreadPool": "qt",
     "oneTBB": "tbb",
 }
-JAVA = {"ThreadPoolExecutor": "executor", "ForkJoinPool": "forkjoin"}
+JAVA = {"ThreadPoolExecutor": "executor", "cached JDK pool": "cached", "ForkJoinPool": "forkjoin"}
 SCRIPTS = {
     "python": [SYSTEM_PYTHON, str(HERE / "python" / "bench.py")],
     "gjs": ["gjs", "-m", str(HERE / "gjs" / "bench.js")],
@@ -117,11 +120,25 @@ def one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-class Programs:
-    """The programs of one build directory."""
+@contextlib.contextmanager
+def file_tree(n_files: int) -> Iterator[str]:
+    """Files of one byte, eight to a folder, in folders that have up to four folders each."""
+    with tempfile.TemporaryDirectory(prefix="tpool-benchmark-") as root:
+        folders = [Path(root)]
+        for index in range(n_files):
+            if index // 8 == len(folders):
+                folders.append(folders[(len(folders) - 1) // 4] / f"folder-{len(folders)}")
+                folders[-1].mkdir()
+            (folders[-1] / f"file-{index}").write_bytes(b"x")
+        yield root
 
-    def __init__(self, build_dir: Path, warm_up: bool) -> None:
-        self.build_dir = build_dir
+
+class Programs:
+    """The programs of one build directory. With @library_build, they run on that build's tpool."""
+
+    def __init__(self, build_dir: Path, warm_up: bool, library_build: Path | None = None) -> None:
+        self.build_dir = (library_build or build_dir).resolve()
+        self.env = os.environ | {"LD_LIBRARY_PATH": str(self.build_dir / "tpool")}
         self.bin_dir = build_dir / "tests" / "benchmarks"
         self.warm_up = warm_up
 
@@ -137,13 +154,13 @@ class Programs:
         return [*command, case, *(f"--{name}={value}" for name, value in options.items())]
 
     def measure_once(self, pool: str, case: str, options: Options) -> Sample:
-        with started(self.command(pool, case, options)) as process:
+        with started(self.command(pool, case, options), self.env) as process:
             return ask(process)
 
     @contextlib.contextmanager
     def warmed_up(self, pool: str, case: str, options: Options) -> Iterator[Sampler]:
         """Keeps one process for all rounds, after it has run the same case for a while."""
-        with started(self.command(pool, case, options)) as process:
+        with started(self.command(pool, case, options), self.env) as process:
             if self.warm_up:
                 ask(process)
                 # The JVM compiles as it runs, and needs the longer time to reach its full speed.
@@ -164,6 +181,7 @@ class Programs:
         output = subprocess.check_output(["meson", "devenv", "-C", self.build_dir, "env", "-0"])
         return dict(entry.split("=", 1) for entry in os.fsdecode(output).split("\0") if entry)
 
+    @cache
     def script_cases(self, language: str) -> dict[str, list[str]]:
         """The cases of a binding, each with its implementations, tpool first."""
         command = SCRIPTS[language]

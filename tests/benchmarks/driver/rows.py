@@ -2,6 +2,7 @@
 """What is measured, and the targets."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from .programs import Options, every_core_busy, one_core
 
 GLIB, JDK, FORK_JOIN = "GThreadPool", "ThreadPoolExecutor", "ForkJoinPool"
 ASIO, QT, TBB = "Boost.Asio", "QThreadPool", "oneTBB"
+OPENMP, SERIAL, CACHED = "OpenMP", "one thread", "cached JDK pool"
 
-# In a script's row: whichever peer the script lists.
+# In a script's row: each peer that the script lists and the row does not name.
 SCRIPT_PEER = "peer"
 
 
@@ -22,11 +24,14 @@ class Metric:
 
     key: str
     unit: str
-    per: str | None = None  # the option that it is divided by
+    per: str | None = None  # the option, or other figure of the sample, that it is divided by
 
 
 TIME = Metric("seconds", "s", per="n")
 LOOP_TIME = Metric("seconds", "s", per="loops")
+FORK_TIME = Metric("seconds", "s", per="forks")
+JOB_TIME = Metric("seconds", "s")
+JOB_CPU_TIME = Metric("cpu", "s")
 CPU_TIME = Metric("cpu", "s", per="n")
 STALL = Metric("stall", "s")
 WAKEUPS = Metric("wakeups", "")
@@ -46,9 +51,10 @@ class Row:
     metric: Metric = TIME
     limit: float | None = None  # the most that tpool's own figure should be
     machine: Callable[[], ContextManager[None]] = contextlib.nullcontext
-    fresh: bool = False  # a new process for each sample, and no warming up
+    fresh: bool = False  # a new process for each sample, and no warming up, except for the JVM
     language: str = "c"
-    headline: str = ""  # its title in the chart, if it is shown there
+    program: str = "tpool"  # the one that has tpool's side
+    headline: str = ""  # its title in the manual and the chart, if it is shown there
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ class Feature:
     def name(self) -> str:
         return f"scaling/{self.language}/{self.case}"
 
+    def as_row(self) -> Row:
+        return Row(self.name, self.case, self.sizes[1], {}, language=self.language,
+                   program=self.program)
+
 
 def beside(*peers: str) -> dict[str, float | None]:
     return dict.fromkeys(peers)
@@ -75,30 +85,35 @@ EVERY_POOL = beside(GLIB, JDK, FORK_JOIN, ASIO, QT, TBB)
 
 def main_rows() -> Iterator[Row]:
     yield Row("execute", "execute", 1_000_000,
-              {GLIB: 8, ASIO: 2, QT: 2, JDK: 2, TBB: 2, FORK_JOIN: 1},
+              {GLIB: 20, JDK: 5, FORK_JOIN: 2, ASIO: 2, QT: 2, TBB: 2},
               headline="Run an empty task")
     yield Row("submit", "submit", 1_000_000, {JDK: 2, FORK_JOIN: None},
               headline="Submit, then wait for each")
     yield Row("dispatch", "dispatch", 100_000, {"libuv": 3, GLIB: None},
               headline="Complete on the main loop")
     yield Row("run-async", "run-async", 100_000, {"GTask": 2}, headline="Async and finish pair")
+    yield Row("group-async", "group-async", 50_000, {"GTask": 1.5}, headline="The same, in a group")
     yield Row("round-trip/idle", "round-trip", 10_000, {"GTask": 4, JDK: 4},
               headline="Round trip, idle machine")
     yield Row("round-trip/busy", "round-trip", 3_000, {"GTask": 1 / 1.5, JDK: None},
-              machine=every_core_busy, headline="Round trip, every core busy")
+              machine=every_core_busy)
     yield Row("stall", "dispatch", 100_000, beside("GTask", GLIB), metric=STALL, limit=0.008,
               headline="Longest main-loop stall")
     yield Row("stall/run-async", "run-async", 100_000, beside("GTask"), metric=STALL, limit=0.008)
-    yield Row("priorities", "priorities", 50_000, {GLIB: 100}, headline="Mixed priorities")
+    yield Row("priorities", "priorities", 50_000, {GLIB: 100})
+    yield Row("nested", "nested", 500_000, EVERY_POOL | {TBB: 1, JDK: 2},
+              headline="Tasks that execute tasks")
+    yield Row("waits/child", "child-waits", 10_000, {CACHED: 2}, {"workers": 1},
+              headline="A task that waits for its child")
+    yield Row("waits/tree", "tree-waits", 2_000, {CACHED: 2})
 
-    for (shape, skew), (size, n, loops) in itertools.product(
-            [("even", 1), ("skewed", 16)], [("small", 1_000, 4_000), ("large", 1_000_000, 5)]):
-        yield Row(f"parallel-for/{shape}/{size}", "parallel-for", n, {TBB: 1, "OpenMP": 1},
-                  {"skew": skew, "loops": loops}, task_us=0.02, metric=LOOP_TIME,
-                  headline=f"Parallel loop, {shape}, {size}")
+    yield Row("channel/large", "list-store", 1_000_000, {"GAsyncQueue": 5}, program="channel",
+              headline="Stream into a GListStore")
+    yield Row("channel/small", "list-store", 5_000, beside("GAsyncQueue"), program="channel")
+    yield Row("stall/channel", "list-store", 200_000, beside("GAsyncQueue"), metric=STALL,
+              limit=0.008, program="channel")
 
-    yield Row("trickle", "execute", 400, {GLIB: 1 / 1.5}, {"pause": 1_000}, metric=CPU_TIME,
-              headline="CPU time at a task a millisecond")
+    yield Row("trickle", "execute", 400, {GLIB: 1 / 1.5}, {"pause": 1_000}, metric=CPU_TIME)
     yield Row("idle-wakeups", "idle", 1_000, {}, {"pause": 500_000}, metric=WAKEUPS, limit=0,
               fresh=True)
 
@@ -107,10 +122,66 @@ def main_rows() -> Iterator[Row]:
         yield Row(f"memory/{name}/queued", case, 1_000_000, peers, metric=BYTES, limit=limit,
                   fresh=True)
         yield Row(f"memory/{name}/kept", case, 1_000_000, peers, metric=KEPT, limit=0.1, fresh=True)
+    yield Row("memory/kept-future", "kept-futures", 2_000, {}, {"batch": 100}, metric=BYTES,
+              limit=1_000, fresh=True)
+
+
+def cold_rows() -> Iterator[Row]:
+    """The first burst in a new process."""
+    cases: list[tuple[str, int, Mapping[str, float | None], str]] = [
+        ("execute", 1_000_000, NEVER_BEHIND, ""),
+        ("submit", 1_000_000, {JDK: 2}, "Submit, first burst"),
+        ("dispatch", 100_000, {"libuv": 3}, "Main loop, first burst"),
+        ("run-async", 100_000, {"GTask": 2}, "Async pair, first burst"),
+    ]
+    for case, large, peers, headline in cases:
+        yield Row(f"cold/{case}/large", case, large, peers, {"cold": 1}, fresh=True,
+                  headline=headline)
+        yield Row(f"cold/{case}/small", case, 3_000, peers, {"cold": 1}, fresh=True)
+
+
+def parallel_rows() -> Iterator[Row]:
+    row = functools.partial(Row, program="parallel", metric=LOOP_TIME)
+    ahead: dict[str, float | None] = {TBB: 1, OPENMP: 1}
+
+    yield row("fib/large", "fib", 35, {FORK_JOIN: 2, TBB: 8}, {"loops": 1}, metric=FORK_TIME,
+              headline="Fork and join, no cut-off")
+    yield row("fib/small", "fib", 17, {FORK_JOIN: 2, TBB: 8, OPENMP: None}, {"loops": 200},
+              metric=FORK_TIME)
+
+    for case, task_us, small, large, headline in [
+        ("sort", 0, (7_000, 100), (1_500_000, 1), "Merge sort"),
+        ("tree", 0.25, (700, 200), (300_000, 1), ""),
+        ("queens", 0, (9, 200), (13, 1), ""),
+        ("reduce", 0.02, (3_000, 1_000), (3_000_000, 2), "Parallel reduction"),
+    ]:
+        peers = ahead | (beside(GLIB) if case == "sort" else {})
+        yield row(f"{case}/large", case, large[0], peers | {SERIAL: 1.8}, {"loops": large[1]},
+                  task_us, headline=headline)
+        yield row(f"{case}/small", case, small[0], peers | beside(SERIAL), {"loops": small[1]},
+                  task_us)
+
+    for (shape, skew), (size, n, loops) in itertools.product(
+            [("even", 1), ("skewed", 16)], [("small", 1_000, 4_000), ("large", 1_000_000, 5)]):
+        yield row(f"parallel-for/{shape}/{size}", "parallel-for", n, ahead,
+                  {"skew": skew, "loops": loops}, task_us=0.02)
+    yield row("busy/parallel-for", "parallel-for", 10_000, beside(TBB, OPENMP), {"loops": 50},
+              task_us=0.02, machine=every_core_busy)
+
+
+def job_rows() -> Iterator[Row]:
+    for size, n_files, n_blocks in [("large", 30_000, 300), ("small", 1_500, 12)]:
+        is_large = size == "large"
+        yield Row(f"walk/{size}", "group-walk", n_files, beside(GLIB, SERIAL), metric=JOB_TIME,
+                  headline="Walk a folder tree" if is_large else "")
+        yield Row(f"walk/{size}/cpu", "group-walk", n_files, {GLIB: 1}, metric=JOB_CPU_TIME)
+        yield Row(f"compress/{size}", "compress", n_blocks, {GLIB: 1, SERIAL: None},
+                  {"batch": 32_768}, metric=JOB_TIME, program="parallel",
+                  headline="Compress a stream, in order" if is_large else "")
 
 
 def matrix_rows() -> Iterator[Row]:
-    for length, task_us, n in [("empty", 0, 200_000), ("1us", 1, 100_000), ("100us", 100, 3_000)]:
+    for length, task_us, n in [("empty", 0, 200_000), ("1us", 1, 100_000), ("100us", 100, 1_500)]:
         peers = NEVER_BEHIND | ({"plain threads": 1 / 1.05} if task_us == 100 else {})
         for producers, workers in itertools.product([1, 4], [1, 2, 8, 64]):
             yield Row(f"execute/{length}/producers-{producers}/workers-{workers}", "execute", n,
@@ -123,20 +194,20 @@ def matrix_rows() -> Iterator[Row]:
 def hard_rows() -> Iterator[Row]:
     for name, machine in [("busy", every_core_busy), ("one-core", one_core)]:
         yield Row(f"{name}/execute", "execute", 300_000, NEVER_BEHIND, machine=machine)
-        yield Row(f"{name}/dispatch", "dispatch", 50_000, beside("libuv", "GTask"), machine=machine)
-    yield Row("one-core/round-trip", "round-trip", 10_000, beside("GTask", JDK), machine=one_core)
+        yield Row(f"{name}/dispatch", "dispatch", 50_000, {"libuv": 1, "GTask": None},
+                  machine=machine)
+    yield Row("one-core/round-trip", "round-trip", 10_000, {JDK: 1, "GTask": None},
+              machine=one_core)
     yield Row("busy/bursts", "bursts", 16_000, beside(GLIB, JDK), {"batch": 16}, task_us=1,
               machine=every_core_busy)
-    yield Row("busy/parallel-for", "parallel-for", 10_000, beside(TBB, "OpenMP"), {"loops": 50},
-              task_us=0.02, metric=LOOP_TIME, machine=every_core_busy)
 
     for policy in ["abort", "discard", "discard-oldest", "caller-runs", "block"]:
         yield Row(f"capacity-16/{policy}", "execute", 100_000, {JDK: 1},
                   {"capacity": 16, "policy": policy}, task_us=1)
 
-    yield Row("nested", "nested", 500_000, EVERY_POOL, headline="Tasks that submit tasks")
     yield Row("bursts", "bursts", 48_000, EVERY_POOL, {"batch": 16}, task_us=1)
-    yield Row("short-lived", "short-lived", 8_000, beside(GLIB, JDK, ASIO, QT), {"batch": 16})
+    yield Row("short-lived", "short-lived", 8_000, {GLIB: 1} | beside(JDK, ASIO, QT),
+              {"batch": 16})
     yield Row("listeners/execute", "execute", 500_000, beside(GLIB), {"listen": 1})
     yield Row("listeners/dispatch", "dispatch", 100_000, beside("libuv"), {"listen": 1})
 
@@ -158,7 +229,8 @@ def script_rows() -> Iterator[Row]:
         yield Row(f"gjs/script-call/{name}", case, 5_000, {}, limit=100e-6, language="gjs")
 
 
-ROWS = [*main_rows(), *script_rows(), *hard_rows(), *matrix_rows()]
+ROWS = [*main_rows(), *cold_rows(), *parallel_rows(), *job_rows(), *script_rows(), *hard_rows(),
+        *matrix_rows()]
 
 UP_TO_A_MILLION = (1_000, 100_000, 1_000_000)
 SCRIPT_SIZES = (100, 1_000, 10_000)

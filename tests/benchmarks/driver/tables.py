@@ -90,23 +90,6 @@ def feature_line(feature: Feature, entries: list[Entry]) -> str:
                 VERDICTS[largest.verdict])
 
 
-def summary(results: list[tuple[Row, list[Entry]]]) -> str:
-    """A line for each row, with whatever has missed its target in bold."""
-    def mark(text: str, entry: Entry, target: str) -> str:
-        text = f"**{text}**" if entry.verdict == "missed" else text
-        return text if entry.target is None else f"{text} ({target})"
-
-    lines = [line("Row", "tpool", "Beside each peer (target)"), line("---", "---", "---")]
-    for row, (own, *peers) in results:
-        unit = row.metric.unit
-        ratios = (mark(f"{peer.label} {times(peer.ratio)}", peer, f"{peer.target or 0:.3g}")
-                  for peer in peers)
-        lines.append(line(row.name.replace("/", " / "),
-                          mark(with_spread(own, unit), own, f"≤ {quantity(own.target or 0, unit)}"),
-                          ", ".join(ratios)))
-    return "\n".join(lines) + "\n"
-
-
 def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text()
     model = cpuinfo.partition("model name")[2].partition("\n")[0].strip("\t :")

@@ -6,8 +6,16 @@
 #include <stdlib.h>
 #include <time.h>
 
-BenchOptions bench = { .n = 1, .workers = 2, .producers = 1, .capacity = -1, .skew = 1 };
+BenchOptions bench = {
+  .n = 1,
+  .workers = 2,
+  .producers = 1,
+  .capacity = -1,
+  .loops = 1,
+  .skew = 1,
+};
 const BenchPool *bench_pool;
+void (*bench_prepare) (void);
 
 static double started_wall;
 static double started_cpu;
@@ -75,6 +83,8 @@ bench_main (int argc, char **argv, const BenchPool *pool, const BenchCase *cases
     { "loops", 0, 0, G_OPTION_ARG_INT, &bench.loops },
     { "skew", 0, 0, G_OPTION_ARG_INT, &bench.skew },
     { "listen", 0, 0, G_OPTION_ARG_INT, &bench.listen },
+    { "cold", 0, 0, G_OPTION_ARG_INT, &bench.cold },
+    { "folder", 0, 0, G_OPTION_ARG_FILENAME, &bench.folder },
     G_OPTION_ENTRY_NULL,
   };
   g_autoptr (GOptionContext) context = g_option_context_new ("CASE");
@@ -91,6 +101,9 @@ bench_main (int argc, char **argv, const BenchPool *pool, const BenchCase *cases
     chosen = find_case (bench_pool_cases, argv[1]);
   if (chosen == NULL)
     bench_fail ("the first argument must name a case");
+
+  if (bench_prepare != NULL)
+    bench_prepare ();
 
   answer = g_string_new (NULL);
   while (getchar () == '\n')

@@ -19,10 +19,12 @@ typedef struct
   int capacity;  /* of the queue, or -1 */
   char *policy;  /* for a full queue: a nick of TpRejectionPolicy */
   int pause;     /* in microseconds: between tasks, or of an idle pool */
-  int batch;     /* tasks in a burst, or in the life of a short-lived pool */
-  int loops;     /* repeats of a parallel loop */
+  int batch;     /* tasks in a burst or in the life of a short-lived pool; bytes in a block */
+  int loops;     /* repeats of a parallel loop, or of a recursion */
   int skew;      /* how many times longer the first eighth of its indices take */
   int listen;    /* whether a handler is connected to the pool's notify signal */
+  int cold;      /* whether requests must be allocated inside the timed part */
+  char *folder;  /* the tree to walk */
 } BenchOptions;
 
 typedef struct
@@ -45,6 +47,9 @@ typedef struct
 
 extern BenchOptions bench;
 extern const BenchPool *bench_pool;
+
+/* If it is set, this is called once, after the options are read. */
+extern void (*bench_prepare) (void);
 
 /* A program with a @pool has bench_pool_cases besides its own @cases. Either may be NULL; a list
  * of cases ends with an empty entry. */
@@ -94,6 +99,7 @@ extern const BenchCase bench_pool_cases[];
 extern void (*bench_job) (gpointer id);
 
 void bench_memory (void);
+double bench_get_resident_bytes (void);
 
 /* Completions on the main loop: main-loop.c */
 
@@ -111,5 +117,76 @@ bench_cell_value (gsize i)
 
 /* @loop must add bench_cell_value (i) to each of the n cells. */
 void bench_parallel_loop (void (*loop) (guint64 *cells));
+
+/* Problems to divide: problems.c */
+
+static inline guint64
+bench_sum_cells (gsize begin, gsize end)
+{
+  guint64 sum = 0;
+
+  for (gsize i = begin; i < end; i++)
+    sum += bench_cell_value (i);
+
+  return sum;
+}
+
+/* @sum must return bench_sum_cells (0, n). */
+void bench_sum (guint64 (*sum) (void));
+
+/* Keys to be sorted into @to. At the start, @from holds the same ones. */
+typedef struct
+{
+  guint32 *to;
+  guint32 *from;
+  gsize length;
+} BenchRun;
+
+/* Sorts a short run, or returns TRUE and its halves, which must be sorted before the merge. */
+gboolean bench_run_split (const BenchRun *run, BenchRun *left, BenchRun *right);
+void bench_run_merge (const BenchRun *run);
+void bench_sort (void (*sort) (BenchRun *run));
+
+#define BENCH_SERIAL_ROWS 6
+
+/* The squares of the next row that the queens so far attack, as bits. */
+typedef struct
+{
+  guint columns, rising, falling;
+  int n_rows_left;
+} BenchBoard;
+
+static inline guint
+bench_board_get_free (BenchBoard board)
+{
+  return ~(board.columns | board.rising | board.falling);
+}
+
+static inline BenchBoard
+bench_board_place (BenchBoard board, guint square)
+{
+  BenchBoard next = { board.columns | square, (board.rising | square) << 1,
+                      (board.falling | square) >> 1, board.n_rows_left - 1 };
+
+  return next;
+}
+
+/* Counts the solutions that have their next queen on one of @squares. */
+guint64 bench_board_count (BenchBoard board, guint squares);
+void bench_queens (guint64 (*count) (BenchBoard board));
+
+/* Whole jobs: walk.c and compression.c */
+
+void bench_walk (void);
+
+/* The most blocks that may be compressed ahead of the one that is written. */
+#define BENCH_WINDOW 16
+
+GBytes *bench_compress_block (gsize id);
+void bench_write_block (GBytes *block);
+void bench_compress_serially (void);
+
+/* @pipeline must write the blocks 1 to n in order. */
+void bench_compression (void (*pipeline) (void));
 
 G_END_DECLS

@@ -183,8 +183,8 @@ run_idle (void)
   bench_verify (bench_pool->finish (pool));
 }
 
-static double
-get_resident_bytes (void)
+double
+bench_get_resident_bytes (void)
 {
   g_autofree char *statm = NULL;
   g_auto (GStrv) pages = NULL;
@@ -216,25 +216,22 @@ bench_memory (void)
   g_mutex_lock (&lock);
   post_range (1, bench.workers);
   g_usleep (SETTLE_US);
-  before = get_resident_bytes ();
+  before = bench_get_resident_bytes ();
   post_range (bench.workers + 1, bench.n - bench.workers);
-  growth = MAX (get_resident_bytes () - before, 1);
+  growth = MAX (bench_get_resident_bytes () - before, 1);
   g_mutex_unlock (&lock);
 
   bench_tally_wait (bench.n);
   g_usleep (AFTERMATH_US);
   bench_report ("bytes", growth);
-  bench_report ("kept", MAX (get_resident_bytes () - before, 0) / growth);
+  bench_report ("kept", MAX (bench_get_resident_bytes () - before, 0) / growth);
 
   close_pool_and_stop ();
 }
 
 const BenchCase bench_pool_cases[] = {
-  { "execute", run_execute },
-  { "nested", run_nested },
-  { "bursts", run_bursts },
-  { "short-lived", run_short_lived },
-  { "idle", run_idle },
-  { "memory", bench_memory },
-  { NULL },
+  { "execute", run_execute }, { "nested", run_nested },
+  { "bursts", run_bursts },   { "short-lived", run_short_lived },
+  { "idle", run_idle },       { "memory", bench_memory },
+  { "walk", bench_walk },     { NULL },
 };

@@ -9,7 +9,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * The JDK's pools, with the cases, options and answers of harness/bench.h. The first argument is
- * "executor" or "forkjoin".
+ * "executor", "cached" or "forkjoin".
  */
 public final class Bench {
   /** As in harness/tally.c. Each is allocated by its own thread, and padded against a move. */
@@ -26,8 +26,9 @@ public final class Bench {
   });
   static final LongAdder dropped = new LongAdder();
   static final Map<String, String> options = new HashMap<>();
-  static boolean forkJoin;
+  static String kind;
   static int n, spin;
+  static long forks;
 
   static int option(String name, int fallback) {
     return options.containsKey(name) ? Integer.parseInt(options.get(name)) : fallback;
@@ -73,8 +74,10 @@ public final class Bench {
 
   static ExecutorService create() {
     int workers = option("workers", 2), capacity = option("capacity", -1);
-    if (forkJoin)
+    if (kind.equals("forkjoin"))
       return new ForkJoinPool(workers);
+    if (kind.equals("cached"))
+      return Executors.newCachedThreadPool();
     BlockingQueue<Runnable> queue =
         capacity < 0 ? new LinkedBlockingQueue<>() : new ArrayBlockingQueue<>(capacity);
     return new ThreadPoolExecutor(workers, workers, 0, TimeUnit.SECONDS, queue, policy());
@@ -165,6 +168,57 @@ public final class Bench {
     }
   }
 
+  static Future<?> waitForBothChildren(ExecutorService pool, int id) {
+    return pool.submit(() -> {
+      Future<?> left = 2 * id <= n ? waitForBothChildren(pool, 2 * id) : null;
+      Future<?> right = 2 * id + 1 <= n ? waitForBothChildren(pool, 2 * id + 1) : null;
+      if (left != null)
+        left.get();
+      if (right != null)
+        right.get();
+      task(id);
+      return null;
+    });
+  }
+
+  /** The result is a plain field, so that nothing is boxed. */
+  static final class Fib extends RecursiveAction {
+    final int n;
+    long result;
+
+    Fib(int n) {
+      this.n = n;
+    }
+
+    @Override
+    protected void compute() {
+      if (n < 2) {
+        result = n;
+        return;
+      }
+      Fib a = new Fib(n - 1), b = new Fib(n - 2);
+      b.fork();
+      a.compute();
+      b.join();
+      result = a.result + b.result;
+    }
+  }
+
+  static void fib(ForkJoinPool pool) {
+    long expected = 0, next = 1;
+    for (int i = 0; i < n; i++) {
+      next += expected;
+      expected = next - expected;
+    }
+    for (int i = 0; i < option("loops", 1); i++) {
+      Fib call = new Fib(n);
+      pool.invoke(call);
+      if (call.result != expected)
+        throw new IllegalStateException("the result is wrong");
+    }
+    forks = (next - 1) * option("loops", 1);
+  }
+
   static void run(String name) throws Exception {
     ExecutorService pool = create();
     switch (name) {
@@ -174,6 +228,12 @@ public final class Bench {
       case "nested" -> nested(pool);
       case "bursts" -> bursts(pool);
       case "short-lived" -> shortLived();
+      case "child-waits" -> pool.submit(() -> {
+        roundTrips(pool);
+        return null;
+      }).get();
+      case "tree-waits" -> waitForBothChildren(pool, 1).get();
+      case "fib" -> fib((ForkJoinPool) pool);
       default -> throw new IllegalArgumentException("no such case: " + name);
     }
     finish(pool);
@@ -191,7 +251,7 @@ public final class Bench {
       String[] pair = arg.substring("--".length()).split("=");
       options.put(pair[0], pair[1]);
     }
-    forkJoin = args[0].equals("forkjoin");
+    kind = args[0];
     n = option("n", 1);
     spin = option("spin", 0);
 
@@ -206,9 +266,10 @@ public final class Bench {
       wall = System.nanoTime() - wall;
       cpu = system.getProcessCpuTime() - cpu;
 
-      verify();
+      if (forks == 0)
+        verify();
       System.out.println("{\"seconds\": " + wall / 1e9 + ", \"cpu\": " + cpu / 1e9
-          + ", \"dropped\": " + dropped.sum() + "}");
+          + ", \"dropped\": " + dropped.sum() + ", \"forks\": " + forks + "}");
     }
   }
 }

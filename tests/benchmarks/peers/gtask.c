@@ -41,6 +41,7 @@ main (int argc, char **argv)
   static const BenchCase cases[] = {
     { "dispatch", run_async },
     { "run-async", run_async },
+    { "group-async", run_async },
     { "round-trip", run_round_trip },
     { NULL },
   };

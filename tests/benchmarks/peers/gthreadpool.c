@@ -95,14 +95,122 @@ run_priorities (void)
   bench_verify (0);
 }
 
+/* The whole jobs. Their pool lasts for all rounds. */
+
+static void
+post_job (void (*job) (gpointer data), gpointer data)
+{
+  static GThreadPool *pool;
+
+  if (pool == NULL)
+    pool = create ();
+  if (bench_job != job)
+    bench_job = job;
+  post (pool, data);
+}
+
+static GMutex lock;
+static GCond progressed;
+static GBytes *blocks[BENCH_WINDOW];
+static int n_unsorted;
+
+static void
+compress_job (gpointer id)
+{
+  GBytes *block = bench_compress_block (GPOINTER_TO_SIZE (id));
+
+  g_mutex_lock (&lock);
+  blocks[GPOINTER_TO_SIZE (id) % BENCH_WINDOW] = block;
+  g_mutex_unlock (&lock);
+  g_cond_signal (&progressed);
+}
+
+static void
+compress (void)
+{
+  int n_posted = 0;
+
+  for (int id = 1; id <= bench.n; id++)
+    {
+      g_autoptr (GBytes) block = NULL;
+
+      while (n_posted < MIN (id - 1 + BENCH_WINDOW, bench.n))
+        post_job (compress_job, GINT_TO_POINTER (++n_posted));
+
+      g_mutex_lock (&lock);
+      while ((block = g_steal_pointer (&blocks[id % BENCH_WINDOW])) == NULL)
+        g_cond_wait (&progressed, &lock);
+      g_mutex_unlock (&lock);
+
+      bench_write_block (block);
+    }
+}
+
+static void
+run_compress (void)
+{
+  bench_compression (compress);
+}
+
+static void
+sort_serially (const BenchRun *run)
+{
+  BenchRun left, right;
+
+  if (!bench_run_split (run, &left, &right))
+    return;
+
+  sort_serially (&left);
+  sort_serially (&right);
+  bench_run_merge (run);
+}
+
+static void
+sort_job (gpointer run)
+{
+  sort_serially (run);
+
+  g_mutex_lock (&lock);
+  n_unsorted--;
+  g_mutex_unlock (&lock);
+  g_cond_signal (&progressed);
+}
+
+/* Its tasks cannot wait for tasks, so each of the two workers gets one half. */
+static void
+sort (BenchRun *run)
+{
+  BenchRun left, right;
+
+  if (!bench_run_split (run, &left, &right))
+    return;
+
+  n_unsorted = 2;
+  post_job (sort_job, &left);
+  post_job (sort_job, &right);
+
+  g_mutex_lock (&lock);
+  while (n_unsorted > 0)
+    g_cond_wait (&progressed, &lock);
+  g_mutex_unlock (&lock);
+
+  bench_run_merge (run);
+}
+
+static void
+run_sort (void)
+{
+  bench_sort (sort);
+}
+
 int
 main (int argc, char **argv)
 {
   static const BenchPool pool = { create, post, finish };
   static const BenchCase cases[] = {
-    { "dispatch", run_dispatch },
-    { "priorities", run_priorities },
-    { NULL },
+    { "dispatch", run_dispatch }, { "priorities", run_priorities },
+    { "group-walk", bench_walk }, { "compress", run_compress },
+    { "sort", run_sort },         { NULL },
   };
 
   return bench_main (argc, argv, &pool, cases);

@@ -2,6 +2,7 @@
 
 #include "bench.h"
 
+#include <string.h>
 #include <uv.h>
 
 static int n_completed;
@@ -16,24 +17,31 @@ static void
 after_work (uv_work_t *request, int status)
 {
   n_completed += status == 0;
+  if (bench.cold)
+    g_free (request);
 }
 
 static void
 run_dispatch (void)
 {
   g_autofree char *size = g_strdup_printf ("%d", bench.workers);
-  /* libuv leaves the requests to its caller, and gets them here for free. */
-  g_autofree uv_work_t *requests = g_new (uv_work_t, bench.n);
+  /* libuv leaves the requests to its caller, and in a warm row gets them for free. */
+  g_autofree uv_work_t *requests = bench.cold ? NULL : g_new (uv_work_t, bench.n);
   uv_loop_t *loop = uv_default_loop ();
 
   g_setenv ("UV_THREADPOOL_SIZE", size, TRUE);
   n_completed = 0;
-  for (int id = 1; id <= bench.n; id++)
-    requests[id - 1].data = GINT_TO_POINTER (id);
+  if (requests != NULL)
+    memset (requests, 1, bench.n * sizeof *requests); /* maps the pages in */
 
   bench_start ();
   for (int id = 1; id <= bench.n; id++)
-    uv_queue_work (loop, &requests[id - 1], work, after_work);
+    {
+      uv_work_t *request = requests != NULL ? &requests[id - 1] : g_new (uv_work_t, 1);
+
+      request->data = GINT_TO_POINTER (id);
+      uv_queue_work (loop, request, work, after_work);
+    }
   uv_run (loop, UV_RUN_DEFAULT);
   bench_stop ();
 

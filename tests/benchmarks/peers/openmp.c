@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "bench.h"
+#include "recursion.h"
 
 static void
 even_loop (guint64 *cells)
@@ -25,10 +25,50 @@ run_parallel_for (void)
   bench_parallel_loop (bench.skew > 1 ? skewed_loop : even_loop);
 }
 
+static inline void
+fork_join (void (*func) (gpointer data), gpointer a, gpointer b)
+{
+#pragma omp task
+  func (b);
+  func (a);
+#pragma omp taskwait
+}
+
+static void
+fork_join_root (void (*func) (gpointer data), gpointer data)
+{
+#pragma omp parallel num_threads(bench.workers)
+#pragma omp single
+  func (data);
+}
+
+static guint64
+reduce (void)
+{
+  guint64 sum = 0;
+
+#pragma omp parallel for num_threads(bench.workers) schedule(static) reduction(+ : sum)
+  for (int i = 0; i < bench.n; i++)
+    sum += bench_cell_value (i);
+
+  return sum;
+}
+
+static void
+run_reduce (void)
+{
+  bench_sum (reduce);
+}
+
 int
 main (int argc, char **argv)
 {
-  static const BenchCase cases[] = { { "parallel-for", run_parallel_for }, { NULL } };
+  static const BenchCase cases[] = {
+    RECURSION_CASES,
+    { "parallel-for", run_parallel_for },
+    { "reduce", run_reduce },
+    { NULL },
+  };
 
   return bench_main (argc, argv, NULL, cases);
 }

@@ -4,9 +4,11 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_reduce.h>
 #include <oneapi/tbb/task_group.h>
 
-#include "bench.h"
+#include "recursion.h"
 
 static void
 limit_threads ()
@@ -17,8 +19,6 @@ limit_threads ()
 static gpointer
 create ()
 {
-  limit_threads ();
-
   return new tbb::task_group;
 }
 
@@ -55,15 +55,50 @@ loop (guint64 *cells)
 static void
 run_parallel_for ()
 {
-  limit_threads ();
   bench_parallel_loop (loop);
+}
+
+static inline void
+fork_join (void (*func) (gpointer data), gpointer a, gpointer b)
+{
+  tbb::parallel_invoke ([=] { func (a); }, [=] { func (b); });
+}
+
+static void
+fork_join_root (void (*func) (gpointer data), gpointer data)
+{
+  func (data);
+}
+
+static guint64
+reduce ()
+{
+  return tbb::parallel_reduce (
+      tbb::blocked_range<gsize> (0, bench.n), guint64 (0),
+      [] (const auto &range, guint64 sum) {
+        return sum + bench_sum_cells (range.begin (), range.end ());
+      },
+      std::plus<guint64> ());
+}
+
+static void
+run_reduce ()
+{
+  bench_sum (reduce);
 }
 
 int
 main (int argc, char **argv)
 {
   static const BenchPool pool = { create, post, finish, help };
-  static const BenchCase cases[] = { { "parallel-for", run_parallel_for }, {} };
+  static const BenchCase cases[] = {
+    RECURSION_CASES,
+    { "parallel-for", run_parallel_for },
+    { "reduce", run_reduce },
+    {},
+  };
+
+  bench_prepare = limit_threads;
 
   return bench_main (argc, argv, &pool, cases);
 }

@@ -16,6 +16,9 @@ guint64 close_executor (void);
 void future_work (TpFuture *future, gpointer id);
 TpTask *new_task (gsize id);
 
+/* A TpItemSource of the ids. Its data is an int that starts at 0. */
+gboolean next_id (gpointer *out_item, gpointer data);
+
 /* Waits for a future, which must succeed, and drops it. */
 void consume (TpFuture *future);
 

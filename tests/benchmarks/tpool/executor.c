@@ -60,6 +60,16 @@ new_task (gsize id)
   return tp_task_new (future_work, GINT_TO_POINTER (id), NULL);
 }
 
+gboolean
+next_id (gpointer *out_item, gpointer data)
+{
+  int *last_id = data;
+
+  *out_item = GINT_TO_POINTER (++*last_id);
+
+  return *last_id <= bench.n;
+}
+
 void
 consume (TpFuture *future)
 {
@@ -67,10 +77,21 @@ consume (TpFuture *future)
   tp_future_unref (future);
 }
 
+static void (*submit_one) (gpointer id);
+
+/* Some peers make their pool when it is first used, which is inside the timed part. */
+static void
+open_and_submit (gpointer id)
+{
+  if (GPOINTER_TO_INT (id) == 1)
+    open_executor ();
+  submit_one (id);
+}
+
 void
 run_on_main_loop (void (*submit) (gpointer id))
 {
-  open_executor ();
-  bench_main_loop (submit);
+  submit_one = submit;
+  bench_main_loop (open_and_submit);
   close_executor ();
 }

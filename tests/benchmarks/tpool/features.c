@@ -257,16 +257,6 @@ run_invoke_all (void)
   end ();
 }
 
-static gboolean
-next_item (gpointer *out_item, gpointer data)
-{
-  int *last_id = data;
-
-  *out_item = GINT_TO_POINTER (++*last_id);
-
-  return *last_id <= bench.n;
-}
-
 static void
 run_map (void)
 {
@@ -275,7 +265,7 @@ run_map (void)
   TpMap *map;
 
   begin ();
-  map = tp_executor_map_items (executor, 0, future_work, NULL, next_item, &last_id, NULL);
+  map = tp_executor_map_items (executor, 0, future_work, NULL, next_id, &last_id, NULL);
   while ((future = tp_map_next (map, -1, NULL, NULL)) != NULL)
     consume (future);
   g_object_unref (map);

@@ -142,26 +142,131 @@ run_priorities (void)
   bench_verify (0);
 }
 
-static void
-fill_cells (gsize begin, gsize end, gpointer data)
-{
-  guint64 *cells = data;
+static TpTaskGroup *group;
 
-  for (gsize i = begin; i < end; i++)
-    cells[i] += bench_cell_value (i);
+static void
+start_in_group (gpointer id)
+{
+  g_autoptr (TpTask) task = new_task (GPOINTER_TO_SIZE (id));
+
+  if (group == NULL)
+    group = tp_task_group_new (executor);
+  tp_task_set_group (task, group);
+  tp_executor_run_async (executor, task, NULL, on_ready, NULL);
 }
 
 static void
-loop (guint64 *cells)
+run_group_async (void)
 {
-  tp_executor_parallel_for (executor, 0, bench.n, 0, fill_cells, cells, NULL, NULL);
+  run_on_main_loop (start_in_group);
+  g_clear_object (&group);
+}
+
+static gpointer
+create_group (void)
+{
+  return tp_task_group_new (create ());
 }
 
 static void
-run_parallel_for (void)
+post_in_group (gpointer task_group, gpointer id)
 {
+  g_autoptr (TpTask) task = tp_task_new (job_work, id, NULL);
+
+  tp_task_set_group (task, task_group);
+  tp_future_unref (tp_executor_submit_task (executor, task, NULL));
+}
+
+static guint64
+finish_group (gpointer task_group)
+{
+  guint64 n_dropped = close_executor ();
+
+  g_object_unref (task_group);
+  while (g_main_context_iteration (NULL, FALSE))
+    continue;
+
+  return n_dropped;
+}
+
+static void
+run_group_walk (void)
+{
+  static const BenchPool pool = { create_group, post_in_group, finish_group };
+
+  bench_pool = &pool;
+  bench_walk ();
+}
+
+static void
+wait_for_each_child (TpFuture *future, gpointer unused)
+{
+  for (int id = 1; id <= bench.n; id++)
+    consume (tp_executor_submit (executor, future_work, GINT_TO_POINTER (id), NULL, NULL));
+  tp_future_return_void (future);
+}
+
+/* The ids form a binary tree. */
+static void
+wait_for_both_children (TpFuture *future, gpointer id)
+{
+  TpFuture *children[2];
+  int n_children = 0;
+
+  for (int child = 2 * GPOINTER_TO_INT (id); child <= bench.n && n_children < 2; child++)
+    children[n_children++] =
+        tp_executor_submit (executor, wait_for_both_children, GINT_TO_POINTER (child), NULL, NULL);
+  for (int i = 0; i < n_children; i++)
+    consume (children[i]);
+
+  future_work (future, id);
+}
+
+static void
+run_parent (TpFutureFunc work)
+{
+  bench_start ();
   open_executor ();
-  bench_parallel_loop (loop);
+  consume (tp_executor_submit (executor, work, GINT_TO_POINTER (1), NULL, NULL));
+  bench_stop ();
+  bench_verify (close_executor ());
+}
+
+static void
+run_child_waits (void)
+{
+  run_parent (wait_for_each_child);
+}
+
+static void
+run_tree_waits (void)
+{
+  run_parent (wait_for_both_children);
+}
+
+/* Keeps n futures, each the only one left of a burst. */
+static void
+run_kept_futures (void)
+{
+  g_autoptr (GPtrArray) kept = g_ptr_array_new_full (bench.n, (GDestroyNotify) tp_future_unref);
+  g_autofree TpFuture **burst = g_new0 (TpFuture *, bench.batch);
+  double before = 0;
+
+  bench_start ();
+  open_executor ();
+  for (int done = 0; done < bench.n; done++)
+    {
+      for (int i = 0; i < bench.batch; i++)
+        burst[i] = tp_executor_submit (executor, future_work, NULL, NULL, NULL);
+      g_ptr_array_add (kept, tp_future_ref (burst[done % bench.batch]));
+      for (int i = 0; i < bench.batch; i++)
+        consume (burst[i]);
+
+      if (done == 0)
+        before = bench_get_resident_bytes ();
+    }
+  bench_report ("bytes", bench_get_resident_bytes () - before);
+  bench_stop ();
   close_executor ();
 }
 
@@ -176,7 +281,11 @@ main (int argc, char **argv)
     { "dispatch", run_dispatch },
     { "run-async", run_async },
     { "priorities", run_priorities },
-    { "parallel-for", run_parallel_for },
+    { "group-async", run_group_async },
+    { "group-walk", run_group_walk },
+    { "child-waits", run_child_waits },
+    { "tree-waits", run_tree_waits },
+    { "kept-futures", run_kept_futures },
     { NULL },
   };
 
