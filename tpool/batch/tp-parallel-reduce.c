@@ -7,9 +7,6 @@
 
 #include "tpool/batch/tp-parts-private.h"
 
-/* Enough to keep many cores evenly busy. It does not depend on the pool, so no result does. */
-#define AUTOMATIC_PIECES 256
-
 /* Larger values go on the heap: there is one for each level of the recursion. */
 #define MAX_SIZE_ON_STACK 64
 
@@ -76,6 +73,14 @@ reduce_range (gpointer data)
     reduction->fold (range->begin, range->end, range->value, reduction->user_data);
 }
 
+/* From 64 pieces in a short range, where each one's cost shows, to 1024 in a long one, which may
+ * have many cores to keep busy. It does not depend on the pool, so no result does. */
+static gsize
+choose_grain (gsize length)
+{
+  return MAX (length / 1024, CLAMP (length / 64, 1, 256));
+}
+
 /**
  * tp_executor_parallel_reduce: (skip)
  * @self: an executor
@@ -137,7 +142,7 @@ tp_executor_parallel_reduce (TpExecutor *self,
     return TRUE;
 
   reduction.identity = identity = g_memdup2 (value, value_size);
-  reduction.grain = grain > 0 ? grain : MAX ((end - begin) / AUTOMATIC_PIECES, 1);
+  reduction.grain = grain > 0 ? grain : choose_grain (end - begin);
 
   stack = tp_parts_enter (self);
   reduce_range (&whole);
