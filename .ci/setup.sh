@@ -61,3 +61,18 @@ configure() {
   [[ -f $build/build.ninja ]] && again=(--reconfigure)
   meson setup "${again[@]}" "$@" "$build" "$root"
 }
+
+# skip REASON
+skip() {
+  echo "Skipped: $1"
+  exit 77
+}
+
+# need PROGRAM...
+need() {
+  local program
+
+  for program; do
+    command -v "$program" >/dev/null || skip "$program is not installed"
+  done
+}

@@ -23,6 +23,7 @@ tpool_sources = files(
   'util/tp-heap.c',
   'util/tp-spin.c',
   'util/tp-text.c',
+  'util/tp-version.c',
   'util/tp-wait-check.c',
   'util/tp-waiter.c',
   'util/tp-watch.c',

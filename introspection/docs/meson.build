@@ -1,6 +1,7 @@
 # In the order of the index.
 manual_pages = [
   'getting-started.md',
+  'choosing.md',
   'admission.md',
   'sizing.md',
   'threads.md',

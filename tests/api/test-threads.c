@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "tpool/platform/tp-config.h"
+
 static void
 return_thread_name (TpFuture *future, gpointer data)
 {
@@ -56,7 +58,19 @@ TEST (workers_are_numbered_and_a_long_name_is_cut_before_the_number)
     }
 }
 
+static gboolean
+noting_factory (
+    const char *name, GThreadFunc func, gpointer func_data, gpointer word, GError **error)
+{
+  note (word != NULL ? word : name);
+  g_thread_unref (g_thread_new (name, func, func_data));
+
+  return TRUE;
+}
+
 /* Niceness */
+
+#ifdef HAVE_LINUX_THREADS
 
 static int
 get_niceness (void)
@@ -100,16 +114,6 @@ TEST (the_least_niceness_works_with_or_without_the_privilege)
   g_assert_true (niceness == -20 || niceness == get_niceness ());
 }
 
-static gboolean
-noting_factory (
-    const char *name, GThreadFunc func, gpointer func_data, gpointer word, GError **error)
-{
-  note (word != NULL ? word : name);
-  g_thread_unref (g_thread_new (name, func, func_data));
-
-  return TRUE;
-}
-
 static void
 start_a_worker (TpFuture *future, gpointer executor)
 {
@@ -134,6 +138,8 @@ TEST_EACH (a_nice_worker_passes_no_niceness_to_a_pool_that_it_submits_to, has_fa
 
   poll_until (count_threads ("tpool") == 0);
 }
+
+#endif
 
 /* The factory */
 

@@ -17,7 +17,7 @@ foreach language : languages + 'json'
   # With -Dvapi=disabled, valac may be there and have nothing to compile against.
   if language != 'vala' or get_option('vapi').allowed()
     test('blocks-' + language, find_program('run-blocks.py'),
-      args: [language, pages],
+      args: [language, pages, tpool_sources],
       depends: [libtpool, tpool_gir],
       env: blocks_env,
       suite: 'docs',

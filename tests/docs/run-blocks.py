@@ -4,7 +4,8 @@
 """Usage: run-blocks.py LANGUAGE PAGE...
 
 Compiles and runs the pages' code blocks of one language, each in a folder of its own. A block that
-starts with the comment `file: NAME` is only written there, for the page's later blocks.
+starts with the comment `file: NAME` is only written there, for the page's later blocks. A page can
+also be a C file, whose reference comments hold the blocks.
 
 tpool is found as any program finds it, through the environment. That may also set CC, VAPIDIR,
 and PYTHON for an interpreter that has PyGObject.
@@ -23,6 +24,7 @@ from pathlib import Path
 SKIP = 77
 TIMEOUT = 120
 BLOCK = re.compile(r'^( *)```(\w*)\n(.*?)^\1```$', re.MULTILINE | re.DOTALL)
+COMMENT_MARGIN = re.compile(r'^ *\*( |$)', re.MULTILINE)
 FILE_COMMENT = re.compile(r'(?://|#|/\*) *file: *(\S+)')
 
 
@@ -66,6 +68,8 @@ def main(language, *pages):
     results = []
     for page in map(Path, pages):
         text = page.read_text(encoding='utf-8')
+        if page.suffix == '.c':
+            text = COMMENT_MARGIN.sub('', text)
         files = {}
         for block in BLOCK.finditer(text):
             code = textwrap.dedent(block[3])

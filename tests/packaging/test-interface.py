@@ -7,6 +7,7 @@ Checks what the shared library exports, and what its headers let a program see. 
 through pkg-config.
 """
 
+import ctypes
 import os
 import re
 import shlex
@@ -55,6 +56,12 @@ class Library(unittest.TestCase):
 
     def test_leaves_the_names_of_telepathy_glib_alone(self):
         self.assertEqual(TELEPATHY_NAME.findall(preprocess('-dD')), [])
+
+    def test_tells_its_version(self):
+        library = ctypes.CDLL(os.path.abspath(LIBRARY))
+        parts = [library[f'tp_get_{part}_version']() for part in ('major', 'minor', 'micro')]
+        self.assertEqual('.'.join(map(str, parts)),
+                         output('pkg-config', '--modversion', 'tpool-1.0').strip())
 
     def test_has_a_soname(self):
         self.assertRegex(output('readelf', '--dynamic', LIBRARY),

@@ -14,3 +14,22 @@ foreach topic : ['blocks', 'processors', 'scheduling']
     timeout: 300,
   )
 endforeach
+
+# The recorder is in libsysprof-4, apart from the capture library that tpool uses.
+recorder_dep = dependency('sysprof-4', required: false)
+if sysprof_dep.found() and recorder_dep.found()
+  test('platform-capture',
+    executable('test-capture', 'test-capture.c',
+      dependencies: [tpool_dep, test_support_dep, recorder_dep.as_system(), sysprof_dep],
+    ),
+    env: test_env,
+    protocol: 'tap',
+    suite: 'sysprof',
+    timeout: 300,
+  )
+else
+  test('platform-capture', find_program('sh'),
+    args: ['-c', 'echo "Skipped: needs -Dsysprof=enabled and libsysprof-4"; exit 77'],
+    suite: 'sysprof',
+  )
+endif

@@ -6,7 +6,7 @@ stress = executable('stress',
   c_args: [tpool_c_args, '-DTP_ENABLE_RACE_POINTS'],
 )
 test('stress', stress,
-  args: ['--lives', get_option('b_sanitize') == 'none' ? '1000' : '300'],
+  args: ['--lives', get_option('b_sanitize') == 'none' and not meson.is_cross_build() ? '1000' : '300'],
   env: test_env,
   suite: 'c',
   timeout: 900,

@@ -6,7 +6,7 @@ test_env = environment({
   'G_TEST_BUILDDIR': meson.project_build_root(),
 })
 
-test_support_sources = files('test-support.c')
+test_support_sources = files('stack-size.c', 'test-support.c')
 test_support_link_args = []
 if get_option('b_sanitize') == 'thread'
   test_support_sources += files('tsan-glib.c')
