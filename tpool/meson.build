@@ -10,6 +10,7 @@ tpool_headers = files(
   'tp-future.h',
   'tp-js.h',
   'tp-map.h',
+  'tp-python.h',
   'tp-script-task.h',
   'tp-task-group.h',
   'tp-task.h',
@@ -116,9 +117,11 @@ tpool_sources = files(
   'builtin/tp-script-wire.c',
 
   'bindings/tp-binding.c',
-  'bindings/tp-caller.c',
   'bindings/tp-js-calls.c',
   'bindings/tp-js-collector.c',
+  'bindings/tp-python-calls.c',
+  'bindings/tp-python-events.c',
+  'bindings/tp-python-threads.c',
   'bindings/tp-turn.c',
   'bindings/tp-vala.c',
 )

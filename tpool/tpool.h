@@ -14,6 +14,7 @@
 #include <tpool/tp-future.h>
 #include <tpool/tp-js.h>
 #include <tpool/tp-map.h>
+#include <tpool/tp-python.h>
 #include <tpool/tp-script-task.h>
 #include <tpool/tp-task-group.h>
 #include <tpool/tp-task.h>

@@ -24,7 +24,7 @@ from gi.repository import Gio, GLib, GObject, Tp  # noqa: E402
 __all__ = ["Gio", "GLib", "GObject", "Tp", "gi"]
 
 # Only a failing test waits this long.
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TPOOL_TEST_PATIENCE", 60))
 
 PRELUDE = """
 import atexit, gc, os, sys, threading, time

@@ -264,8 +264,7 @@ class NestedWaits(TestCase):
         operation = executor.submit_task(Tp.ContextTask.new(lambda own: own.return_void()))
         behind = executor.submit(int)
 
-        # Only a thread that has gone to sleep in Python makes the condition.
-        self.executor(1).submit(lambda: until(lambda: behind._made_condition) or gate.open())
+        self.executor(1).run(gate.open, delay=0.05)
         self.assertRaises(Tp.DeadlockError, behind.result)
         iterate_until(operation.is_done)
         self.assertEqual(behind.result(), 0)

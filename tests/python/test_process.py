@@ -100,7 +100,7 @@ class Logging(TestCase):
                 executor.submit(int)
                 submitted.set()
         """)
-        self.assertRegex(log, "nobody read.*no database")
+        self.assertRegex(log, "(?s)nobody read.*no database")
 
     def test_only_an_unread_failure_is_logged(self):
         status, _, err = run_script("""
@@ -110,10 +110,9 @@ class Logging(TestCase):
                 e.submit({}.pop, "unread")
                 e.run({}.pop, "unhandled", on_result=id, name="export")
         """)
-        lines = [line for line in err.splitlines() if line]
-        self.assertEqual((status, len(lines)), (0, 2), err)
+        self.assertEqual((status, err.count("nobody read"), err.count("Traceback")), (0, 2, 2), err)
         self.assertIn("KeyError: 'unread'", err)
-        self.assertRegex(err, "'export' failed.*KeyError: 'unhandled'")
+        self.assertRegex(err, "(?s)'export' failed.*KeyError: 'unhandled'")
 
 
 BLOCKED = """
@@ -154,7 +153,7 @@ class CtrlC(TestCase):
 
     def test_any_wait(self):
         for wait in ("future.result()", "future.exception(3600)",
-                     "while True: suppress(TimeoutError, future.result, 0.002)",
+                     "while True: suppress(concurrent.futures.TimeoutError, future.result, 0.002)",
                      "next(e.map(abs, [1]))",
                      "concurrent.futures.wait([future])", "e.shutdown()",
                      "e.await_termination(-1, None)", "e.close(-1, None)",

@@ -25,14 +25,12 @@
  * cancelled, and a submission under the block policy is refused with
  * %G_IO_ERROR_CANCELLED. A wait that was given no location for its error may go on
  * regardless, and [method@Executor.parallel_for] always does.
- *
- * It is an error to use this in a process that hosts GJS.
  */
 void
 tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy)
 {
   tp_detect_gjs ();
-  g_return_if_fail (!tp_hosts_gjs ());
+  g_return_if_fail (!tp_is_javascript (G_CALLBACK (func)));
 
   tp_wait_check_set (func, user_data, destroy);
 }
@@ -59,7 +57,7 @@ tp_future_get_current (void)
  *
  * Like [method@Future.wait], but it does not read the outcome, and a timeout is
  * no error, which is costly in a binding. It also takes turns in the interpreter,
- * as the callbacks of a [struct@Caller] do, and so may return a millisecond late.
+ * as Python's calls do, and so may return a millisecond late.
  *
  * Returns: whether the future has ended
  */
@@ -114,9 +112,6 @@ listener_fire (TpWatch *watch)
  *
  * Calls a function on the thread that ends the future, or inside this call if it
  * has ended. No main context is involved, and @func should be brief.
- *
- * JavaScript cannot be called on any thread, so it is an error to use this in a
- * process that hosts GJS. Use [method@Future.wait_async] there.
  */
 void
 tp_future_when_done (TpFuture *future,
@@ -128,7 +123,7 @@ tp_future_when_done (TpFuture *future,
 
   g_return_if_fail (future != NULL);
   g_return_if_fail (func != NULL);
-  g_return_if_fail (!tp_hosts_gjs ());
+  g_return_if_fail (!tp_is_javascript (G_CALLBACK (func)));
 
   listener = g_new0 (Listener, 1);
   listener->future = future;

@@ -32,9 +32,13 @@ class Current:
         self._native.report_progress(fraction, None if text is None else errors.to_c_string(text))
 
 
+#: In a child of Tp.ProcessExecutor, what stands in for the C future of the call.
+remote: Any = None
+
+
 def current() -> Current:
     """Returns the task that the calling thread is running."""
-    native = Plain.Future.get_current()
+    native = Plain.Future.get_current() or remote
     if native is None:
         raise RuntimeError("Tp.current() was called outside a task")
     return Current(native)

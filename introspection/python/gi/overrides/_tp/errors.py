@@ -29,6 +29,10 @@ class DeadlockError(RuntimeError):
     """The calling thread is needed for what it was about to wait for."""
 
 
+class ForkedError(RuntimeError):
+    """The task was submitted before fork(), and belongs to the parent process."""
+
+
 def is_executor_error(error: GLib.Error, code: int) -> bool:
     return bool(error.domain == EXECUTOR_DOMAIN and error.code == code)
 
@@ -44,6 +48,8 @@ def is_cancellation(error: BaseException) -> bool:
 
 
 def from_failed_wait(error: GLib.Error) -> RuntimeError:
+    if is_executor_error(error, Plain.ExecutorError.FORKED):
+        return ForkedError(error.message)
     if is_executor_error(error, Plain.ExecutorError.WOULD_DEADLOCK):
         return DeadlockError(error.message)
     return RuntimeError(error.message)
@@ -65,13 +71,17 @@ def from_refusal(error: GLib.Error) -> RuntimeError:
     return RejectedError(error.message)
 
 
+def interrupted() -> GLib.Error:
+    return GLib.Error("The task was interrupted", IO_DOMAIN, Gio.IOErrorEnum.CANCELLED)
+
+
 def to_c_string(text: str) -> str:
     """Escapes what C cannot take: NUL, and the surrogates of an undecodable file name."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 def to_gerror(error: BaseException) -> GLib.Error:
-    """What C sees of an exception, and logs if nobody reads it."""
+    """What C sees of an exception."""
     message = "".join(traceback.format_exception_only(type(error), error)).strip()
     for frame, line in list(traceback.walk_tb(error.__traceback__))[-1:]:
         message += f" ({frame.f_code.co_filename}:{line})"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""Executor.parallel_for(), whose body can raise."""
+"""The parallel loops, whose bodies can raise."""
 
 import threading
 from collections.abc import Callable
@@ -8,9 +8,15 @@ from typing import Any
 
 from gi.repository import Gio
 
-from . import Plain, waits
+from . import Plain, events
 
 RangeFunc = Callable[[int, int, Any], object]
+
+
+@events.handles(Plain.PythonEvent.RUN_RANGE)
+def _run_range(body: Callable[[int, int], None]) -> bool:
+    body(*Plain.python_get_range())
+    return True
 
 
 def run(executor: Any, begin: int, end: int, grain: int, func: RangeFunc, user_data: Any,
@@ -25,15 +31,22 @@ def run(executor: Any, begin: int, end: int, grain: int, func: RangeFunc, user_d
             failures.append(error)
             stop.cancel()
 
+    def body(first: int, last: int) -> None:
+        if cancellable is not None and cancellable.is_cancelled():
+            stop.cancel()
+        else:
+            attempt(func, first, last, user_data)
+
     def loop() -> None:
-        attempt(Plain.Executor.parallel_for, executor, begin, end, grain,
-                lambda first, last, _: attempt(func, first, last, user_data), None, stop)
+        number = events.new_id()
+        events.table[number] = body
+        attempt(Plain.python_parallel_for, executor, begin, end, grain, number, stop)
+        del events.table[number]
         ended.set()
 
-    handler = cancellable.connect(lambda *_: stop.cancel()) if cancellable else 0
     try:
         # C cannot return while a part is running, so the main thread has another stand in for it.
-        if waits.on_main_thread():
+        if events.on_main_thread():
             threading.Thread(target=loop, name="tpool-loop").start()
         else:
             loop()
@@ -41,9 +54,9 @@ def run(executor: Any, begin: int, end: int, grain: int, func: RangeFunc, user_d
 
         if failures:
             raise failures[0]
+        if cancellable is not None:
+            cancellable.set_error_if_cancelled()
         return True
     finally:
         stop.cancel()
         failures.clear()  # Their tracebacks hold the list.
-        if cancellable:
-            cancellable.disconnect(handler)

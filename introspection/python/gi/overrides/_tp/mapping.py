@@ -12,20 +12,21 @@ from collections.abc import Callable, Iterator
 from concurrent.futures._base import FINISHED
 from typing import Any, TypeVar
 
+from . import times
 from .future import Future
 
 T = TypeVar("T")
 
 
 def start(submit: Callable[..., Future[T]], function: Callable[..., T],
-          calls: Iterator[tuple[Any, ...]], timeout: float | None,
+          calls: Iterator[tuple[Any, ...]], timeout: times.Seconds | None,
           buffersize: int | None) -> Iterator[T]:
     if buffersize is not None and not isinstance(buffersize, int):
         raise TypeError("buffersize must be an integer or None")
     if buffersize is not None and buffersize < 1:
         raise ValueError("buffersize must be None or > 0")
 
-    deadline = None if timeout is None else time.monotonic() + timeout
+    deadline = None if timeout is None else time.monotonic() + times.to_seconds(timeout)
     submissions = itertools.starmap(functools.partial(submit, function), calls)
     window = collections.deque(itertools.islice(submissions, buffersize))
 
@@ -38,7 +39,7 @@ def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[
     try:
         while window:
             if window[0]._state is not FINISHED:
-                window[0].exception(None if deadline is None else deadline - time.monotonic())
+                window[0]._wait(None if deadline is None else deadline - time.monotonic())
             if submissions is not None and window[0]._exception is None:
                 try:
                     window.extend(itertools.islice(submissions, 1))
@@ -55,5 +56,5 @@ def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[
         # the one that was raised, or that the caller did not stay for, is not worth a warning.
         while window:
             future = window.pop()
-            if not future.cancel() and future.done():
-                future.exception()
+            future._mark_read()
+            future.cancel()

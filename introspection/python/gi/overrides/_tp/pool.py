@@ -1,131 +1,136 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""The Python side of an executor, and of its threads."""
+"""The Python side of an executor, and its threads."""
 
 from __future__ import annotations
 
+import functools
 import itertools
-import sys
+import os
 import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from concurrent.futures._base import LOGGER
 from concurrent.futures.thread import BrokenThreadPool
-from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import Plain, errors, shutdown
+from . import Plain, events
+from .registry import Registry
 
-_thread = threading.local()
+if TYPE_CHECKING:
+    from .stream import Reader
+
+#: An executor keeps its pool alive, and so do its futures and threads.
+pools: Registry[Pool] = Registry()
+
 _lock = threading.RLock()
 
 
 def adopt(executor: Any) -> Pool:
     """Gives the pool of an executor that C has made."""
     with _lock:
-        pool: Pool = vars(executor).get("_tp_pool") or Pool(executor)
-        executor._tp_pool = pool
+        if executor._tp_pool is None:
+            Pool(executor.get_name()).attach(executor)
+    pool: Pool = executor._tp_pool
     return pool
 
 
 class Pool:
     """What an executor's futures and workers share. They must not keep the executor alive."""
 
-    def __init__(self, executor: Any, thread_name_prefix: str = "",
+    def __init__(self, thread_name_prefix: str,
                  initializer: Callable[[], object] | None = None) -> None:
         self.failure: BaseException | None = None  # of the initializer
         self.is_halted = False  # calls that have not started are not to
-        self.may_block = False
+        self.threads: Registry[threading.Thread] = Registry()
+        self.readers: Registry[Reader] = Registry()  # of its streams
+        self.get_executor: Callable[[], Any] = lambda: None
+
+        self._prefix = thread_name_prefix
+        self._initializer = initializer
+        self._numbers = itertools.count()
         self._default_group: Any = None
+        pools.add(self)
 
-        life = WorkerLife(self, thread_name_prefix or executor.get_name(), initializer)
-        self._life = weakref.ref(life)
-        token = shutdown.register(executor)
-        if not executor.is_shutdown():
-            Plain.Executor.set_worker_wrapper(executor, life, token)
+    def attach(self, executor: Any) -> None:
+        # GObject's weak reference, since an executor can outlive its Python wrapper. It has no
+        # callback: PyGObject would call that while an exception is unwinding, and crash.
+        self.get_executor = executor.weak_ref()
 
-        # Asking C at each submission would cost a tenth of it.
-        self._note_policy(executor)
-        executor.connect("notify::rejection-policy", self._note_policy)
-
-    def _note_policy(self, executor: Any, pspec: Any = None) -> None:
-        self.may_block = (executor.get_rejection_policy() == Plain.RejectionPolicy.BLOCK
-                          or isinstance(type(executor).do_reject, FunctionType))
-
-    def set_worker_wrapper(self, wrapper: Callable[..., object] | None,
-                           data: tuple[Any, ...]) -> None:
-        life = self._life()
-        if life is not None:
-            life.wrapper = None if wrapper is None else (wrapper, data)
+        number = events.new_id()
+        events.table[number] = weakref.ref(self, functools.partial(events.table.pop, number))
+        Plain.python_adopt(executor, number)
+        executor._tp_pool = self
 
     def get_default_group(self) -> Any:
         """For keys that come without a group."""
-        with _lock:
-            if self._default_group is None:
-                self._default_group = Plain.TaskGroup.new(None)
+        if self._default_group is None:
+            with _lock:
+                self._default_group = self._default_group or Plain.TaskGroup.new(None)
         return self._default_group
-
-    def is_current(self) -> bool:
-        """Whether the calling thread is one of the workers."""
-        return getattr(_thread, "pool", None) is self
 
     def broken_error(self) -> BrokenExecutor:
         error = BrokenThreadPool("A thread initializer failed, so the executor is not usable")
         error.__cause__ = self.failure
         return error
 
+    def break_with(self, failure: BaseException) -> None:
+        self.failure = failure
+        self.is_halted = True
 
-class WorkerLife:
-    """The one Python callback that a worker lives in.
+    def note_ctrl_c(self) -> None:
+        """The program is ending on a KeyboardInterrupt."""
 
-    Without it, each task would get a new thread state, which is slow and loses threading.local.
-    C holds it until the executor has terminated.
-    """
+    def join_threads(self) -> None:
+        """For an executor that has terminated, whose threads are only returning."""
+        for thread in self.threads:
+            if thread is not threading.current_thread() and thread.is_alive():
+                thread.join()
 
-    def __init__(self, pool: Pool, prefix: str, initializer: Callable[[], object] | None) -> None:
-        self.wrapper: tuple[Callable[..., object], tuple[Any, ...]] | None = None
-        self._pool = pool
-        self._prefix = prefix
-        self._initializer = initializer
-        self._numbers = itertools.count()
-
-    def __call__(self, worker: Any, token: shutdown.Token) -> None:
-        del token  # Only C may hold it, and a task's traceback holds this frame.
-
-        _thread.pool = self._pool
-        thread = threading.current_thread()
-        thread.name = f"{self._prefix}_{next(self._numbers)}"
-        # Threads that a task starts inherit this.
-        thread._daemonic = False  # type: ignore[attr-defined]
-
-        # Debuggers, profilers and coverage tools expect this of a new thread.
-        sys.settrace(threading.gettrace())
-        sys.setprofile(threading.getprofile())
-
+    def start_thread(self, worker: Any) -> bool:
+        # Python is not to wait for it at exit. shutdown.py does, and knows when to give up.
+        thread = threading.Thread(target=self._run_thread, args=(worker,), daemon=True,
+                                  name=f"{self._prefix}_{next(self._numbers)}")
+        self.threads.add(thread)
         try:
-            self._initialize()
-            if self._pool.failure is not None:
-                worker.fail(errors.to_gerror(self._pool.failure))
-            elif self.wrapper is not None:
-                wrapper, data = self.wrapper
-                wrapper(worker, *data)
-            else:
-                worker.run()
-        except BaseException:
-            LOGGER.exception("Exception in worker wrapper:")
-        finally:
-            # Before 3.13, Python remembers a thread that it did not start for ever.
-            with threading._active_limbo_lock:  # type: ignore[attr-defined]
-                threading._active.pop(thread.ident, None)  # type: ignore[attr-defined]
+            thread.start()
+        except RuntimeError:
+            return False
+        return True
 
-    def _initialize(self) -> None:
-        if self._initializer is None or self._pool.failure is not None:
-            return
+    def _run_thread(self, worker: Any) -> None:
+        # Threads and processes that a task starts inherit this.
+        threading.current_thread()._daemonic = False  # type: ignore[attr-defined]
+        self.live(worker)
 
-        try:
-            self._initializer()
-        except BaseException as error:
-            LOGGER.critical("Exception in initializer:", exc_info=True)
-            self._pool.failure = error
-            self._pool.is_halted = True
+    def live(self, worker: Any) -> None:
+        """A worker's whole life. Its Python thread state, and so threading.local, lasts as long."""
+        if self._initializer is not None and self.failure is None:
+            try:
+                self._initializer()
+            except BaseException as error:
+                LOGGER.critical("Exception in initializer:", exc_info=True)
+                self.break_with(error)
+        worker.run()
+
+
+# Serves the executors that still have work of C's when Python has dropped them.
+_spare_pool = Pool("tpool")
+
+
+@events.handles(Plain.PythonEvent.START_THREAD)
+def _start_thread(reference: weakref.ref[Pool] | None) -> bool:
+    return (reference and reference() or _spare_pool).start_thread(Plain.python_get_thread())
+
+
+def _after_fork() -> None:
+    global _lock
+
+    _lock = threading.RLock()
+    for pool in pools:
+        pool.threads.clear()
+        pool.readers.clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -6,7 +6,7 @@ import math
 import os
 from typing import Any
 
-from . import Plain, errors, waits
+from . import Plain, errors, times
 
 _SIZES = ("core_pool_size", "maximum_pool_size")
 
@@ -42,7 +42,7 @@ def for_executor(max_workers: int | None, thread_name_prefix: str,
     properties = {name: value for name, value in properties.items() if name not in given} | given
 
     if given.get("keep_alive_time", -1) != -1:
-        properties["keep_alive_time"] = waits.to_microseconds(given["keep_alive_time"],
-                                                              "keep_alive_time")
+        properties["keep_alive_time"] = times.from_seconds(given["keep_alive_time"],
+                                                           "keep_alive_time")
     check(Plain.Executor, properties)
     return properties

@@ -3,9 +3,9 @@
 """The waiters of concurrent.futures.wait() and as_completed().
 
 Both put a waiter in each future's list, and sleep on its event. If all of a pool's workers did so,
-the tasks that they wait for would never start. So on a worker, the event is one that waits for a
-future through C, which runs it in place. Elsewhere it is one that lets short tasks finish in runs,
-instead of taking the interpreter from the workers after each.
+the tasks that they wait for would never start. So on a worker, the event is one that waits in C,
+which lends the worker's place. Elsewhere it is one that lets short tasks finish in runs, instead
+of taking the interpreter from the workers after each.
 """
 
 from __future__ import annotations
@@ -13,61 +13,82 @@ from __future__ import annotations
 import collections
 import threading
 import weakref
-from concurrent.futures._base import PENDING, RUNNING
 from typing import TYPE_CHECKING, Any
 
-from . import Plain
+from gi.repository import Gio, GLib
+
+from . import Plain, errors, times
 
 if TYPE_CHECKING:
     from .future import Future
-
-# How long the other workers get to start on the futures, since the first to end may be what counts.
-PATIENCE_SECONDS = 0.01
 
 
 class Waiters(list[Any]):
     """The waiters of one future."""
 
-    __slots__ = ("_future",)
-
-    def __init__(self, future: Future[Any]) -> None:
-        self._future = weakref.ref(future)
+    __slots__ = ("future",)
+    future: weakref.ref[Future[Any]]
 
     def append(self, waiter: Any) -> None:
-        if Plain.Worker.get_current() is not None:
-            if not isinstance(waiter.event, _HelpingEvent):
-                waiter.event = _HelpingEvent()
-            waiter.event.futures.append(self._future)
-        elif type(waiter.event) is threading.Event:
-            waiter.event = _YieldingEvent()
-        super().append(waiter)
+        if type(waiter.event) is threading.Event:
+            is_worker = Plain.Worker.get_current() is not None
+            waiter.event = _LendingEvent() if is_worker else _YieldingEvent()
+        if type(waiter.event) is _LendingEvent:
+            waiter.event.futures.append(self.future)
+        list.append(self, waiter)
+
+
+class _NoWaiters(Waiters):
+    """Those of all the futures that ended before anybody waited. They have nothing to tell."""
+
+    append = remove = staticmethod(id)  # type: ignore[assignment]
+
+
+NO_WAITERS = _NoWaiters()
+
+
+def of(future: Future[Any]) -> Waiters:
+    waiters = Waiters()
+    waiters.future = weakref.ref(future)
+    return waiters
 
 
 class _YieldingEvent(threading.Event):
+    def set(self) -> None:
+        if not self.is_set():
+            super().set()
+
     def wait(self, timeout: float | None = None) -> bool:
         is_set = super().wait(timeout)
-        Plain.Caller.await_turn()
+        Plain.python_await_turn()
         return is_set
 
 
-class _HelpingEvent(threading.Event):
+class _LendingEvent(threading.Event):
     def __init__(self) -> None:
         super().__init__()
         self.futures: collections.deque[weakref.ref[Future[Any]]] = collections.deque()
-        self._patience = PATIENCE_SECONDS
+        self._woken = Gio.Cancellable()
+
+    def set(self) -> None:
+        super().set()
+        self._woken.cancel()
 
     def wait(self, timeout: float | None = None) -> bool:
-        while timeout is None and self.futures and not super().wait(self._patience):
-            if self._patience and self._any_is_running():
-                continue
-
-            future = self.futures.popleft()()
-            if future is not None and future._state is PENDING and future._pool.is_current():
-                self._patience = 0
-                future._wait_in_c(None)
+        self._woken = Gio.Cancellable()
+        while timeout is None and self.futures and not self.is_set():
+            future = self.futures[0]()
+            native = None if future is None else future._native
+            if future is None or future.done():
+                self.futures.popleft()
+            else:
+                self._wait_in_c(native)
 
         return super().wait(timeout)
 
-    def _any_is_running(self) -> bool:
-        futures = (reference() for reference in self.futures)
-        return any(future is not None and future._state is RUNNING for future in futures)
+    def _wait_in_c(self, native: Any) -> None:
+        try:
+            native.wait(times.FOREVER, self._woken)
+        except GLib.Error as error:
+            if not native.is_done() and not self.is_set():
+                raise errors.from_failed_wait(error) from None

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The C half of the Python override. None of it is stable API. */
+
+#pragma once
+
+#if !defined(TPOOL_INSIDE) && !defined(TPOOL_COMPILATION)
+#error "Only <tpool/tpool.h> can be included directly."
+#endif
+
+#include <tpool/tp-channel.h>
+#include <tpool/tp-executor.h>
+
+G_BEGIN_DECLS
+
+/**
+ * TpPythonEvent:
+ * @TP_PYTHON_EVENT_RUN_BARE: run a call that has no task. Yes means that it has succeeded and needs
+ *   no %TP_PYTHON_EVENT_ENDED
+ * @TP_PYTHON_EVENT_RUN_TASK: run a call that has a task. Yes means that it has succeeded
+ * @TP_PYTHON_EVENT_ENDED: the call's future has ended
+ * @TP_PYTHON_EVENT_DELIVER: on the submitter's context: give the call's outcome to its callbacks
+ * @TP_PYTHON_EVENT_DELIVER_STALE: the same, but tell them that the call was cancelled
+ * @TP_PYTHON_EVENT_PROGRESS: on the submitter's context: the call's task has made progress
+ * @TP_PYTHON_EVENT_ITEMS: on the caller's context: [func@python_receive] has its result
+ * @TP_PYTHON_EVENT_RUN_RANGE: run a part of [func@python_parallel_for]
+ * @TP_PYTHON_EVENT_RELEASE: forget the call
+ * @TP_PYTHON_EVENT_START_THREAD: start a thread that calls [method@PythonThread.run]. Yes means
+ *   that it has started
+ * @TP_PYTHON_EVENT_HOST_THREAD: call [method@PythonThread.run] on this thread
+ * @TP_PYTHON_EVENT_CHECK: the main thread is waiting. Yes means that it should go on
+ * @TP_PYTHON_EVENT_LAST: added to an event: if the answer is yes, forget the call as well
+ *
+ * What C tells the Python override. It is not stable API.
+ *
+ * Since: 1.1
+ */
+typedef enum
+{
+  TP_PYTHON_EVENT_RUN_BARE,
+  TP_PYTHON_EVENT_RUN_TASK,
+  TP_PYTHON_EVENT_ENDED,
+  TP_PYTHON_EVENT_DELIVER,
+  TP_PYTHON_EVENT_DELIVER_STALE,
+  TP_PYTHON_EVENT_PROGRESS,
+  TP_PYTHON_EVENT_ITEMS,
+  TP_PYTHON_EVENT_RUN_RANGE,
+  TP_PYTHON_EVENT_RELEASE,
+  TP_PYTHON_EVENT_START_THREAD,
+  TP_PYTHON_EVENT_HOST_THREAD,
+  TP_PYTHON_EVENT_CHECK,
+  TP_PYTHON_EVENT_LAST = 16,
+} TpPythonEvent;
+
+/**
+ * TpPythonReceiver:
+ * @message: 32 times the id of a call or an executor, plus a [enum@PythonEvent]
+ * @user_data: (closure): the data given with the function
+ *
+ * The function through which C calls the Python override. It has one argument so
+ * that it can be a generator's `send` method. It is not stable API.
+ *
+ * Returns: 1 for yes, 0 for no, or -1 to be given the message again
+ *
+ * Since: 1.1
+ */
+typedef int (*TpPythonReceiver) (guint64 message, gpointer user_data);
+
+TPOOL_EXPORT void
+tp_python_set_receiver (TpPythonReceiver func, gpointer user_data, GDestroyNotify destroy);
+TPOOL_EXPORT void tp_python_set_guard (guint depth,
+                                       TpPythonReceiver guard,
+                                       gpointer user_data,
+                                       GDestroyNotify destroy);
+TPOOL_EXPORT void tp_python_disconnect (void);
+
+TPOOL_EXPORT TpFuture *tp_python_get_future (void);
+TPOOL_EXPORT TpTask *tp_python_get_task (void);
+TPOOL_EXPORT GAsyncResult *tp_python_get_result (void);
+TPOOL_EXPORT void tp_python_get_range (gsize *begin, gsize *end);
+TPOOL_EXPORT int tp_python_get_wakeup_fd (GMainContext *context);
+TPOOL_EXPORT void tp_python_await_turn (void);
+
+TPOOL_EXPORT TpFuture *
+tp_python_submit (TpExecutor *executor, guint64 id, gboolean wants_delivery, GError **error);
+TPOOL_EXPORT TpFuture *tp_python_submit_task (TpExecutor *executor,
+                                              guint64 id,
+                                              gboolean wants_delivery,
+                                              gboolean wants_progress,
+                                              TpTask *task,
+                                              const char *name,
+                                              int priority,
+                                              TpTaskGroup *group,
+                                              const char *key,
+                                              GCancellable *cancellable,
+                                              gint64 delay,
+                                              gint64 timeout,
+                                              GError **error);
+TPOOL_EXPORT void tp_task_python_drop (TpTask *self);
+TPOOL_EXPORT void tp_python_receive (TpChannel *channel, guint max_items, guint64 id);
+TPOOL_EXPORT gboolean tp_python_parallel_for (TpExecutor *executor,
+                                              gsize begin,
+                                              gsize end,
+                                              gsize grain,
+                                              guint64 id,
+                                              GCancellable *cancellable,
+                                              GError **error);
+
+#define TP_TYPE_PYTHON_THREAD (tp_python_thread_get_type ())
+
+typedef struct _TpPythonThread TpPythonThread;
+
+TPOOL_EXPORT GType tp_python_thread_get_type (void);
+TPOOL_EXPORT TpPythonThread *tp_python_get_thread (void);
+TPOOL_EXPORT void tp_python_thread_run (TpPythonThread *thread);
+TPOOL_EXPORT void tp_python_adopt (TpExecutor *executor, guint id);
+
+G_END_DECLS
