@@ -4,7 +4,8 @@
 """Usage: compare-gir.py RELEASED_GIR CURRENT_GIR
 
 Checks what abidiff cannot see: that no property, signal or other introspected name of the release
-is gone, and that each new one has a Since tag.
+is gone, that class structures and enumerations are as they were, and that each new name has a
+Since tag.
 """
 
 import re
@@ -49,6 +50,22 @@ def get_since(node):
     return node.get('version') or (in_text and in_text[1])
 
 
+def read_layouts(path):
+    """Gives the fields of each structure as (name, type), with one for each pointer of padding."""
+    layouts = {}
+    for record in ElementTree.parse(path).iter(CORE + 'record'):
+        layout = []
+        for field in record.findall(CORE + 'field'):
+            kind = field[-1]
+            is_pointer = kind.tag == CORE + 'callback' or kind.get('name') == 'gpointer'
+            if field.get('name') == 'padding':
+                layout += [(None, 'pointer')] * int(kind.get('fixed-size'))
+            else:
+                layout.append((field.get('name'), 'pointer' if is_pointer else kind.get('name')))
+        layouts[record.get('name')] = layout
+    return layouts
+
+
 RELEASED, CURRENT = map(read, sys.argv[1:3])
 VERSION = '.'.join(CURRENT['constant VERSION_S'][0].get('value').split('.')[:2])
 
@@ -59,6 +76,22 @@ class Compatibility(unittest.TestCase):
     def test_nothing_is_gone(self):
         self.assertIn('class Executor property nice', RELEASED)
         self.assertEqual(sorted(RELEASED.keys() - CURRENT.keys()), [])
+
+    def test_enumerations_keep_their_values(self):
+        self.assertEqual([name for name, (node, _) in RELEASED.items()
+                          if node.tag == CORE + 'member' and name in CURRENT
+                          and node.get('value') != CURRENT[name][0].get('value')], [])
+
+    def test_structures_grow_only_into_their_padding(self):
+        released, current = map(read_layouts, sys.argv[1:3])
+        self.assertIn(('run', 'pointer'), released['TaskClass'])
+        for record, old in released.items():
+            if old:
+                new = current[record]
+                with self.subTest(record):
+                    self.assertEqual([kind for _, kind in new], [kind for _, kind in old])
+                    self.assertEqual([was for was, now in zip(old, new) if was[0] and was != now],
+                                     [])
 
     def test_what_is_new_says_since_when(self):
         # The tag of a new type covers its members.

@@ -73,9 +73,9 @@ static const Case cases[] = {
 };
 
 static void
-write_file (const char *name, const char *text)
+write_file (const char *folder, const char *name, const char *text)
 {
-  g_autofree char *path = g_build_filename (g_get_user_cache_dir (), name, NULL);
+  g_autofree char *path = g_build_filename (folder, name, NULL);
   g_autofree char *dir = g_path_get_dirname (path);
 
   g_assert_no_errno (g_mkdir_with_parents (dir, 0700));
@@ -83,25 +83,43 @@ write_file (const char *name, const char *text)
 }
 
 static void
+remove_tree (const char *path)
+{
+  g_autoptr (GDir) dir = g_dir_open (path, 0, NULL);
+  const char *name;
+
+  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
+    {
+      g_autofree char *child = g_build_filename (path, name, NULL);
+
+      remove_tree (child);
+    }
+
+  g_assert_no_errno (g_remove (path));
+}
+
+static void
 test_quota (gconstpointer data)
 {
   const Case *self = data;
+  g_autofree char *folder = g_dir_make_tmp (NULL, NULL);
 
   if (self->mountinfo != NULL)
     {
       g_autoptr (GString) mountinfo = g_string_new (self->mountinfo);
-      g_autoptr (GString) dir = g_string_new (g_get_user_cache_dir ());
+      g_autoptr (GString) dir = g_string_new (folder);
 
       g_string_replace (dir, " ", "\\040", 0);
       g_string_replace (mountinfo, "@", dir->str, 0);
-      write_file ("mountinfo", mountinfo->str);
-      write_file ("cgroup", self->cgroup);
+      write_file (folder, "mountinfo", mountinfo->str);
+      write_file (folder, "cgroup", self->cgroup);
     }
 
   for (const char *const *file = self->files; *file != NULL; file += 2)
-    write_file (file[0], file[1]);
+    write_file (folder, file[0], file[1]);
 
-  g_assert_cmpuint (tp_cgroup_get_cpu_quota (g_get_user_cache_dir ()), ==, self->expected);
+  g_assert_cmpuint (tp_cgroup_get_cpu_quota (folder), ==, self->expected);
+  remove_tree (folder);
 }
 
 #ifdef HAVE_LINUX_THREADS
@@ -147,7 +165,7 @@ test_only_the_main_thread_counts (void)
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_test_init (&argc, &argv, NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
     {
