@@ -15,6 +15,7 @@ import {
 for (const name of ['run', 'invoke_all', 'invoke_any', 'wait_for_room'])
     Gio._promisify(Tp.Executor.prototype, `${name}_async`);
 Gio._promisify(Tp.Map.prototype, 'next_async');
+Gio._promisify(Tp.Channel.prototype, 'receive_async');
 
 const FILE = fixture('work.js');
 const SUM = GLib.compute_checksum_for_data(GLib.ChecksumType.SHA256, FILE.load_contents(null)[1]);
@@ -255,6 +256,20 @@ for (const [how, expected] of [['returns', 0], ['exits', 0], ['is-killed', -1]])
         await pollUntil(() => !isRunning(Number(stdout)));
     });
 }
+
+test('a channel carries values, and refuses what a collection would free', async () => {
+    const channel = new Tp.Channel();
+
+    for (const value of [1, 2.5, 'text'])
+        channel.send(value, 0, null);
+    await rejects(() => channel.send({}, 0, null),
+        [Gio.IOErrorEnum, Gio.IOErrorEnum.INVALID_ARGUMENT]);
+    channel.close();
+    System.gc();
+
+    equal(await channel.receive_async(0, null), [1, 2.5, 'text']);
+    equal(await channel.receive_async(0, null), []);
+});
 
 test('an event that JavaScript does not acknowledge is sent again', async ({pool}) => {
     const {START, SUCCEEDED} = Tp.JsEvent;

@@ -27,6 +27,15 @@ check_accepts (TpChannel *self, const GValue *value, GError **error)
   gboolean is_null = g_value_fits_pointer (value) && g_value_peek_pointer (value) == NULL;
   GType type = get_content_type (value);
 
+  /* GJS's box for a plain object does not keep the object from being collected. */
+  if (G_TYPE_IS_BOXED (type) && g_str_equal (g_type_name (type), "JSObject"))
+    {
+      g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_INVALID_ARGUMENT,
+                           "A channel cannot carry a plain JavaScript object; send a GObject, a "
+                           "GLib.Variant or a string");
+      return FALSE;
+    }
+
   if (self->item_type == G_TYPE_VALUE ||
       (g_type_is_a (type, self->item_type) && (!is_null || self->item_kind == TP_ITEM_VALUE)))
     return TRUE;
