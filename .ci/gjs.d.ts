@@ -20,6 +20,8 @@ declare module 'system' {
 declare module 'gi://GLib' {
     namespace GLib {
         const IOCondition: {IN: number};
+        const LogLevelFlags: {LEVEL_CRITICAL: number, LEVEL_WARNING: number};
+        const SeekType: {SET: number};
         const UriFlags: {ENCODED: number};
         const Uri: {resolve_relative(base: string, reference: string, flags: number): string};
         const IOChannel: {unix_new(fd: number): object};
@@ -28,11 +30,27 @@ declare module 'gi://GLib' {
         enum ChecksumType {MD5, SHA1, SHA256}
 
         class Error {
-            constructor(domain: object, code: number, message: string);
+            static new_literal(domain: number, code: number, message: string): Error;
             domain: number;
             code: number;
             message: string;
             matches(domain: object, code: number): boolean;
+        }
+
+        class Bytes {
+            constructor(contents: Uint8Array | number[]);
+            toArray(): Uint8Array;
+        }
+
+        class Variant {
+            static new_from_bytes(type: VariantType, bytes: Bytes, isTrusted: boolean): Variant;
+            get_data_as_bytes(): Bytes;
+            get_type_string(): string;
+        }
+
+        class VariantType {
+            constructor(type: string);
+            static string_is_valid(type: string): boolean;
         }
 
         class MainLoop {
@@ -44,6 +62,10 @@ declare module 'gi://GLib' {
         function close(fd: number): boolean;
         function get_num_processors(): number;
         function io_create_watch(channel: object, condition: number): {attach(context: null): void};
+        function log_set_handler(domain: string, levels: number,
+            handler: (domain: string, level: number, message: string) => void): number;
+        function log_default_handler(domain: string, level: number, text: string, data: null): void;
+        function quark_from_string(text: string): number;
         function quark_to_string(quark: number): string;
     }
     export default GLib;
@@ -62,6 +84,8 @@ declare module 'gi://GObject' {
 }
 
 declare module 'gi://Gio' {
+    import GLib from 'gi://GLib';
+
     namespace Gio {
         const IOErrorEnum: {CANCELLED: number};
 
@@ -78,8 +102,24 @@ declare module 'gi://Gio' {
 
         class File {
             static new_for_commandline_arg(argument: string): File;
+            static new_for_path(path: string): File;
+            static new_for_uri(uri: string): File;
+            get_child(name: string): File;
+            get_parent(): File;
             get_uri(): string;
+            open_readwrite(cancellable: null): {
+                seek(offset: number, type: number, cancellable: null): boolean,
+                inputStream: {read_bytes(size: number, cancellable: null): GLib.Bytes},
+                outputStream: {write_bytes(data: GLib.Bytes | Uint8Array, cancellable: null): number},
+            };
         }
+
+        class Resource {
+            static load(path: string): Resource;
+            static new_from_data(data: GLib.Bytes): Resource;
+        }
+
+        function resources_register(resource: Resource): void;
 
         class DataInputStream {
             constructor(properties: {baseStream: object, bufferSize: number});
@@ -109,6 +149,7 @@ declare module 'gi://Gio' {
 // What tp-js.h gives the JavaScript layer alone.
 declare module 'gi://Tp' {
     import Gio from 'gi://Gio';
+    import GLib from 'gi://GLib';
 
     export namespace Tp {
         enum JsEvent {START, INTERRUPTED, PROGRESS, SUCCEEDED, FAILED, FORGOTTEN}
@@ -122,6 +163,14 @@ declare module 'gi://Tp' {
         function js_report_progress(id: number, fraction: number, text: string | null): void;
         function js_return(id: number, isShared: boolean): void;
         function js_get_runner(id: number): number;
+        function js_new_script_task(uri: string, name: string, text: string,
+            items: Channel | null): ScriptTask;
+        function js_add_script_data(task: ScriptTask, piece: GLib.Bytes | Uint8Array): void;
+        function js_clear_script_data(task: ScriptTask): void;
+        function js_get_reply_text(reply: GLib.Variant): string;
+        function js_get_reply_piece(reply: GLib.Variant, at: number, n: number): GLib.Bytes | null;
+        function js_receive(id: number, channel: Channel): void;
+        function js_get_result(id: number): Gio.AsyncResult;
         function js_hold_collector(): void;
         function js_release_collector(): void;
     }

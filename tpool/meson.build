@@ -33,6 +33,7 @@ tpool_sources = files(
   'platform/tp-fork.c',
   'platform/tp-pages.c',
   'platform/tp-scheduling.c',
+  'platform/tp-process.c',
   'platform/tp-spawn.c',
   'platform/tp-thread.c',
 
@@ -113,12 +114,14 @@ tpool_sources = files(
   'builtin/tp-gtask.c',
   'builtin/tp-script-child.c',
   'builtin/tp-script-error.c',
+  'builtin/tp-script-resources.c',
   'builtin/tp-script-task.c',
   'builtin/tp-script-wire.c',
 
   'bindings/tp-binding.c',
   'bindings/tp-js-calls.c',
   'bindings/tp-js-collector.c',
+  'bindings/tp-js-script.c',
   'bindings/tp-python-calls.c',
   'bindings/tp-python-events.c',
   'bindings/tp-python-threads.c',
@@ -144,14 +147,7 @@ tpool_version_h = configure_file(
   install_dir: header_dir,
 )
 
-# The program of a script task's child, as a C string. A plain '?' could start a trigraph.
-script_host = import('fs').read('builtin/tp-script-host.js')
-script_host = script_host.replace('\\', '\\\\').replace('\n', '\\n')
-script_host = script_host.replace('"', '\\"').replace('?', '\\?')
-configure_file(
-  output: 'tp-script-host.h',
-  configuration: {'TP_SCRIPT_HOST_SOURCE': '"' + script_host + '"'},
-)
+subdir('builtin')
 
 tpool_enums = gnome.mkenums_simple('tp-enum-types',
   sources: files('tp-enums.h', 'tp-script-task.h'),

@@ -8,7 +8,9 @@
 #error "Only <tpool/tpool.h> can be included directly."
 #endif
 
+#include <tpool/tp-channel.h>
 #include <tpool/tp-executor.h>
+#include <tpool/tp-script-task.h>
 
 G_BEGIN_DECLS
 
@@ -50,6 +52,18 @@ TPOOL_EXPORT TpTask *tp_js_new_function_task (guint id);
 TPOOL_EXPORT void tp_js_report_progress (guint id, double fraction, const char *text);
 TPOOL_EXPORT void tp_js_return (guint id, gboolean is_shared);
 TPOOL_EXPORT guint tp_js_get_runner (guint id);
+
+TPOOL_EXPORT TpScriptTask *tp_js_new_script_task (const char *module_uri,
+                                                  const char *export_name,
+                                                  const char *text,
+                                                  TpChannel *items);
+TPOOL_EXPORT void tp_js_add_script_data (TpScriptTask *task, GBytes *piece);
+TPOOL_EXPORT void tp_js_clear_script_data (TpScriptTask *task);
+TPOOL_EXPORT char *tp_js_get_reply_text (GVariant *reply);
+TPOOL_EXPORT GBytes *tp_js_get_reply_piece (GVariant *reply, guint offset, guint size);
+
+TPOOL_EXPORT void tp_js_receive (guint id, TpChannel *channel);
+TPOOL_EXPORT GAsyncResult *tp_js_get_result (guint id);
 
 TPOOL_EXPORT void tp_js_hold_collector (void);
 TPOOL_EXPORT void tp_js_release_collector (void);

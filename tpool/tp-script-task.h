@@ -29,7 +29,7 @@ G_BEGIN_DECLS
  * @TP_SCRIPT_ERROR_THROWN: the function threw, or its promise was rejected
  * @TP_SCRIPT_ERROR_IMPORT: the module is missing, or could not be evaluated
  * @TP_SCRIPT_ERROR_NO_EXPORT: the module exports no function of that name
- * @TP_SCRIPT_ERROR_NOT_JSON: the arguments are not a JSON array, or the result has no JSON form
+ * @TP_SCRIPT_ERROR_NOT_JSON: the arguments are not a JSON array, or the result cannot be sent
  * @TP_SCRIPT_ERROR_TOO_LARGE: a message is over [const@SCRIPT_MAX_MESSAGE_SIZE]
  * @TP_SCRIPT_ERROR_SPAWN_FAILED: `gjs` could not be started
  * @TP_SCRIPT_ERROR_CRASHED: the child exited or was killed before it had replied
@@ -62,5 +62,9 @@ tp_script_task_new (const char *module_uri, const char *export_name, const char 
 TPOOL_EXPORT const char *tp_script_task_get_module_uri (TpScriptTask *self);
 TPOOL_EXPORT const char *tp_script_task_get_export_name (TpScriptTask *self);
 TPOOL_EXPORT const char *tp_script_task_get_arguments_json (TpScriptTask *self);
+TPOOL_EXPORT guint tp_script_task_get_max_child_calls (TpScriptTask *self);
+TPOOL_EXPORT void tp_script_task_set_max_child_calls (TpScriptTask *self, guint calls);
+TPOOL_EXPORT guint64 tp_script_task_get_max_child_bytes (TpScriptTask *self);
+TPOOL_EXPORT void tp_script_task_set_max_child_bytes (TpScriptTask *self, guint64 bytes);
 
 G_END_DECLS

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
 # GJS takes only one classic script for an override, and an extension should have one file to copy.
-# So the modules are joined, each after those that it imports, without their imports and exports.
-gjs_layer = ''
-foreach module : [
+gjs_modules = script_value_modules + files(
   'layer/options.js',
   'layer/promise.js',
   'layer/caller.js',
@@ -13,19 +11,12 @@ foreach module : [
   'layer/script.js',
   'layer/map.js',
   'tpool.js',
-]
-  foreach paragraph : import('fs').read(module).strip().split('\n\n')
-    if not (paragraph.startswith('import ') or paragraph.startswith('export default ') or
-            paragraph.startswith('// SPDX'))
-      gjs_layer += ('\n' + paragraph + '\n').replace('\nexport ', '\n')
-    endif
-  endforeach
-endforeach
+)
 
 configure_file(
-  input: 'tpool.js.in',
+  input: ['tpool.js.in', gjs_modules],
   output: 'tpool.js',
-  configuration: {'LAYER': gjs_layer},
+  command: join_modules,
   install_dir: get_option('datadir') / api_name,
 )
 install_data('tpool.d.ts', install_dir: get_option('datadir') / api_name)

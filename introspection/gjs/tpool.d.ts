@@ -189,6 +189,18 @@ declare module 'gi://Tp' {
             set_max_child_bytes(bytes: number): void;
         }
 
+        class Channel extends GObject.Object {
+            constructor(properties?: {capacity?: number, itemType?: unknown});
+            send(value: unknown, timeout: number, cancellable: Gio.Cancellable | null): boolean;
+            receive_async(maxItems: number, cancellable: Gio.Cancellable | null): Promise<any[]>;
+            receive_async(maxItems: number, cancellable: Gio.Cancellable | null,
+                callback: AsyncCallback): void;
+            receive_finish(result: Gio.AsyncResult): any[];
+            close(): void;
+            close_with_error(error: GLib.Error): void;
+            cancel(): void;
+        }
+
         class Future {
             cancel(interrupt: boolean): boolean;
             is_done(): boolean;
@@ -206,6 +218,8 @@ declare module 'gi://Tp' {
         }
 
         const SCRIPT_MAX_MESSAGE_SIZE: number;
+
+        function script_error_quark(): number;
 
         enum Priority {LOWEST, LOW, NORMAL, HIGH, HIGHEST}
         enum KeyPolicy {REPLACE, JOIN}

@@ -4,13 +4,13 @@
 
 import Tp from 'gi://Tp?version=1.0';
 
-import {pendingCalls, run} from './layer/call.js';
-import {cancelInGroup} from './layer/group.js';
+import {Call, pendingCalls, run} from './layer/call.js';
+import {cancelScopes} from './layer/group.js';
 import {FunctionCall, limit, runningCalls, sharedOutcomes} from './layer/limit.js';
 import {map} from './layer/map.js';
 import {WORKER_ADVICE} from './layer/options.js';
 import {callAsync} from './layer/promise.js';
-import {script} from './layer/script.js';
+import {script, stream} from './layer/script.js';
 
 const {START, INTERRUPTED, PROGRESS, SUCCEEDED, FAILED, FORGOTTEN} = Tp.JsEvent;
 
@@ -23,16 +23,18 @@ function handleEvent(event, id) {
     const call = pendingCalls.get(id);
 
     try {
-        if (event === START && call instanceof FunctionCall)
+        if (event === START && call instanceof FunctionCall) {
             call.start();
-        else if (event === SUCCEEDED || event === FAILED)
+        } else if (event === SUCCEEDED || event === FAILED) {
+            pendingCalls.delete(id);
             call?.settle(event === SUCCEEDED);
-        else if (event === PROGRESS)
-            call?.noteProgress();
-        else if (event === INTERRUPTED)
-            runningCalls.get(id)?.cancellable?.cancel();
-        else if (event === FORGOTTEN)
+        } else if (event === PROGRESS && call instanceof Call) {
+            call.noteProgress();
+        } else if (event === INTERRUPTED) {
+            runningCalls.get(id)?.scope?.cancellable.cancel();
+        } else if (event === FORGOTTEN) {
             sharedOutcomes.delete(id);
+        }
     } catch (error) {
         logError(error);
     }
@@ -73,14 +75,14 @@ function install() {
     Tp.js_set_handler(handleEvent);
 
     for (const {prototype} of [Tp.Executor, Tp.TaskGroup])
-        Object.assign(prototype, {run, limit, script, map});
+        Object.assign(prototype, {run, limit, script, stream, map});
 
     for (const name of /** @type {const} */ (['cancel', 'close'])) {
         const method = Tp.TaskGroup.prototype[name];
 
         Tp.TaskGroup.prototype[name] = function () {
             method.call(this);
-            cancelInGroup(this);
+            cancelScopes(this);
         };
     }
 
@@ -88,7 +90,7 @@ function install() {
 
     Object.assign(Tp.Task, {new: refuseFunction});
     Object.assign(Tp.Future.prototype, {chain_with: refuseFunction});
-    for (const name of ['submit', 'parallel_for', 'set_worker_wrapper'])
+    for (const name of ['submit', 'parallel_for', 'parallel_invoke', 'set_worker_wrapper'])
         Object.assign(Tp.Executor.prototype, {[name]: refuseFunction});
 }
 

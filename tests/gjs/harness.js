@@ -127,7 +127,8 @@ export async function spawn(argv) {
 }
 
 // Runs one function of fixtures/programs.js as a process of its own.
-export const runProgram = name => spawn(['gjs', '-m', fixture('programs.js').get_path(), name]);
+export const runProgram = (...args) =>
+    spawn(['gjs', '-m', fixture('programs.js').get_path(), ...args]);
 
 function removeTree(file) {
     const flags = Gio.FileQueryInfoFlags.NOFOLLOW_SYMLINKS;

@@ -49,11 +49,12 @@ if gjs.found() and have_introspection
   gjs_tests = [
     ['plain', 'plain', gjs_plain],
     ['misuse', 'misuse', gjs_plain + {'G_DEBUG': ''}],
-    ['script', 'script', gjs_override],
+    # A child logs what a callback throws as a critical, which must not abort it.
+    ['script', 'script', gjs_override + {'G_DEBUG': ''}],
     ['child', 'child', gjs_override],
     ['collector', 'collector', gjs_override],
   ]
-  foreach name : ['limit', 'group', 'map']
+  foreach name : ['limit', 'group', 'map', 'stream', 'values']
     gjs_tests += [[name, name, gjs_override], [name + '-module', name, gjs_module]]
   endforeach
 

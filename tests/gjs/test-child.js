@@ -6,8 +6,8 @@ import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
 
 import {
-    CANCELLED, TIMED_OUT, WORK, assert, contains, equal, gate, isRunning, pollUntil, readText,
-    rejects, runTests, scriptError, spawn, test,
+    CANCELLED, TIMED_OUT, WORK, assert, contains, equal, gate, getResidentMiB, isRunning, pollUntil,
+    readText, rejects, runProgram, runTests, scriptError, spawn, test,
 } from './harness.js';
 
 const isReaped = pid => !GLib.file_test(`/proc/${pid}`, GLib.FileTest.EXISTS);
@@ -36,8 +36,7 @@ async function withPath(path, func) {
 test('a crash fails that task alone', async ({pool}) => {
     const executor = pool();
 
-    // The first call imports the module, and so exits from a promise job, as exitLater() does.
-    for (const [name, args, reason] of [['exit', [0], 'System.exit()'], ['exit', [3], 'status 3'],
+    for (const [name, args, reason] of [['exit', [0], 'status 0'], ['exit', [3], 'status 3'],
         ['exitLater', [4], 'System.exit()'], ['killSelf', [], 'signal 15']]) {
         const [crash, next] = [executor.script(WORK, name, args), executor.script(WORK, 'count')];
 
@@ -144,13 +143,49 @@ test('a missing gjs is named, and looked for again', async ({pool, directory}) =
     equal(await executor.script(WORK), 'default');
 });
 
+test('what a script has started ends with the program', async () => {
+    for (const signal of ['INT', 'TERM', 'KILL']) {
+        const sleeper = Number((await runProgram('is-signalled', signal)).stdout);
+
+        assert(sleeper > 0);
+        await pollUntil(() => !isRunning(sleeper));
+    }
+});
+
+test('a child is replaced after so many calls', async ({pool}) => {
+    const executor = pool();
+    const counts = [];
+
+    for (let i = 0; i < 7; i++)
+        counts.push(await executor.script(WORK, 'count', [], {maxChildCalls: 3}));
+    equal(counts, [1, 2, 3, 1, 2, 3, 1]);
+});
+
+test('a child is replaced above so much memory', async ({pool}) => {
+    const executor = pool();
+    const first = await executor.script(WORK, 'pid');
+    const options = {maxChildBytes: (getResidentMiB(first) + 40) * 2 ** 20};
+
+    equal(await executor.script(WORK, 'grow', [1], options), first);
+    equal(await executor.script(WORK, 'grow', [60], options), first);
+    assert(isReaped(first));
+    assert(await executor.script(WORK, 'pid') !== first);
+});
+
+const IMPORTED = "read x <&3; printf '\\036r0 \\n' >&3";
+const replying = reply => `${IMPORTED}; read x <&3; printf '${reply}' >&3; read x <&3`;
+
 for (const [what, commands, name, args = []] of [
     ['exits at once', 'exit 9', 'CRASHED'],
-    ['exits without reading a long call', 'exit 9', 'CRASHED', ['x'.repeat(4000000)]],
-    ['exits half-way through a reply', "read x <&3; printf '\\036r12' >&3", 'CRASHED'],
+    ['exits without reading a long call', IMPORTED, 'CRASHED', ['x'.repeat(4000000)]],
+    ['exits half-way through a reply', "read x <&3; printf '\\036r0 12' >&3", 'CRASHED'],
     ['sends noise and waits', 'printf x >&3; read x <&3; read x <&3', 'GARBLED'],
-    ['replies twice', "read x <&3; printf '\\036r1\\n\\036r2\\n' >&3; read x <&3", 'GARBLED'],
-    ['replies with broken JSON', "read x <&3; printf '\\036r{\\n' >&3; read x <&3", 'GARBLED'],
+    ['replies twice', replying('\\036r0 =[1]\\n\\036r0 =[2]\\n'), 'GARBLED'],
+    ['replies with broken JSON', replying('\\036r0 ={\\n'), 'GARBLED'],
+    ['replies with no text', replying('\\036r0 \\n'), 'GARBLED'],
+    ['claims data that is not there', replying('\\036r99 =[1]\\n'), 'GARBLED'],
+    ['claims too much data', replying('\\036r99999999999 =[1]\\n'), 'TOO_LARGE'],
+    ['yields to a plain call', replying('\\036y0 =[1]\\n'), 'GARBLED'],
 ]) {
     test(`a gjs that ${what} gives ${name}`, async ({pool, write, directory}) => {
         write('gjs', `#!/bin/sh\n${commands}\n`, 0o755);

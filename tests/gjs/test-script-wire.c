@@ -11,79 +11,102 @@
 #define RS "\x1e"
 
 static const char *const good_replies[] = {
-  RS "r\n",
-  RS "r[1,\"\xc3\xbc\"]\n",
-  RS "p0.5\n" RS "p1 two%0Alines 100%25\n" RS "rnull\n",
+  RS "r0 \n",
+  RS "y8 =[1]\n" RS "q\n" RS "r16 [1,\"\xc3\xbc\"]\n",
+  RS "p0.5\n" RS "p1 two%0Alines 100%25\n" RS "r0 null\n",
   RS "p1e-9 \n" RS "eg-io-error-quark 1 not%0Afound\n",
 };
 
-static TpExecutor *executor;
-
-static void
-read_work (TpFuture *future, gpointer socket)
+/* Reads up to the outcome, and gives a transcript with "KIND SIZE TEXT;" for each reply. The reader
+ * gets @bytes in reads of @piece bytes, as packets keep their bounds, and then the end. */
+static char *
+feed (const char *bytes, gsize size, gsize piece, GError **error)
 {
-  GError *error = NULL;
-
-  if (!tp_script_read_reply (socket, future, &error))
-    tp_future_take_error (future, error);
-}
-
-/* The reader gets @reply in reads of @piece bytes, as packets keep their bounds, and then the end. */
-static TpFuture *
-feed (const char *reply, gsize size, gsize piece)
-{
-  TpFuture *future;
+  g_autoptr (GString) transcript = g_string_new (NULL);
+  g_auto (TpScriptReader) reader = { 0 };
+  g_autoptr (GSocket) socket = NULL;
+  TpScriptReply reply;
   int ends[2];
 
   g_assert_no_errno (socketpair (AF_UNIX, SOCK_SEQPACKET, 0, ends));
-  future = tp_executor_submit (executor, read_work, g_socket_new_from_fd (ends[0], NULL),
-                               g_object_unref, NULL);
-
+  socket = g_socket_new_from_fd (ends[0], NULL);
   for (gsize i = 0; i < size; i += piece)
-    if (send (ends[1], reply + i, MIN (piece, size - i), MSG_NOSIGNAL) < 0)
-      break;
-
+    g_assert_no_errno (send (ends[1], bytes + i, MIN (piece, size - i), MSG_DONTWAIT));
   close (ends[1]);
-  tp_future_wait (future, PATIENCE, NULL, NULL);
-  g_assert_true (tp_future_is_done (future));
 
-  return future;
+  do
+    {
+      if (!tp_script_reader_read (&reader, socket, NULL, &reply, error))
+        return NULL;
+
+      g_assert_cmpuint (reply.data_size, <=, TP_SCRIPT_MAX_MESSAGE_SIZE);
+      g_assert_cmpuint (reader.buffer->len, <=, size);
+      g_assert_true (reply.fraction >= 0 && reply.fraction <= 1);
+      g_string_append_printf (transcript, "%c %" G_GSIZE_FORMAT " %s;", reply.kind, reply.data_size,
+                              reply.text != NULL ? reply.text : "-");
+    }
+  while (reply.kind != TP_SCRIPT_REPLY_RESULT && reply.kind != TP_SCRIPT_REPLY_ERROR);
+
+  return g_strdup (transcript->str);
 }
 
 static void
 test_any_split (void)
 {
-  for (gsize piece = 1; piece < 64; piece++)
-    {
-      g_autoptr (TpFuture) nothing = feed (good_replies[0], strlen (good_replies[0]), piece);
-      g_autoptr (TpFuture) list = feed (good_replies[1], strlen (good_replies[1]), piece);
-      g_autoptr (TpFuture) null = feed (good_replies[2], strlen (good_replies[2]), piece);
-      g_autoptr (TpFuture) failed = feed (good_replies[3], strlen (good_replies[3]), piece);
+  static const char *const expected[] = {
+    "r 0 -;",
+    "y 8 =[1];q 0 -;r 16 [1,\"\xc3\xbc\"];",
+    "p 0 -;p 0 two\nlines 100%;r 0 null;",
+    "p 0 ;e 0 not\nfound;",
+  };
 
-      assert_succeeds (nothing);
-      g_assert_null (tp_future_get_value (nothing));
-      g_assert_cmpstr (g_value_get_string (tp_future_get_value (list)), ==, "[1,\"\xc3\xbc\"]");
-      g_assert_cmpstr (g_value_get_string (tp_future_get_value (null)), ==, "null");
-      assert_ends_with (failed, G_IO_ERROR, G_IO_ERROR_NOT_FOUND);
-      g_assert_cmpstr (tp_future_get_error (failed)->message, ==, "not\nfound");
-    }
+  for (gsize piece = 1; piece < 64; piece++)
+    for (guint i = 0; i < G_N_ELEMENTS (good_replies); i++)
+      {
+        g_autofree char *transcript = feed (good_replies[i], strlen (good_replies[i]), piece, NULL);
+
+        g_assert_cmpstr (transcript, ==, expected[i]);
+      }
 }
 
 static void
 test_garbled (void)
 {
   static const char *const replies[] = {
-    "x",         "\n",          RS "\n",          RS "?\n",        RS "r\xff\n",
-    RS "r1\nx",  RS "p\n",      RS "pnan\n",      RS "p2\n",       RS "p1x\n",
-    RS "p1 %\n", RS "p1 %ff\n", RS "p1 %00\n",    RS "p1\nnoise",  RS "e\n",
-    RS "eq 1\n", RS "eq x y\n", RS "e% 1 text\n", RS "eq 1 %zz\n", RS "eq 99999999999 text\n",
+    "x",
+    "\n",
+    RS "\n",
+    RS "?\n",
+    RS "r0 \xff\n",
+    RS "r\n",
+    RS "r0\n",
+    RS "r-1 x\n",
+    RS "r8 \n",
+    RS "y0 \n",
+    RS "qq\n",
+    RS "r0 1\nx",
+    RS "p\n",
+    RS "pnan\n",
+    RS "p2\n",
+    RS "p1x\n",
+    RS "p1 %\n",
+    RS "p1 %ff\n",
+    RS "p1 %00\n",
+    RS "p1\nnoise",
+    RS "e\n",
+    RS "eq 1\n",
+    RS "eq x y\n",
+    RS "e% 1 text\n",
+    RS "eq 1 %zz\n",
+    RS "eq 99999999999 text\n",
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (replies); i++)
     {
-      g_autoptr (TpFuture) future = feed (replies[i], strlen (replies[i]), 1024);
+      g_autoptr (GError) error = NULL;
 
-      assert_ends_with (future, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_GARBLED);
+      g_assert_null (feed (replies[i], strlen (replies[i]), 1024, &error));
+      g_assert_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_GARBLED);
     }
 }
 
@@ -92,16 +115,17 @@ test_cut_short (void)
 {
   for (gsize size = 0; size < strlen (good_replies[2]); size++)
     {
-      g_autoptr (TpFuture) future = feed (good_replies[2], size, 1024);
+      g_autoptr (GError) error = NULL;
 
-      assert_ends_with (future, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED);
+      g_assert_null (feed (good_replies[2], size, 1024, &error));
+      g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED);
     }
 }
 
 static void
 mutate (GString *reply)
 {
-  static const char telling[] = RS "\n %pre-.019";
+  static const char telling[] = RS "\n %preyq-.019";
   int at = g_test_rand_int_range (0, (int) reply->len + 1);
   int byte = g_test_rand_bit () ? telling[g_test_rand_int_range (0, sizeof telling)]
                                 : g_test_rand_int_range (0, 256);
@@ -112,7 +136,7 @@ mutate (GString *reply)
     g_string_insert_c (reply, at, (char) byte);
 }
 
-/* Whatever comes, the reader ends, and hands out only UTF-8, and only a result that was sent. */
+/* Whatever comes, the reader ends, and hands out only UTF-8, and only an outcome that was sent. */
 static void
 test_fuzz (void)
 {
@@ -121,24 +145,19 @@ test_fuzz (void)
   for (guint i = 0; i < n_rounds; i++)
     {
       g_autoptr (GString) reply = g_string_new (good_replies[i % G_N_ELEMENTS (good_replies)]);
-      g_autoptr (TpFuture) future = NULL;
-      g_autofree char *line = NULL;
-      const GValue *value;
+      g_autoptr (GError) error = NULL;
+      g_autofree char *transcript = NULL;
 
       for (int n = g_test_rand_int_range (1, i % 10 == 0 ? 200 : 4); n > 0; n--)
         mutate (reply);
 
-      future = feed (reply->str, reply->len, g_test_rand_int_range (8, 64));
-      if (tp_future_get_error (future) != NULL)
-        {
-          g_assert_true (g_utf8_validate (tp_future_get_error (future)->message, -1, NULL));
-          continue;
-        }
+      transcript = feed (reply->str, reply->len, g_test_rand_int_range (8, 64), &error);
+      g_assert_true (g_utf8_validate (error != NULL ? error->message : transcript, -1, NULL));
+      if (transcript == NULL)
+        continue;
 
-      value = tp_future_get_value (future);
-      line = g_strconcat (RS "r", value != NULL ? g_value_get_string (value) : "", "\n", NULL);
-      g_assert_true (g_utf8_validate (line, -1, NULL));
-      g_assert_nonnull (memmem (reply->str, reply->len, line, strlen (line)));
+      g_assert_true (memmem (reply->str, reply->len, RS "r", 2) != NULL ||
+                     memmem (reply->str, reply->len, RS "e", 2) != NULL);
       n_succeeded++;
     }
 
@@ -150,18 +169,18 @@ static void
 test_call (void)
 {
   g_autoptr (GError) error = NULL;
-  g_autoptr (GString) call = tp_script_call_new ("file:///a%20b c", "f\n", "[\n1]", NULL);
+  TpScriptRequest request = { TP_SCRIPT_CALL_JSON, "file:///a%20b c", "f\n", "[\n1]" };
+  g_autoptr (GString) line = tp_script_request_to_line (&request, NULL);
 
-  g_assert_cmpstr (call->str, ==, "file:///a%2520b%20c f%0A [\t1]\n");
-  g_assert_null (tp_script_call_new ("file:///a", "f", "[\"\xff\"]", &error));
+  g_assert_cmpstr (line->str, ==, "j 0 file:///a%2520b%20c f%0A [\t1]\n");
+  request.text = "[\"\xff\"]";
+  g_assert_null (tp_script_request_to_line (&request, &error));
   g_assert_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_NOT_JSON);
 }
 
 int
 main (int argc, char **argv)
 {
-  int status;
-
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/script-wire/any-split", test_any_split);
   g_test_add_func ("/script-wire/garbled", test_garbled);
@@ -169,9 +188,5 @@ main (int argc, char **argv)
   g_test_add_func ("/script-wire/fuzz", test_fuzz);
   g_test_add_func ("/script-wire/call", test_call);
 
-  executor = tp_executor_new_single ();
-  status = g_test_run ();
-  finish_executor (executor);
-
-  return status;
+  return g_test_run ();
 }

@@ -5,12 +5,13 @@
 import Gio from 'gi://Gio';
 
 import {
-    Tp, WORK, assert, contains, equal, fixture, rejects, runProgram, runTests, scriptError, test,
+    Tp, WORK, assert, contains, equal, fixture, rejects, runProgram, runTests, scriptError, spawn,
+    test,
 } from './harness.js';
 
 const MIB = 1024 * 1024;
 
-test('arguments and results travel as JSON', async ({pool}) => {
+test('arguments and results arrive, and none is run as code', async ({pool}) => {
     const executor = pool();
     const values = [null, true, -1.5e300, '', 'a\nb\r\0\x1e %20 \u2028\u2029 😀 \ud800', [[]],
         {a: {b: 1}}, '"); System.exit(1); ("', '$(exit) `exit` ${exit()}'];
@@ -54,27 +55,92 @@ test('what a script prints is only printed', async () => {
     equal(await runProgram('prints'), {stdout: `${forged}real\n`, stderr: forged, status: 0});
 });
 
-test('a throw gives its message and stack', async ({pool}) => {
+test('a throw keeps its type, name, fields, cause and stack', async ({pool}) => {
     const executor = pool();
 
     for (const name of ['fail', 'failLater']) {
-        const {message} = await rejects(executor.script(WORK, name, ['100%\nwrong\0 \ud800']),
+        const error = await rejects(executor.script(WORK, name, ['100%\nwrong\0 \ud800']),
             scriptError('THROWN'));
 
-        contains(message, 'RangeError: 100%\nwrong\ufffd \ufffd\n');
-        contains(message, `fail@${WORK}:`);
+        assert(error instanceof RangeError && !error.matches(...scriptError('CRASHED')));
+        equal(error.message, '100%\nwrong\0 \ud800');
+        assert(error.stack.startsWith(`fail@${WORK}:`) && !error.stack.includes('/dev/fd'));
     }
 
-    for (const [value, text] of [['text', 'text'], [null, 'null'], [{a: 1}, '{"a":1}']]) {
-        const error = await rejects(executor.script(WORK, 'throwValue', [value]),
-            scriptError('THROWN'));
+    const error = await rejects(executor.script(WORK, 'failWithFields'), RangeError);
 
-        equal(error.message, text);
-    }
+    equal({...error},
+        {name: 'PageError', code: 'ENOPAGE', page: 7, bytes: {0: 1}, retry: '[a function]'});
+    assert(error.cause instanceof TypeError);
+    equal([error.cause.message, error.cause.cause], ['inner', 'root']);
 
+    for (const value of ['text', null, {a: 1}])
+        equal(await rejects(executor.script(WORK, 'throwValue', [value])), value);
+
+    const {message} = await rejects(executor.run(Tp.ScriptTask.new(WORK, 'fail', '["1%\\n"]')),
+        scriptError('THROWN'));
+
+    contains(message, `RangeError: 1%\n\nfail@${WORK}:`);
     contains((await rejects(executor.script(WORK, 'recurse'))).message, 'recursion');
     await rejects(executor.script(WORK, 'readMissing'),
         [Gio.IOErrorEnum, Gio.IOErrorEnum.NOT_FOUND]);
+});
+
+for (const kind of ['setTimeout', 'setInterval', 'an async timer', 'an idle', 'a Gio callback',
+    'a promise']) {
+    test(`a throw in ${kind} rejects the call, and the next has a fresh child`, async ({pool}) => {
+        const executor = pool();
+
+        equal(await executor.script(WORK, 'count'), 1);
+
+        const error = await rejects(executor.script(WORK, 'throwIn', [kind]),
+            scriptError('THROWN'));
+
+        // GJS does not tell what a promise was rejected with.
+        equal(String(error), kind === 'a promise'
+            ? 'Error: Unhandled promise rejection' : 'RangeError: from a callback');
+        contains(error.stack, WORK);
+        equal(await executor.script(WORK, 'count'), 1);
+    });
+}
+
+test('logError(), and the timer of a call that is over, fail no call', async () => {
+    const {stdout, stderr} = await runProgram('logs-late-throws');
+
+    equal(stdout, 'fine\n');
+    ['only logged', 'too late'].forEach(part => contains(stderr, part));
+});
+
+test('modules and their data may be resources', async ({pool, write, directory}) => {
+    const executor = pool();
+    const register = async files => {
+        const list = Object.entries(files).map(([name, text], i) =>
+            `<file alias="${name}" compressed="${i === 0}">${write(`${i}`, text)}</file>`);
+
+        write('all.xml', `<gresources><gresource prefix="/org/example">${list.join('')}
+            </gresource></gresources>`);
+        await spawn(['glib-compile-resources', `${directory}/all.xml`]);
+        Gio.resources_register(Gio.Resource.new_from_data(
+            Gio.File.new_for_path(`${directory}/all.gresource`).load_bytes(null)[0]));
+    };
+
+    await register({
+        'js/main.js': `import Gio from 'gi://Gio'; import {two} from '../lib/ü.js';
+            export default async () => [two, (await import('./three.js')).default, import.meta.url,
+                Gio.resources_lookup_data('/org/example/data', 0).get_size(),
+                Gio.resources_enumerate_children('/org/example', 0).sort()];`,
+        'js/three.js': 'export default 3;',
+        'lib/ü.js': 'export const two = 2;',
+        'data': '12345',
+    });
+
+    const uri = 'resource:///org/example/js/main.js';
+
+    equal(await executor.script(uri), [2, 3, uri, 5, ['data', 'js/', 'lib/']]);
+    await rejects(executor.script('resource:///org/example/absent.js'), scriptError('IMPORT'));
+
+    await register({'plugin.js': "export {default} from './js/main.js';"});
+    equal((await executor.script(Gio.File.new_for_uri('resource:///org/example/plugin.js')))[0], 2);
 });
 
 test('each mistake has its error, and the child goes on', async ({pool, write}) => {
@@ -94,8 +160,8 @@ test('each mistake has its error, and the child goes on', async ({pool, write}) 
     await check(executor.script(WORK, ''), 'NO_EXPORT', "''");
     await check(executor.script(WORK, 'notAFunction'), 'NO_EXPORT', 'notAFunction');
     await check(executor.script(WORK, 'constructor'), 'NO_EXPORT', 'constructor');
-    await check(executor.script(WORK, 'bigInt'), 'NOT_JSON', 'bigInt');
-    await check(executor.script(WORK, 'aFunction'), 'NOT_JSON', 'aFunction');
+    await check(executor.run(Tp.ScriptTask.new(WORK, 'bigInt', null)), 'NOT_JSON', 'bigInt');
+    await check(executor.script(WORK, 'aFunction'), 'NOT_JSON', 'result is a function');
     for (const json of ['', '{}', '[1', '["a\nb"]', '[exit(1)]'])
         await check(executor.run(Tp.ScriptTask.new(WORK, 'echo', json)), 'NOT_JSON', 'arguments');
 
@@ -131,6 +197,9 @@ test('64 MiB pass both ways, and more than the limit does not', async ({pool}) =
     equal(Tp.SCRIPT_MAX_MESSAGE_SIZE, 128 * MIB);
     await rejects(executor.script(WORK, 'echo', [text + text]), scriptError('TOO_LARGE'));
     await rejects(executor.script(WORK, 'repeat', ['x', 128 * MIB]), scriptError('TOO_LARGE'));
+    await rejects(executor.script(WORK, 'echo', [new ArrayBuffer(128 * MIB)]),
+        scriptError('TOO_LARGE'));
+    await rejects(executor.script(WORK, 'zeros', [128 * MIB + 1]), scriptError('TOO_LARGE'));
     equal(await executor.script(WORK, 'echo', [1]), 1);
 });
 
@@ -140,6 +209,9 @@ test('the properties read back', () => {
     equal([task.moduleUri, task.exportName, task.argumentsJson], [WORK, 'echo', '[1]']);
     equal([task.get_module_uri(), task.get_export_name(), task.get_arguments_json()],
         [WORK, 'echo', '[1]']);
+
+    task.set({maxChildCalls: 2, maxChildBytes: 2 ** 40});
+    equal([task.get_max_child_calls(), task.get_max_child_bytes()], [2, 2 ** 40]);
 });
 
 await runTests();

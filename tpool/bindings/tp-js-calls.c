@@ -14,7 +14,8 @@
 #include "tpool/tp-future.h"
 #include "tpool/tp-task-group.h"
 
-/* From tp_js_submit() until JavaScript has acknowledged that it is over. */
+/* A run of a task, or a wait for the next item of a channel. It lasts until JavaScript has
+ * acknowledged that it is over. */
 typedef struct
 {
   guint id;
@@ -46,14 +47,26 @@ find_running (guint id)
   return running != NULL ? g_hash_table_lookup (running, GUINT_TO_POINTER (id)) : NULL;
 }
 
+static Call *
+call_new (guint id)
+{
+  Call *call = g_new0 (Call, 1);
+
+  call->id = id;
+  g_hash_table_insert (calls, GUINT_TO_POINTER (id), call);
+  tp_js_hold_collector ();
+
+  return call;
+}
+
 static void
 call_free (gpointer data)
 {
   g_autofree Call *call = data;
 
   g_clear_object (&call->result);
-  g_object_unref (call->task);
-  g_object_unref (call->executor);
+  g_clear_object (&call->task);
+  g_clear_object (&call->executor);
   tp_js_release_collector ();
 }
 
@@ -179,12 +192,9 @@ tp_js_submit (guint id,
   g_return_if_fail (handler != NULL && find_call (id) == NULL);
   g_return_if_fail (TP_IS_EXECUTOR (executor));
 
-  call = g_new0 (Call, 1);
-  call->id = id;
+  call = call_new (id);
   call->executor = g_object_ref (executor);
   call->task = task != NULL ? g_object_ref (task) : tp_js_new_function_task (id);
-  g_hash_table_insert (calls, GUINT_TO_POINTER (id), call);
-  tp_js_hold_collector ();
 
   if (group != NULL)
     tp_task_set_group (call->task, group);
@@ -208,7 +218,7 @@ tp_js_cancel (guint id)
 {
   Call *call = find_call (id);
 
-  if (call != NULL)
+  if (call != NULL && call->task != NULL)
     tp_task_cancel (call->task);
 }
 
@@ -231,6 +241,56 @@ tp_js_finish (guint id, GError **error)
   g_return_val_if_fail (call != NULL && call->result != NULL, NULL);
 
   return tp_executor_run_finish (call->executor, call->result, error);
+}
+
+/* Channels */
+
+static void
+received_cb (GObject *channel, GAsyncResult *result, gpointer data)
+{
+  Call *call = data;
+
+  call->result = g_object_ref (result);
+  send_event (TP_JS_EVENT_SUCCEEDED, call->id);
+}
+
+/**
+ * tp_js_receive:
+ * @id: a number that no other call has
+ * @channel: a channel
+ *
+ * Starts a call that takes the channel's next item. It ends with
+ * %TP_JS_EVENT_SUCCEEDED, for which [func@js_get_result] gives the result.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_receive (guint id, TpChannel *channel)
+{
+  g_return_if_fail (handler != NULL && find_call (id) == NULL);
+  g_return_if_fail (TP_IS_CHANNEL (channel));
+
+  tp_channel_receive_async (channel, 1, NULL, received_cb, call_new (id));
+}
+
+/**
+ * tp_js_get_result:
+ * @id: a call of [func@js_receive] whose last event is being handled
+ *
+ * Gets the result with which to finish receiving from the channel.
+ *
+ * Returns: (transfer none): the result
+ *
+ * Since: 1.1
+ */
+GAsyncResult *
+tp_js_get_result (guint id)
+{
+  Call *call = find_call (id);
+
+  g_return_val_if_fail (call != NULL, NULL);
+
+  return call->result;
 }
 
 /* The functions of limit() */

@@ -1,73 +1,40 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// The main program of a TpScriptTask's child, which is built into the library.
-// tp-script-wire-private.h describes the messages.
+// The main program of a TpScriptTask's child, which is built into the library together with the
+// modules that it imports. tp-script-wire-private.h describes the messages.
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
-import GObject from 'gi://GObject';
-import System from 'system';
 
-const CHANNEL_FD = 3;
-const HOST_FD = 4;
-const BUFFER_SIZE = 65536;
+import {decodeValue} from './tp-script-decode.js';
+import {encodeValue} from './tp-script-encode.js';
+import {escapeText, hasMessage, readData, receive, send, writeData} from './tp-script-host-io.js';
+import {catchUncaught} from './tp-script-host-uncaught.js';
 
-// TpScriptError. The child does not load the typelib, which need not be installed.
+// From tp-script-task.h. The child does without the typelib, which need not be installed.
+const MAX_MESSAGE_SIZE = 134217728;
 const DOMAIN = 'tp-script-error-quark';
 const [THROWN, IMPORT, NO_EXPORT, NOT_JSON] = [0, 1, 2, 3];
 
-/**
- * Takes the channel under a close-on-exec descriptor. If a process that a script starts were to
- * inherit it, the worker would not notice the death of this one.
- *
- * @returns {Gio.Socket} the channel
- */
-function openChannel() {
-    const list = new Gio.UnixFDList();
-
-    list.append(CHANNEL_FD);
-    GLib.close(CHANNEL_FD);
-    GLib.close(HOST_FD);
-
-    const fd = list.get(0);
-
-    // One copy is never closed, so that the worker sees the end only when there is an exit status.
-    list.steal_fds();
-
-    return Gio.Socket.new_from_fd(fd);
-}
-
-const socket = openChannel();
-const connection = socket.connection_factory_create_connection();
-const input = new Gio.DataInputStream({
-    baseStream: connection.inputStream,
-    bufferSize: BUFFER_SIZE,
-});
-const output = connection.outputStream;
 const mainContext = GLib.MainContext.default();
 
 /** @type {Map<string, Record<string, unknown>>} */
 const modules = new Map();
 
-/** @param {string} line - a reply, without its mark */
-function send(line) {
-    output.write_all(`\x1e${line}\n`, null);
-}
+/**
+ * The import or the call that the worker is waiting for.
+ *
+ * @type {?Request}
+ */
+let request = null;
 
 /**
- * @param {string} text - any text
- * @returns {string} its form as the last field of a reply
+ * @param {string} stack - the stack of an error
+ * @returns {string[]} its lines that are outside this program and the module loader
  */
-function encode(text) {
-    return text.replaceAll('\0', '\ufffd').replace(/[%\n]/g, encodeURIComponent);
-}
-
-/**
- * @param {string} frame - a line of a stack
- * @returns {boolean} whether it is outside this program and the module loader
- */
-function isScriptFrame(frame) {
-    return frame !== '' && ![import.meta.url, '/modules/internal/'].some(s => frame.includes(s));
+function getScriptFrames(stack) {
+    return stack.split('\n').filter(frame =>
+        frame !== '' && ![import.meta.url, '/modules/internal/'].some(s => frame.includes(s)));
 }
 
 /**
@@ -80,7 +47,7 @@ function describe(thrown) {
             return typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown);
 
         const {fileName, lineNumber, stack = ''} = /** @type {any} */ (thrown);
-        const frames = stack.split('\n').filter(isScriptFrame);
+        const frames = getScriptFrames(stack);
 
         // A module that does not parse has no frame.
         if (frames.length === 0 && thrown instanceof SyntaxError)
@@ -92,9 +59,79 @@ function describe(thrown) {
     }
 }
 
-/** One call, which sends its own progress and outcome. */
-class Call {
+/** What the worker has asked for. It is answered once. */
+class Request {
     isOver = false;
+
+    /** @param {string} line - the last reply */
+    end(line) {
+        if (this.isOver)
+            return;
+
+        this.isOver = true;
+        request = null;
+        send(line);
+    }
+
+    /**
+     * @param {number} code - the code of the GError
+     * @param {string} message - its message
+     * @param {string} domain - its domain
+     */
+    fail(code, message, domain = DOMAIN) {
+        this.end(`e${encodeURIComponent(domain)} ${code} ${escapeText(message)}`);
+    }
+
+    /** @param {any} thrown - what the script has thrown */
+    failWith(thrown) {
+        if (thrown instanceof GLib.Error)
+            this.fail(thrown.code, describe(thrown), GLib.quark_to_string(thrown.domain));
+        else
+            this.fail(THROWN, describe(thrown));
+    }
+
+    /**
+     * The rest of the script's work may still be going on, so this child takes no other call.
+     *
+     * @param {unknown} thrown - what a callback has thrown
+     */
+    abort(thrown) {
+        send('q');
+        this.failWith(thrown);
+    }
+
+    /** Is called when the worker has taken an item of a stream. */
+    resume() {}
+}
+
+class Import extends Request {
+    uri = '';
+
+    /**
+     * @param {string} uri - the module
+     * @param {number} size - that of a GResource which it may need, or 0
+     */
+    async start(uri, size) {
+        this.uri = uri;
+        try {
+            if (size > 0)
+                Gio.resources_register(Gio.Resource.new_from_data(readData(0, size)));
+            modules.set(uri, await import(uri));
+            this.end('r0 ');
+        } catch (error) {
+            this.failWith(error);
+        }
+    }
+
+    /** @param {unknown} thrown - why the module cannot be imported */
+    failWith(thrown) {
+        this.fail(IMPORT, `Cannot import ${this.uri}: ${describe(thrown)}`);
+    }
+}
+
+/** A call whose arguments and result are JSON. */
+class Call extends Request {
+    name = '';
 
     /** What the function gets as `this`. */
     context = {
@@ -102,55 +139,38 @@ class Call {
             const clamped = Math.min(Math.max(Number(fraction) || 0, 0), 1);
 
             if (!this.isOver)
-                send(text === null ? `p${clamped}` : `p${clamped} ${encode(String(text))}`);
+                send(text === null ? `p${clamped}` : `p${clamped} ${escapeText(String(text))}`);
         },
     };
 
-    /** @param {string} line - the worker's message */
-    constructor(line) {
-        const [uri, name] = line.split(' ', 2);
-
-        this.uri = decodeURIComponent(uri);
-        this.name = decodeURIComponent(name);
-        this.json = line.slice(uri.length + name.length + 2);
-    }
-
-    // With a module that is imported already and a plain function, no promise is involved.
-    start() {
-        const known = modules.get(this.uri);
-
-        if (known) {
-            this.invoke(known);
-            return;
-        }
-
-        import(this.uri).then(module => {
-            modules.set(this.uri, module);
-            this.invoke(module);
-        }, error => this.fail(IMPORT, `Cannot import ${this.uri}: ${describe(error)}`));
-    }
-
-    /** @param {Record<string, unknown>} module - the exports of the module */
-    invoke(module) {
-        const func = module[this.name];
+    /**
+     * With a plain function, no promise is involved.
+     *
+     * @param {string} uri - a module that has been imported
+     * @param {string} name - the function
+     * @param {string} text - the text of its arguments
+     */
+    start(uri, name, text) {
+        const func = modules.get(uri)?.[name];
         let args;
 
+        this.name = name;
         if (typeof func !== 'function') {
-            this.fail(NO_EXPORT, `${this.uri} exports no function named '${this.name}'`);
+            this.fail(NO_EXPORT, `${uri} exports no function named '${name}'`);
             return;
         }
 
         try {
-            args = JSON.parse(this.json);
+            args = this.decode(text);
             if (!Array.isArray(args))
-                throw new TypeError('it has to be an array');
+                throw new TypeError('they have to be an array');
         } catch (error) {
-            this.fail(NOT_JSON, `The JSON of the arguments of '${this.name}' is wrong: ${error}`);
+            this.fail(NOT_JSON, `The arguments of '${name}' are wrong: ${error}`);
             return;
         }
 
         try {
-            const result = func.apply(this.context, args);
+            const result = this.invoke(func, args);
 
             if (typeof result?.then === 'function')
                 Promise.resolve(result).then(v => this.succeed(v), e => this.failWith(e));
@@ -161,59 +181,121 @@ class Call {
         }
     }
 
-    /** @param {unknown} result - what the function has returned */
-    succeed(result) {
-        let json;
-
-        try {
-            json = result === undefined ? '' : JSON.stringify(result);
-            if (json === undefined)
-                throw new TypeError(`it is a ${typeof result}`);
-        } catch (error) {
-            this.fail(NOT_JSON, `The result of '${this.name}' is not JSON: ${describe(error)}`);
-            return;
-        }
-
-        this.isOver = true;
-        send(`r${json}`);
+    /** @type {(func: Function, args: unknown[]) => any} */
+    invoke(func, args) {
+        return func.apply(this.context, args);
     }
 
-    /** @param {any} thrown - what the function has thrown */
-    failWith(thrown) {
-        if (thrown instanceof GLib.Error)
-            this.fail(thrown.code, describe(thrown), GLib.quark_to_string(thrown.domain));
-        else
-            this.fail(THROWN, describe(thrown));
+    /** @type {(text: string) => unknown} */
+    decode(text) {
+        return JSON.parse(text);
     }
 
     /**
-     * @param {number} code - the code of the GError
-     * @param {string} message - its message
-     * @param {string} domain - its domain
+     * @param {unknown} result - what the function has returned
+     * @returns {string} the fields of its reply
      */
-    fail(code, message, domain = DOMAIN) {
-        this.isOver = true;
-        send(`e${encodeURIComponent(domain)} ${code} ${encode(message)}`);
+    encode(result) {
+        const json = result === undefined ? '' : JSON.stringify(result);
+
+        if (json === undefined)
+            throw new TypeError(`it is a ${typeof result}`);
+
+        return `0 ${json}`;
+    }
+
+    /** @param {unknown} result - what the function has returned */
+    succeed(result) {
+        try {
+            this.end(`r${this.encode(result)}`);
+        } catch (error) {
+            this.refuse(error);
+        }
+    }
+
+    /** @param {any} error - why a value of the function cannot be sent */
+    refuse(error) {
+        this.fail(NOT_JSON, `The result of '${this.name}' is refused: ${error?.message}`);
     }
 }
 
+/** A call of script(). The text of a reply starts with '=' for a value, and '!' for a throw. */
+class ValueCall extends Call {
+    /** @type {Call['decode']} */
+    decode(text) {
+        return decodeValue(text, readData);
+    }
+
+    /** @type {(value: unknown, name?: string, isThrown?: boolean) => string} */
+    encode(value, name = 'result', isThrown = false) {
+        const {text, pieces} = encodeValue(value, name, isThrown);
+
+        return `${writeData(pieces, MAX_MESSAGE_SIZE)} ${isThrown ? '!' : '='}${text}`;
+    }
+
+    /** @param {any} thrown - what the script has thrown */
+    failWith(thrown) {
+        try {
+            if (thrown instanceof Error && typeof thrown.stack === 'string') {
+                Reflect.defineProperty(thrown, 'stack',
+                    {value: getScriptFrames(thrown.stack).join('\n'), configurable: true});
+            }
+            if (!(thrown instanceof GLib.Error))
+                this.end(`r${this.encode(thrown, 'error', true)}`);
+        } catch {
+            // A getter has thrown, which leaves the description.
+        }
+
+        super.failWith(thrown);
+    }
+}
+
+/** A call of stream(). */
+class StreamCall extends ValueCall {
+    /** @type {Call['invoke']} */
+    async invoke(func, args) {
+        const items = await super.invoke(func, args);
+
+        if (!(items?.[Symbol.asyncIterator] ?? items?.[Symbol.iterator]))
+            throw new TypeError(`stream() needs a generator, which '${this.name}' is not`);
+
+        for await (const item of items) {
+            try {
+                if (!this.isOver)
+                    send(`y${this.encode(item, 'item')}`);
+            } catch (error) {
+                this.refuse(error);
+            }
+
+            if (this.isOver)
+                return;
+            await new Promise(resolve => (this.resume = () => resolve(undefined)));
+        }
+    }
+}
+
+const CALL_CLASSES = new Map([['j', Call], ['v', ValueCall], ['s', StreamCall]]);
+
 /** @returns {boolean} whether a call was waiting, and has been answered on the spot */
 function serve() {
-    if (socket.condition_check(GLib.IOCondition.IN) === 0)
+    if (!hasMessage())
         return false;
 
-    const [line] = input.read_line_utf8(null);
+    const line = receive();
+    const [kind, size, uri, name] = line.split(' ', 4);
+    const CallClass = CALL_CLASSES.get(kind);
 
-    if (line === null)
-        System.exit(0);
-    if (line.length > BUFFER_SIZE)
-        input.set_buffer_size(BUFFER_SIZE);
+    if (CallClass) {
+        const text = line.slice(kind.length + size.length + uri.length + name.length + 4);
 
-    const call = new Call(line);
+        (request = new CallClass()).start(decodeURIComponent(uri), decodeURIComponent(name), text);
+    } else if (kind === 'i') {
+        (request = new Import()).start(decodeURIComponent(uri), Number(size));
+    } else {
+        request?.resume();
+    }
 
-    call.start();
-
-    return call.isOver;
+    return request === null;
 }
 
 /** @returns {boolean} false if no job runs any more, as one has called System.exit() */
@@ -226,26 +308,22 @@ function runPromiseJobs() {
     return hasRun;
 }
 
-// This keeps gjs 1.74 from dropping the scripts' own callbacks. A C program may have no typelib.
+// This keeps gjs 1.74 from dropping the scripts' own callbacks.
 try {
     imports.gi.Tp.js_hold_collector();
 } catch {
-    // Then there is only the risk that any program of that gjs runs.
+    // A C program may have no typelib. Its scripts then fare as they would in any gjs.
 }
 
-// The loop is written out, and has no callback, because of gjs 1.74. That drops the callbacks which
-// are due between the steps of a garbage collection, and its own main loop never sleeps.
-const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOCondition.IN);
+catchUncaught(() => request);
 
-GObject.source_set_dummy_callback(wakeUp);
-wakeUp.attach(null);
-
+// The loop is written out, since the main loop of a module that awaits never sleeps.
 for (;;) {
     // The second round tells whether the first has ended in an exit. The worker then kills this
     // process, which is better than the crash of a gjs that winds down with a job in its queue.
     if (!serve() && !(runPromiseJobs() && runPromiseJobs())) {
         send('x');
-        input.read_line_utf8(null);
+        receive();
     }
     mainContext.iteration(true);
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/tp-script-task.h"
+#include "tpool/builtin/tp-script-task-private.h"
 
-#include "tpool/builtin/tp-script-child-private.h"
 #include "tpool/executor/tp-worker-private.h"
 #include "tpool/task/tp-task-private.h"
 
@@ -20,20 +19,17 @@
  * Each worker starts `gjs` from the `PATH` for its first script task, and keeps
  * that child, with the modules it has imported, for later ones. The child shares
  * the standard output and error of the process. It is killed when its task is
- * interrupted, when its worker leaves, and when the process ends in any way.
+ * interrupted, when its worker leaves, and when the process ends in any way. So
+ * are the processes that it has started. Starting the child and importing the
+ * module do not count against [property@Task:timeout], for up to three seconds.
+ *
+ * A module may be in a `GResource` that the process has registered. The child
+ * then gets a copy of the process's resources.
  *
  * A `GLib.Error` that the function throws keeps its domain and code. Other
  * failures are in [error@ScriptError], and fail that task alone. The caller-runs
  * policy counts as abort.
  */
-struct _TpScriptTask
-{
-  TpTask parent_instance;
-
-  char *module_uri;
-  char *export_name;
-  char *arguments_json;
-};
 
 G_DEFINE_FINAL_TYPE (TpScriptTask, tp_script_task, TP_TYPE_TASK)
 
@@ -42,68 +38,76 @@ enum
   PROP_MODULE_URI = 1,
   PROP_EXPORT_NAME,
   PROP_ARGUMENTS_JSON,
+  PROP_MAX_CHILD_CALLS,
+  PROP_MAX_CHILD_BYTES,
   N_PROPS,
 };
 
+static GParamSpec *props[N_PROPS];
 static GQuark child_quark;
 
 static TpScriptChild *
-obtain_child (TpWorker *worker, GError **error)
+get_child (TpWorker *worker)
 {
   TpScriptChild *child = g_datalist_id_get_data (&worker->locals, child_quark);
 
-  if (child != NULL && tp_script_child_is_ready (child))
-    return child;
-
-  child = tp_script_child_new (error);
-  g_datalist_id_set_data_full (&worker->locals, child_quark, child,
-                               child != NULL ? (GDestroyNotify) tp_script_child_free : NULL);
+  if (child == NULL)
+    {
+      child = tp_script_child_new ();
+      g_datalist_id_set_data_full (&worker->locals, child_quark, child,
+                                   (GDestroyNotify) tp_script_child_free);
+    }
 
   return child;
 }
 
-static GString *
-build_call (TpScriptTask *self, GError **error)
+/* The child would abort on a scheme that it does not know. */
+static char *
+resolve_module (const char *module, GError **error)
 {
-  g_autofree char *file_uri = NULL;
+  if (g_path_is_absolute (module))
+    return g_filename_to_uri (module, NULL, error);
+  if (g_str_has_prefix (module, "file:/") || g_str_has_prefix (module, "resource:/"))
+    return g_strdup (module);
 
-  if (self->module_uri != NULL && g_path_is_absolute (self->module_uri))
-    file_uri = g_filename_to_uri (self->module_uri, NULL, NULL);
-  else if (self->module_uri == NULL || !g_str_has_prefix (self->module_uri, "file:/"))
-    {
-      /* The child has none of this process's resources, and aborts on a scheme it does not know. */
-      g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
-                   "Cannot import '%s': a script's module needs a file: URI or an absolute path",
-                   self->module_uri != NULL ? self->module_uri : "");
-      return NULL;
-    }
+  g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
+               "Cannot import '%s': a script's module needs a file: or resource: URI, or an "
+               "absolute path",
+               module);
 
-  return tp_script_call_new (file_uri != NULL ? file_uri : self->module_uri,
-                             self->export_name != NULL ? self->export_name : "default",
-                             self->arguments_json != NULL ? self->arguments_json : "[]", error);
+  return NULL;
 }
 
 static void
 tp_script_task_run (TpTask *task, TpFuture *future)
 {
+  TpScriptTask *self = TP_SCRIPT_TASK (task);
   TpWorker *worker = tp_worker_get_current ();
-  g_autoptr (GString) call = NULL;
-  TpScriptChild *child = NULL;
+  g_autofree char *uri = NULL;
+  TpScriptRequest request;
   GError *error = NULL;
 
   g_return_if_fail (worker != NULL);
 
-  if ((call = build_call (TP_SCRIPT_TASK (task), &error)) == NULL ||
-      (child = obtain_child (worker, &error)) == NULL ||
-      !tp_script_child_call (child, call, future, &error))
-    tp_future_take_error (future, error);
+  if ((uri = resolve_module (self->module_uri != NULL ? self->module_uri : "", &error)) == NULL)
+    {
+      tp_future_take_error (future, error);
+      return;
+    }
+
+  request = (TpScriptRequest){
+    .kind = self->kind,
+    .module_uri = uri,
+    .export_name = self->export_name != NULL ? self->export_name : "default",
+    .text = self->arguments_json != NULL ? self->arguments_json : "[]",
+    .pieces = self->pieces,
+  };
+  tp_script_child_run (get_child (worker), &request, &self->limits, self->items, future);
 }
 
 static char **
-get_field (GObject *object, guint prop_id)
+get_string_field (TpScriptTask *self, guint prop_id)
 {
-  TpScriptTask *self = TP_SCRIPT_TASK (object);
-
   switch (prop_id)
     {
     case PROP_MODULE_URI:
@@ -120,13 +124,27 @@ get_field (GObject *object, guint prop_id)
 static void
 tp_script_task_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec *pspec)
 {
-  g_value_set_string (value, *get_field (object, prop_id));
+  TpScriptTask *self = TP_SCRIPT_TASK (object);
+
+  if (prop_id == PROP_MAX_CHILD_CALLS)
+    g_value_set_uint (value, self->limits.calls);
+  else if (prop_id == PROP_MAX_CHILD_BYTES)
+    g_value_set_uint64 (value, self->limits.bytes);
+  else
+    g_value_set_string (value, *get_string_field (self, prop_id));
 }
 
 static void
 tp_script_task_set_property (GObject *object, guint prop_id, const GValue *value, GParamSpec *pspec)
 {
-  *get_field (object, prop_id) = g_value_dup_string (value);
+  TpScriptTask *self = TP_SCRIPT_TASK (object);
+
+  if (prop_id == PROP_MAX_CHILD_CALLS)
+    tp_script_task_set_max_child_calls (self, g_value_get_uint (value));
+  else if (prop_id == PROP_MAX_CHILD_BYTES)
+    tp_script_task_set_max_child_bytes (self, g_value_get_uint64 (value));
+  else
+    *get_string_field (self, prop_id) = g_value_dup_string (value);
 }
 
 static void
@@ -137,6 +155,8 @@ tp_script_task_finalize (GObject *object)
   g_free (self->module_uri);
   g_free (self->export_name);
   g_free (self->arguments_json);
+  g_clear_pointer (&self->pieces, g_ptr_array_unref);
+  g_clear_object (&self->items);
 
   G_OBJECT_CLASS (tp_script_task_parent_class)->finalize (object);
 }
@@ -144,9 +164,9 @@ tp_script_task_finalize (GObject *object)
 static void
 tp_script_task_class_init (TpScriptTaskClass *klass)
 {
-  static GParamSpec *props[N_PROPS];
   GObjectClass *object_class = G_OBJECT_CLASS (klass);
   const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_CONSTRUCT_ONLY | G_PARAM_STATIC_STRINGS;
+  const GParamFlags settable = G_PARAM_READWRITE | G_PARAM_EXPLICIT_NOTIFY | G_PARAM_STATIC_STRINGS;
 
   object_class->get_property = tp_script_task_get_property;
   object_class->set_property = tp_script_task_set_property;
@@ -156,7 +176,7 @@ tp_script_task_class_init (TpScriptTaskClass *klass)
   /**
    * TpScriptTask:module-uri:
    *
-   * The module, as a `file:` URI or an absolute path.
+   * The module, as a `file:` or `resource:` URI or an absolute path.
    */
   props[PROP_MODULE_URI] = g_param_spec_string ("module-uri", NULL, NULL, NULL, flags);
 
@@ -175,6 +195,28 @@ tp_script_task_class_init (TpScriptTaskClass *klass)
    */
   props[PROP_ARGUMENTS_JSON] = g_param_spec_string ("arguments-json", NULL, NULL, NULL, flags);
 
+  /**
+   * TpScriptTask:max-child-calls:
+   *
+   * The child is replaced after this task if it has then served so many calls.
+   * 0 is no limit.
+   *
+   * Since: 1.1
+   */
+  props[PROP_MAX_CHILD_CALLS] =
+      g_param_spec_uint ("max-child-calls", NULL, NULL, 0, G_MAXUINT, 0, settable);
+
+  /**
+   * TpScriptTask:max-child-bytes:
+   *
+   * The child is replaced after this task if its resident memory is then larger
+   * than this. 0 is no limit.
+   *
+   * Since: 1.1
+   */
+  props[PROP_MAX_CHILD_BYTES] =
+      g_param_spec_uint64 ("max-child-bytes", NULL, NULL, 0, G_MAXUINT64, 0, settable);
+
   g_object_class_install_properties (object_class, N_PROPS, props);
 
   child_quark = g_quark_from_static_string ("tp-script-child");
@@ -183,12 +225,13 @@ tp_script_task_class_init (TpScriptTaskClass *klass)
 static void
 tp_script_task_init (TpScriptTask *self)
 {
+  self->kind = TP_SCRIPT_CALL_JSON;
   tp_task_get_private (TP_TASK (self))->options.needs_worker = TRUE;
 }
 
 /**
  * tp_script_task_new: (constructor)
- * @module_uri: the module, as a `file:` URI or an absolute path
+ * @module_uri: the module, as a `file:` or `resource:` URI or an absolute path
  * @export_name: (nullable): the function, or %NULL for the default export
  * @arguments_json: (nullable): its arguments as a JSON array, or %NULL for none
  *
@@ -257,4 +300,82 @@ tp_script_task_get_arguments_json (TpScriptTask *self)
   g_return_val_if_fail (TP_IS_SCRIPT_TASK (self), NULL);
 
   return self->arguments_json;
+}
+
+/**
+ * tp_script_task_get_max_child_calls: (get-property max-child-calls)
+ * @self: a script task
+ *
+ * Gets [property@ScriptTask:max-child-calls].
+ *
+ * Returns: the limit, or 0
+ *
+ * Since: 1.1
+ */
+guint
+tp_script_task_get_max_child_calls (TpScriptTask *self)
+{
+  g_return_val_if_fail (TP_IS_SCRIPT_TASK (self), 0);
+
+  return self->limits.calls;
+}
+
+/**
+ * tp_script_task_set_max_child_calls: (set-property max-child-calls)
+ * @self: a script task
+ * @calls: the limit, or 0
+ *
+ * Sets [property@ScriptTask:max-child-calls].
+ *
+ * Since: 1.1
+ */
+void
+tp_script_task_set_max_child_calls (TpScriptTask *self, guint calls)
+{
+  g_return_if_fail (TP_IS_SCRIPT_TASK (self));
+
+  if (self->limits.calls == calls)
+    return;
+
+  self->limits.calls = calls;
+  g_object_notify_by_pspec (G_OBJECT (self), props[PROP_MAX_CHILD_CALLS]);
+}
+
+/**
+ * tp_script_task_get_max_child_bytes: (get-property max-child-bytes)
+ * @self: a script task
+ *
+ * Gets [property@ScriptTask:max-child-bytes].
+ *
+ * Returns: the limit, or 0
+ *
+ * Since: 1.1
+ */
+guint64
+tp_script_task_get_max_child_bytes (TpScriptTask *self)
+{
+  g_return_val_if_fail (TP_IS_SCRIPT_TASK (self), 0);
+
+  return self->limits.bytes;
+}
+
+/**
+ * tp_script_task_set_max_child_bytes: (set-property max-child-bytes)
+ * @self: a script task
+ * @bytes: the limit, or 0
+ *
+ * Sets [property@ScriptTask:max-child-bytes].
+ *
+ * Since: 1.1
+ */
+void
+tp_script_task_set_max_child_bytes (TpScriptTask *self, guint64 bytes)
+{
+  g_return_if_fail (TP_IS_SCRIPT_TASK (self));
+
+  if (self->limits.bytes == bytes)
+    return;
+
+  self->limits.bytes = bytes;
+  g_object_notify_by_pspec (G_OBJECT (self), props[PROP_MAX_CHILD_BYTES]);
 }

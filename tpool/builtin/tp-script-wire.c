@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-#include "tpool/tp-future.h"
-#include "tpool/tp-script-task.h"
-
 #define REPLY_MARK '\x1e'
 #define CHUNK_SIZE 16384
 
+/* Each domain becomes a quark, which is never freed. */
+#define MAX_DOMAIN_LENGTH 256
+
 static gboolean
-check_size (gsize size, const char *what, GError **error)
+check_size (guint64 size, const char *what, GError **error)
 {
   if (size <= TP_SCRIPT_MAX_MESSAGE_SIZE)
     return TRUE;
@@ -23,184 +23,238 @@ check_size (gsize size, const char *what, GError **error)
   return FALSE;
 }
 
+/* Requests */
+
+gsize
+tp_script_request_get_data_size (const TpScriptRequest *request)
+{
+  gsize size = 0;
+
+  for (guint i = 0; request->pieces != NULL && i < request->pieces->len; i++)
+    if (g_bytes_get_size (request->pieces->pdata[i]) > 0)
+      size = tp_script_align (size) + g_bytes_get_size (request->pieces->pdata[i]);
+
+  return size;
+}
+
 GString *
-tp_script_call_new (const char *module_uri,
-                    const char *export_name,
-                    const char *arguments_json,
-                    GError **error)
+tp_script_request_to_line (const TpScriptRequest *request, GError **error)
 {
-  g_autoptr (GString) call = g_string_new (NULL);
+  g_autoptr (GString) line = g_string_sized_new (256);
+  gsize data_size = tp_script_request_get_data_size (request);
 
-  g_string_append_uri_escaped (call, module_uri, "/:", FALSE);
-  g_string_append_c (call, ' ');
-  g_string_append_uri_escaped (call, export_name, NULL, FALSE);
-  g_string_append_c (call, ' ');
+  g_string_append_printf (line, "%c %" G_GSIZE_FORMAT " ", request->kind, data_size);
+  g_string_append_uri_escaped (line, request->module_uri, "/:", FALSE);
 
-  if (!check_size (call->len + strlen (arguments_json), "call", error))
-    return NULL;
-
-  if (!g_utf8_validate (arguments_json, -1, NULL))
+  if (request->kind != TP_SCRIPT_IMPORT)
     {
-      g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_NOT_JSON,
-                           "The script's arguments are not UTF-8");
-      return NULL;
+      g_string_append_c (line, ' ');
+      g_string_append_uri_escaped (line, request->export_name, NULL, FALSE);
+      g_string_append_c (line, ' ');
+
+      if (!check_size ((guint64) line->len + strlen (request->text) + data_size, "call", error))
+        return NULL;
+
+      if (!g_utf8_validate (request->text, -1, NULL))
+        {
+          g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_NOT_JSON,
+                               "The script's arguments are not UTF-8");
+          return NULL;
+        }
+
+      /* JSON allows a tab exactly where it allows a newline. */
+      g_string_append (line, request->text);
+      for (char *newline = line->str; (newline = strchr (newline, '\n')) != NULL;)
+        *newline = '\t';
     }
 
-  /* JSON allows a tab exactly where it allows a newline. */
-  g_string_append (call, arguments_json);
-  for (char *newline = call->str; (newline = strchr (newline, '\n')) != NULL;)
-    *newline = '\t';
-  g_string_append_c (call, '\n');
-
-  return g_steal_pointer (&call);
+  return g_string_append_c (g_steal_pointer (&line), '\n');
 }
 
-/* Replies. Each of these tells whether its fields were well-formed. */
+/* Replies. Each parse function tells whether its fields were well-formed. */
 
+gboolean
+tp_script_set_garbled (GError **error)
+{
+  g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_GARBLED,
+                       "The script's gjs process sent a garbled reply");
+
+  return FALSE;
+}
+
+/* Cuts the first field off @fields, and returns the rest, or NULL if there is no more. */
 static char *
-decode_text (const char *field)
+cut_field (char *fields)
 {
-  g_autofree char *text = g_uri_unescape_string (field, NULL);
+  char *space = fields != NULL ? strchr (fields, ' ') : NULL;
 
-  return text != NULL && g_utf8_validate (text, -1, NULL) ? g_steal_pointer (&text) : NULL;
+  if (space == NULL)
+    return NULL;
+  *space = '\0';
+
+  return space + 1;
 }
 
 static gboolean
-apply_progress (TpFuture *future, const char *fields)
+parse_escaped (const char *field, char **text)
 {
-  g_autofree char *text = NULL;
+  *text = g_uri_unescape_string (field, NULL);
+
+  return *text != NULL && g_utf8_validate (*text, -1, NULL);
+}
+
+static gboolean
+parse_progress (TpScriptReader *reader, char *fields, TpScriptReply *reply)
+{
+  char *note = cut_field (fields);
   char *end;
-  double fraction = g_ascii_strtod (fields, &end);
 
-  if (end == fields || !(fraction >= 0 && fraction <= 1))
-    return FALSE;
-  if (*end != '\0' && (*end != ' ' || (text = decode_text (end + 1)) == NULL))
+  reply->fraction = g_ascii_strtod (fields, &end);
+  if (end == fields || *end != '\0' || !(reply->fraction >= 0 && reply->fraction <= 1) ||
+      (note != NULL && !parse_escaped (note, &reader->note)))
     return FALSE;
 
-  tp_future_report_progress (future, fraction, text);
+  reply->text = reader->note;
 
   return TRUE;
 }
 
 static gboolean
-apply_result (TpFuture *future, const char *json)
+parse_value (char *fields, TpScriptReply *reply)
 {
-  GValue value = G_VALUE_INIT;
+  char *text = cut_field (fields);
+  guint64 size;
 
-  if (*json == '\0')
-    tp_future_return_void (future);
-  else
-    {
-      g_value_set_string (g_value_init (&value, G_TYPE_STRING), json);
-      tp_future_take_value (future, &value);
-    }
+  if (text == NULL || !g_ascii_string_to_unsigned (fields, 10, 0, G_MAXUINT64, &size, NULL))
+    return FALSE;
 
-  return TRUE;
+  reply->text = *text != '\0' ? text : NULL;
+  reply->data_size = MIN (size, TP_SCRIPT_MAX_MESSAGE_SIZE);
+
+  return reply->text != NULL || (size == 0 && reply->kind == TP_SCRIPT_REPLY_RESULT);
 }
 
 static gboolean
-apply_error (TpFuture *future, const char *line)
+parse_error (TpScriptReader *reader, char *fields, TpScriptReply *reply)
 {
-  g_auto (GStrv) fields = g_strsplit (line, " ", 3);
-  g_autofree char *domain = NULL;
-  g_autofree char *text = NULL;
-  gint64 code;
+  char *code = cut_field (fields);
+  char *note = cut_field (code);
+  gint64 number;
 
-  if (g_strv_length (fields) != 3 || (domain = decode_text (fields[0])) == NULL ||
-      !g_ascii_string_to_signed (fields[1], 10, G_MININT, G_MAXINT, &code, NULL) ||
-      (text = decode_text (fields[2])) == NULL)
+  if (note == NULL || strlen (fields) > MAX_DOMAIN_LENGTH ||
+      !parse_escaped (fields, &reader->domain) || !parse_escaped (note, &reader->note) ||
+      !g_ascii_string_to_signed (code, 10, G_MININT, G_MAXINT, &number, NULL))
     return FALSE;
 
-  tp_future_take_error (future,
-                        g_error_new_literal (g_quark_from_string (domain), (int) code, text));
+  reply->domain = reader->domain;
+  reply->code = (int) number;
+  reply->text = reader->note;
 
   return TRUE;
 }
-
-typedef enum
-{
-  REPLY_UNFINISHED,
-  REPLY_FINISHED,
-  REPLY_EXITED,
-  REPLY_GARBLED,
-} ReplyState;
 
 /* A child that goes on talking after its outcome is not to be believed, so that needs @is_last. */
-static ReplyState
-apply_line (TpFuture *future, const GString *line, gboolean is_last)
+static gboolean
+parse_line (TpScriptReader *reader, char *line, gboolean is_last, TpScriptReply *reply)
 {
-  if (line->len < 2 || !g_utf8_validate_len (line->str, line->len, NULL))
-    return REPLY_GARBLED;
+  *reply = (TpScriptReply){ .kind = (TpScriptReplyKind) line[0] };
 
-  switch (line->str[1])
+  switch (line[0])
     {
-    case 'p':
-      return apply_progress (future, line->str + 2) ? REPLY_UNFINISHED : REPLY_GARBLED;
-    case 'r':
-      return is_last && apply_result (future, line->str + 2) ? REPLY_FINISHED : REPLY_GARBLED;
-    case 'e':
-      return is_last && apply_error (future, line->str + 2) ? REPLY_FINISHED : REPLY_GARBLED;
-    case 'x':
-      return line->len == 2 ? REPLY_EXITED : REPLY_GARBLED;
+    case TP_SCRIPT_REPLY_PROGRESS:
+      return parse_progress (reader, line + 1, reply);
+    case TP_SCRIPT_REPLY_ITEM:
+      return parse_value (line + 1, reply);
+    case TP_SCRIPT_REPLY_RETIRE:
+      return line[1] == '\0';
+    case TP_SCRIPT_REPLY_RESULT:
+      return is_last && parse_value (line + 1, reply);
+    case TP_SCRIPT_REPLY_ERROR:
+      return is_last && parse_error (reader, line + 1, reply);
     default:
-      return REPLY_GARBLED;
+      return FALSE;
     }
 }
 
-/* @line holds what earlier chunks have brought of the current line. */
-static ReplyState
-apply_chunk (TpFuture *future, GString *line, const char *chunk, const char *end)
+/* Receives until the buffer has a whole line at reader->start, and returns its end. */
+static char *
+receive_line (TpScriptReader *reader, GSocket *socket, GCancellable *cancellable, GError **error)
 {
-  ReplyState state = REPLY_UNFINISHED;
+  GString *buffer = reader->buffer;
 
-  while (chunk < end && state == REPLY_UNFINISHED)
+  for (gsize searched = reader->start;;)
     {
-      const char *newline = memchr (chunk, '\n', end - chunk);
-
-      g_string_append_len (line, chunk, (newline != NULL ? newline : end) - chunk);
-      if (line->str[0] != REPLY_MARK)
-        return REPLY_GARBLED;
-      if (newline == NULL || line->len > TP_SCRIPT_MAX_MESSAGE_SIZE)
-        break;
-
-      chunk = newline + 1;
-      state = apply_line (future, line, chunk == end);
-      g_string_truncate (line, 0);
-    }
-
-  return state;
-}
-
-/* Gives @future the progress and the outcome that the child sends. If this fails, the future has no
- * result yet, and the channel is of no more use. */
-gboolean
-tp_script_read_reply (GSocket *socket, TpFuture *future, GError **error)
-{
-  GCancellable *cancellable = tp_future_get_cancellable (future);
-  g_autoptr (GString) line = g_string_new (NULL);
-  ReplyState state = REPLY_UNFINISHED;
-
-  while (state == REPLY_UNFINISHED)
-    {
+      char *newline = memchr (buffer->str + searched, '\n', buffer->len - searched);
       char chunk[CHUNK_SIZE];
-      gssize size = g_socket_receive (socket, chunk, sizeof chunk, cancellable, error);
+      gssize size;
 
+      if (buffer->len > reader->start && buffer->str[reader->start] != REPLY_MARK)
+        {
+          tp_script_set_garbled (error);
+          return NULL;
+        }
+      if (newline != NULL)
+        return newline;
+
+      g_string_erase (buffer, 0, (gssize) reader->start);
+      reader->start = 0;
+      searched = buffer->len;
+      if (!check_size (buffer->len, "reply", error))
+        return NULL;
+
+      size = g_socket_receive (socket, chunk, sizeof chunk, cancellable, error);
       if (size == 0)
         g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED, "No reply came");
       if (size <= 0)
-        return FALSE;
+        return NULL;
 
-      state = apply_chunk (future, line, chunk, chunk + size);
-      if (!check_size (line->len, "reply", error))
-        return FALSE;
+      g_string_append_len (buffer, chunk, size);
+    }
+}
+
+/* Waits for the next reply. If this fails, the socket is of no more use. */
+gboolean
+tp_script_reader_read (TpScriptReader *reader,
+                       GSocket *socket,
+                       GCancellable *cancellable,
+                       TpScriptReply *reply,
+                       GError **error)
+{
+  char *line, *end;
+  gsize length;
+
+  g_clear_pointer (&reader->note, g_free);
+  g_clear_pointer (&reader->domain, g_free);
+  if (reader->buffer == NULL)
+    reader->buffer = g_string_new (NULL);
+
+  if ((end = receive_line (reader, socket, cancellable, error)) == NULL)
+    return FALSE;
+
+  *end = '\0';
+  line = reader->buffer->str + reader->start + 1;
+  length = end - line;
+  reader->start += length + 2;
+
+  if (length == 1 && line[0] == 'x')
+    {
+      g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED,
+                           "The script has called System.exit()");
+      return FALSE;
     }
 
-  if (state == REPLY_EXITED)
-    g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED,
-                         "The script has called System.exit()");
-  else if (state == REPLY_GARBLED)
-    g_set_error_literal (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_GARBLED,
-                         "The script's gjs process sent a garbled reply");
+  if (!g_utf8_validate_len (line, length, NULL) ||
+      !parse_line (reader, line, reader->start == reader->buffer->len, reply))
+    return tp_script_set_garbled (error);
 
-  return state == REPLY_FINISHED;
+  return check_size (length + reply->data_size, "reply", error);
+}
+
+void
+tp_script_reader_clear (TpScriptReader *reader)
+{
+  if (reader->buffer != NULL)
+    g_string_free (reader->buffer, TRUE);
+  g_free (reader->note);
+  g_free (reader->domain);
 }

@@ -14,6 +14,11 @@ features = {
     #include <pthread.h>
     #include <unistd.h>
     int main (void) { return pthread_atfork (0, 0, 0) + fork (); }''',
+  'HAVE_LINUX_PROCESSES': '''
+    #include <fcntl.h>
+    #include <sys/mman.h>
+    #include <sys/prctl.h>
+    int main (void) { return fcntl (memfd_create ("", 0), F_SETSIG, prctl (PR_SET_PDEATHSIG)); }''',
   'HAVE_LINUX_THREADS': '''
     #include <sched.h>
     #include <sys/syscall.h>

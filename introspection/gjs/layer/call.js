@@ -15,11 +15,20 @@ const LAST_ID = 2 ** 31 - 1;
 /**
  * The calls that are not over.
  *
- * @type {Map<number, Call>}
+ * @type {Map<number, {settle(hasSucceeded: boolean): void}>}
  */
 export const pendingCalls = new Map();
 
 let latestId = 0;
+
+/** @returns {number} a number that no pending call has */
+export function takeCallId() {
+    do
+        latestId = latestId % LAST_ID + 1;
+    while (pendingCalls.has(latestId));
+
+    return latestId;
+}
 
 export class Call {
     /**
@@ -46,15 +55,12 @@ export class Call {
     /**
      * @param {Tp.Target} target - where to run the task
      * @param {Tp.Options} options - how
+     * @param {string[]} [knownOptions] - the options of the method, if it has more than the others
      */
-    constructor(target, options) {
-        checkOptions(options);
+    constructor(target, options, knownOptions) {
+        checkOptions(options, knownOptions);
 
-        do
-            latestId = latestId % LAST_ID + 1;
-        while (pendingCalls.has(latestId));
-
-        this.id = latestId;
+        this.id = takeCallId();
         this.executor = getExecutor(target);
         this.group = getGroup(target, options);
         this.options = options;
@@ -106,8 +112,6 @@ export class Call {
 
     /** @param {boolean} hasSucceeded - whether the task has */
     settle(hasSucceeded) {
-        pendingCalls.delete(this.id);
-
         try {
             this.#resolve(hasSucceeded ? this.getValue() : Tp.js_finish(this.id));
         } catch (error) {

@@ -2,12 +2,11 @@
 
 // limit(): an asynchronous function that holds a place in an executor, but runs on this thread.
 
-import Gio from 'gi://Gio';
 import Tp from 'gi://Tp?version=1.0';
 
 import {Call} from './call.js';
 import {releaseTag, takeTag} from './caller.js';
-import {addToGroup, removeFromGroup} from './group.js';
+import {CancelScope} from './group.js';
 import {NO_OPTIONS, needsTask} from './options.js';
 
 /** @typedef {{value: unknown} | {error: unknown}} Outcome */
@@ -27,8 +26,8 @@ export const runningCalls = new Map();
 export const sharedOutcomes = new Map();
 
 export class FunctionCall extends Call {
-    /** @type {?Gio.Cancellable} */
-    cancellable = null;
+    /** @type {?CancelScope} */
+    scope = null;
 
     /** @type {Outcome | undefined} */
     #outcome;
@@ -48,8 +47,8 @@ export class FunctionCall extends Call {
     }
 
     start() {
-        const {id, group} = this;
-        const cancellable = this.cancellable = new Gio.Cancellable();
+        const {id} = this;
+        const scope = this.scope = new CancelScope(this.group);
         const tag = takeTag(this);
 
         /** @type {Tp.ReportProgress} */
@@ -62,16 +61,15 @@ export class FunctionCall extends Call {
                 sharedOutcomes.set(id, outcome);
 
             releaseTag(tag);
-            removeFromGroup(group, cancellable);
+            scope.close();
             runningCalls.delete(id);
             Tp.js_return(id, this.#hasKey);
         };
 
         runningCalls.set(id, this);
-        addToGroup(group, cancellable);
 
         try {
-            Promise.resolve(tag.frame(this.#func, cancellable, report))
+            Promise.resolve(tag.frame(this.#func, scope.cancellable, report))
                 .then(value => end({value}), error => end({error}));
         } catch (error) {
             end({error});

@@ -2,15 +2,16 @@
 
 // map(): work for each of many items, with the results in order.
 
-import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
 import Tp from 'gi://Tp?version=1.0';
 
 import {run} from './call.js';
 import {findCaller} from './caller.js';
-import {addToGroup, removeFromGroup} from './group.js';
+import {CancelScope} from './group.js';
 import {NO_OPTIONS, checkOptions, getExecutor, getGroup} from './options.js';
 import {CallPromise, callAsync} from './promise.js';
+
+/** @typedef {import('gi://Gio').default.Cancellable} Cancellable */
 
 /**
  * @param {Tp.Executor} executor - an executor
@@ -23,9 +24,7 @@ function getParallelism(executor, group) {
 }
 
 /** The items of one map() that are under way. */
-class Batch {
-    cancellable = new Gio.Cancellable();
-
+class Batch extends CancelScope {
     #caller = findCaller();
 
     /**
@@ -47,22 +46,18 @@ class Batch {
      * @param {Tp.Options} options - for its tasks
      */
     constructor(target, options) {
+        const group = getGroup(target, options);
+
+        super(group, options.cancellable);
         this.executor = getExecutor(target);
-        this.group = getGroup(target, options);
-        this.options = {...options, group: this.group ?? undefined, cancellable: this.cancellable};
-        this.parallelism = getParallelism(this.executor, this.group);
+        this.options = {...options, group, cancellable: this.cancellable};
+        this.parallelism = getParallelism(this.executor, group);
         this.cancellable.connect(Batch.#cancelAll.bind(null, this.#calls));
     }
 
     /** @param {Set<number>} calls - the last is cancelled first, or it might get to start */
     static #cancelAll(calls) {
         [...calls].reverse().forEach(id => Tp.js_cancel(id));
-    }
-
-    throwIfCancelled() {
-        if (this.group?.is_closed())
-            this.cancellable.cancel();
-        this.cancellable.set_error_if_cancelled();
     }
 
     /**
@@ -122,7 +117,7 @@ class Batch {
  * @template T
  * @this {Tp.Target}
  * @param {Iterable<T> | AsyncIterable<T>} items - the inputs
- * @param {(item: T, cancellable: Gio.Cancellable) => unknown} start - gives a task to run under
+ * @param {(item: T, cancellable: Cancellable) => unknown} start - gives a task to run under
  *   the options, or a promise, such as that of script() or limit()
  * @param {Tp.MapOptions} [options] - `window` is how many items may be under way
  * @yields {any} each result
@@ -138,9 +133,6 @@ export async function* map(items, start, options = NO_OPTIONS) {
 
     const batch = new Batch(this, taskOptions);
     const starts = batch.startEach(items, start);
-    const handler = options.cancellable?.connect(() => batch.cancellable.cancel());
-
-    addToGroup(batch.group, batch.cancellable);
 
     // A generator queues requests, so these wait their turn, and hold back no result meanwhile.
     const request = () => {
@@ -161,9 +153,7 @@ export async function* map(items, start, options = NO_OPTIONS) {
             requests.push(request());
         }
     } finally {
-        if (handler)
-            options.cancellable?.disconnect(handler);
-        removeFromGroup(batch.group, batch.cancellable);
+        batch.close();
         batch.cancellable.cancel();
         starts.return().catch(logError);
     }

@@ -22,7 +22,7 @@ function toMicroseconds(time) {
 /**
  * The options that are properties of the task.
  *
- * @type {Map<string, (task: Tp.Task, value: any) => void>}
+ * @type {Map<string, (task: any, value: any) => void>}
  */
 const TASK_SETTERS = new Map([
     ['priority', (task, priority) => task.set_priority(priority)],
@@ -30,30 +30,39 @@ const TASK_SETTERS = new Map([
     ['key', (task, key) => task.set_key(key)],
     ['timeoutMs', (task, time) => task.set_timeout(time === Infinity ? -1 : toMicroseconds(time))],
     ['delayMs', (task, time) => task.set_delay(toMicroseconds(time))],
+    ['maxChildCalls', (task, n) => task.set_max_child_calls(Math.min(n, 2 ** 32 - 1))],
+    ['maxChildBytes', (task, n) => task.set_max_child_bytes(Math.min(n, Number.MAX_SAFE_INTEGER))],
 ]);
 
-const CALL_OPTIONS = ['cancellable', 'onProgress', 'group'];
+export const COMMON_OPTIONS =
+    ['cancellable', 'onProgress', 'group', 'priority', 'name', 'key', 'timeoutMs', 'delayMs'];
+export const SCRIPT_OPTIONS = [...COMMON_OPTIONS, 'maxChildCalls', 'maxChildBytes'];
 
-/** @param {Tp.Options} options - what the caller gave */
-export function checkOptions(options) {
+/**
+ * @param {Tp.ScriptOptions} options - what the caller gave
+ * @param {string[]} known - the names that the method takes
+ */
+export function checkOptions(options, known = COMMON_OPTIONS) {
     if (options === NO_OPTIONS)
         return;
     if (options instanceof Gio.Cancellable)
         throw new TypeError('A cancellable is passed as an option: {cancellable}');
 
     for (const name of Object.keys(options)) {
-        if (!TASK_SETTERS.has(name) && !CALL_OPTIONS.includes(name)) {
+        if (!known.includes(name)) {
             throw new TypeError(`Unknown option '${name}'` +
-                (TASK_SETTERS.has(`${name}Ms`) ? `; '${name}Ms' takes milliseconds` : ''));
+                (known.includes(`${name}Ms`) ? `; '${name}Ms' takes milliseconds` : ''));
         }
     }
 
-    const {onProgress, timeoutMs = 0, delayMs = 0} = options;
+    const {onProgress, timeoutMs = 0, delayMs = 0, maxChildCalls = 1, maxChildBytes = 1} = options;
 
     if (onProgress && typeof onProgress !== 'function')
         throw new TypeError('onProgress must be a function');
     if (![timeoutMs, delayMs].every(time => typeof time === 'number' && time >= 0))
         throw new RangeError('timeoutMs and delayMs must be numbers of milliseconds, from 0');
+    if (![maxChildCalls, maxChildBytes].every(n => typeof n === 'number' && n >= 1))
+        throw new RangeError('maxChildCalls and maxChildBytes must be numbers, from 1');
 }
 
 /**

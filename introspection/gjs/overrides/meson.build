@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
 configure_file(
-  input: 'Tp.js.in',
+  input: ['Tp.js.in', gjs_modules],
   output: 'Tp.js',
-  configuration: {'LAYER': gjs_layer},
+  command: join_modules,
   install_dir: get_option('datadir') / 'gjs-1.0' / 'overrides',
 )

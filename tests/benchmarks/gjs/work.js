@@ -2,6 +2,8 @@
 
 export function nothing() {}
 
+export const echo = value => value;
+
 // Some milliseconds of arithmetic, the same amount for each seed.
 export function scramble(seed) {
     let state = seed + 1;
