@@ -39,7 +39,7 @@ test('each case of the benchmark runs', async () => {
 
     assert(cases.length > 1);
     for (const [name, implementations] of cases.map(line => line.split(' '))) {
-        for (const implementation of implementations.split(',')) {
+        for (const implementation of implementations.split(',').filter(i => i !== 'Piscina')) {
             const {stdout, stderr} = await bench(name, implementation, '4');
 
             equal(stderr, '');

@@ -88,6 +88,7 @@ class Session:
         programs = programs or self.programs
         if language != "c":
             programs.script_cases(language)  # raises Missing
+            programs.script_command(language, pool)  # so does this
             return functools.partial(programs.measure_script, language, pool, case,
                                      int(options["n"]))
         if fresh and pool not in JAVA:

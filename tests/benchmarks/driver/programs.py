@@ -45,6 +45,8 @@ SCRIPTS = {
     "python": [SYSTEM_PYTHON, str(HERE / "python" / "bench.py")],
     "gjs": ["gjs", "-m", str(HERE / "gjs" / "bench.js")],
 }
+PISCINA = ["node", str(HERE / "gjs" / "piscina.cjs")]
+PISCINA_PACKAGE = "piscina@5"
 
 
 class Missing(Exception):
@@ -199,9 +201,23 @@ class Programs:
         lines = map(str.split, listing.stdout.splitlines())
         return {case: pools.split(",") for case, pools in lines}
 
+    @cache
+    def script_command(self, language: str, pool: str) -> tuple[list[str], dict[str, str]]:
+        """The command of an implementation, and its environment. It installs Piscina if need be."""
+        if pool != "Piscina":
+            return SCRIPTS[language], self.devenv
+        modules = self.build_dir / "piscina" / "node_modules"
+        if not (modules / "piscina").exists() and shutil.which("npm"):
+            subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", modules.parent,
+                            PISCINA_PACKAGE], stdout=sys.stderr)
+        if not (modules / "piscina").exists():
+            raise Missing(pool)
+        return PISCINA, os.environ | {"NODE_PATH": str(modules)}
+
     def measure_script(self, language: str, pool: str, case: str, n: int) -> Sample:
         """Each sample has a process of its own, whose whole CPU time counts."""
-        with started([*SCRIPTS[language], case, pool, str(n)], self.devenv) as process:
+        command, env = self.script_command(language, pool)
+        with started([*command, case, pool, str(n)], env) as process:
             sample = read_sample(process, poll_seconds=0.02)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)

@@ -225,8 +225,17 @@ def script_rows() -> Iterator[Row]:
                   headline=headline)
     yield Row("gjs/script-cpu", "script-cpu", 40, {SCRIPT_PEER: 1.8}, language="gjs",
               headline="GJS: CPU-bound function")
-    for name, case in [("one-at-a-time", "script-call"), ("all-at-once", "script-calls")]:
-        yield Row(f"gjs/script-call/{name}", case, 5_000, {}, limit=100e-6, language="gjs")
+    for name, case, n, piscina, title in [
+        ("script-call/one-at-a-time", "script-call", 3_000, 1, "GJS: script(), one at a time"),
+        ("script-call/all-at-once", "script-calls", 5_000, None, ""),
+        ("script-echo", "script-echo", 20, 2, "GJS: echo of 8 MB of pixels"),
+    ]:
+        yield Row(f"gjs/{name}", case, n, {"Piscina": piscina}, language="gjs", headline=title)
+    yield Row("gjs/script-echo/stall", "script-echo-stall", 20, {}, metric=STALL, limit=8e-3,
+              language="gjs")
+    for size, n, title in [("small", 1_000, ""), ("large", 20_000, "GJS: limit()")]:
+        yield Row(f"gjs/limit/{size}", "limit", n, {"semaphore": 0.5}, language="gjs",
+                  headline=title)
 
 
 ROWS = [*main_rows(), *cold_rows(), *parallel_rows(), *job_rows(), *script_rows(), *hard_rows(),

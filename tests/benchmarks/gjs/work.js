@@ -21,3 +21,5 @@ export function report(n) {
     for (let i = 1; i <= n; i++)
         this.reportProgress(i / n);
 }
+
+export const count = n => Array(n).keys();
