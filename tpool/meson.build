@@ -122,6 +122,7 @@ tpool_sources = files(
   'bindings/tp-js-calls.c',
   'bindings/tp-js-collector.c',
   'bindings/tp-js-script.c',
+  'bindings/tp-python-callbacks.c',
   'bindings/tp-python-calls.c',
   'bindings/tp-python-events.c',
   'bindings/tp-python-threads.c',

@@ -18,7 +18,9 @@ G_BEGIN_DECLS
  * @TP_PYTHON_EVENT_RUN_BARE: run a call that has no task. Yes means that it has succeeded and needs
  *   no %TP_PYTHON_EVENT_ENDED
  * @TP_PYTHON_EVENT_RUN_TASK: run a call that has a task. Yes means that it has succeeded
- * @TP_PYTHON_EVENT_ENDED: the call's future has ended
+ * @TP_PYTHON_EVENT_RUN_SUBCLASS: run the method of a Python subclass of [class@Task]
+ * @TP_PYTHON_EVENT_SUCCEEDED: the call's future has ended as %TP_PYTHON_EVENT_RUN_TASK said
+ * @TP_PYTHON_EVENT_ENDED: the call's future has ended in any other way
  * @TP_PYTHON_EVENT_DELIVER: on the submitter's context: give the call's outcome to its callbacks
  * @TP_PYTHON_EVENT_DELIVER_STALE: the same, but tell them that the call was cancelled
  * @TP_PYTHON_EVENT_PROGRESS: on the submitter's context: the call's task has made progress
@@ -39,6 +41,8 @@ typedef enum
 {
   TP_PYTHON_EVENT_RUN_BARE,
   TP_PYTHON_EVENT_RUN_TASK,
+  TP_PYTHON_EVENT_RUN_SUBCLASS,
+  TP_PYTHON_EVENT_SUCCEEDED,
   TP_PYTHON_EVENT_ENDED,
   TP_PYTHON_EVENT_DELIVER,
   TP_PYTHON_EVENT_DELIVER_STALE,
@@ -57,7 +61,7 @@ typedef enum
  * @message: 32 times the id of a call or an executor, plus a [enum@PythonEvent]
  * @user_data: (closure): the data given with the function
  *
- * The function through which C calls the Python override. It has one argument so
+ * A function through which C calls the Python override. It has one argument so
  * that it can be a generator's `send` method. It is not stable API.
  *
  * Returns: 1 for yes, 0 for no, or -1 to be given the message again
@@ -66,8 +70,10 @@ typedef enum
  */
 typedef int (*TpPythonReceiver) (guint64 message, gpointer user_data);
 
-TPOOL_EXPORT void
-tp_python_set_receiver (TpPythonReceiver func, gpointer user_data, GDestroyNotify destroy);
+TPOOL_EXPORT void tp_python_set_receiver (TpPythonEvent event,
+                                          TpPythonReceiver func,
+                                          gpointer user_data,
+                                          GDestroyNotify destroy);
 TPOOL_EXPORT void tp_python_set_guard (guint depth,
                                        TpPythonReceiver guard,
                                        gpointer user_data,
@@ -96,6 +102,7 @@ TPOOL_EXPORT TpFuture *tp_python_submit_task (TpExecutor *executor,
                                               gint64 delay,
                                               gint64 timeout,
                                               GError **error);
+TPOOL_EXPORT void tp_python_run_subclass (TpTask *task, TpFuture *future);
 TPOOL_EXPORT void tp_task_python_drop (TpTask *self);
 TPOOL_EXPORT void tp_python_receive (TpChannel *channel, guint max_items, guint64 id);
 TPOOL_EXPORT gboolean tp_python_parallel_for (TpExecutor *executor,

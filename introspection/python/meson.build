@@ -30,3 +30,16 @@ install_subdir('gi',
   exclude_directories: ['overrides/__pycache__', 'overrides/_tp/__pycache__'],
 )
 summary('Python override', python_site_dir / 'gi' / 'overrides')
+
+# Type checkers find gi-stubs/ on any entry of PYTHONPATH, or beside PyGObject's own stubs.
+python_stubs_path = meson.current_build_dir()
+meson.add_devenv({'PYTHONPATH': python_stubs_path}, method: 'prepend')
+subdir('gi-stubs/repository')
+
+pygobject_stub = get_option('prefix') / python_site_dir / 'gi-stubs' / 'repository' / 'GLib.pyi'
+if not import('fs').exists(pygobject_stub)
+  install_data('gi-stubs/__init__.pyi', 'gi-stubs/py.typed', 'gi-stubs/repository/__init__.pyi',
+    install_dir: python_site_dir,
+    preserve_path: true,
+  )
+endif

@@ -2,7 +2,23 @@
 plain_env = binding_paths + {'PYTHONDONTWRITEBYTECODE': '1', 'GIO_USE_VFS': 'local'}
 override_env = plain_env + {'PYTHONPATH': python_override_path}
 
-foreach name : ['typelib', 'standard', 'pool', 'main_loop', 'asyncio', 'process', 'races', 'benchmarks']
+foreach name : [
+  'asyncio',
+  'benchmarks',
+  'cpython',
+  'ctrl_c',
+  'exit',
+  'main_loop',
+  'pool',
+  'processes',
+  'races',
+  'soak',
+  'standard',
+  'stream',
+  'tasks',
+  'times',
+  'typelib',
+]
   test('python-' + name.replace('_', '-'), gi_python,
     args: ['-X', 'faulthandler', files('test_@0@.py'.format(name))],
     env: name == 'typelib' ? plain_env : override_env,
@@ -11,6 +27,14 @@ foreach name : ['typelib', 'standard', 'pool', 'main_loop', 'asyncio', 'process'
     timeout: 300,
   )
 endforeach
+
+test('python-stubs', gi_python,
+  args: files('test_stubs.py'),
+  env: plain_env + {'PYTHONPATH': python_override_path + ':' + python_stubs_path},
+  depends: python_stubs,
+  suite: 'python',
+  timeout: 300,
+)
 
 xvfb_run = find_program('xvfb-run', required: false)
 if xvfb_run.found()

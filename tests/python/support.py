@@ -2,6 +2,8 @@
 
 """What the Python tests share. Importing it skips the test if PyGObject is missing."""
 
+import contextlib
+import gc
 import os
 import signal
 import subprocess
@@ -79,9 +81,9 @@ def wait_for_interruption(started):
     return "interrupted"
 
 
-def start_script(source):
+def start_script(source, before=""):
     return subprocess.Popen(
-        [sys.executable, "-X", "faulthandler", "-c", PRELUDE + textwrap.dedent(source)],
+        [sys.executable, "-X", "faulthandler", "-c", before + PRELUDE + textwrap.dedent(source)],
         stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
         env={**os.environ, "PYTHONUNBUFFERED": "1"},
         # A test that was started in the background has SIGINT ignored.
@@ -97,14 +99,16 @@ def finish_script(process):
     return process.returncode, out, err
 
 
-def run_script(source):
+def run_script(source, before=""):
     """Returns the exit status, output and error output."""
-    return finish_script(start_script(source))
+    return finish_script(start_script(source, before))
 
 
 class TestCase(unittest.TestCase):
+    executor_class = property(lambda self: Tp.Executor)
+
     def executor(self, *args, **kwargs):
-        executor = Tp.Executor(*args, **kwargs)
+        executor = self.executor_class(*args, **kwargs)
         self.addCleanup(executor.shutdown)
         return executor
 
@@ -121,5 +125,12 @@ class TestCase(unittest.TestCase):
         gate.await_entry()
         return executor, gate
 
-    def assert_script(self, source, output, status=0):
-        self.assertEqual(run_script(source), (status, output, ""))
+    @contextlib.contextmanager
+    def assert_nothing_unread(self):
+        gc.collect()
+        with self.assertNoLogs("tpool"):
+            yield
+            gc.collect()
+
+    def assert_script(self, source, output, status=0, before=""):
+        self.assertEqual(run_script(source, before), (status, output, ""))

@@ -54,6 +54,15 @@ class Callbacks(TestCase):
             self.assertEqual(seen.done, [])
             self.assertEqual(seen.wait(context=context), [0])
 
+    def test_the_context_option(self):
+        executor, context = self.executor(1), GLib.MainContext()
+        for options in BOTH_WAYS:
+            seen = Recorder()
+            executor.run(int, context=context, **seen.callbacks, **options).result()
+            iterate_until(lambda: not GLib.MainContext.default().pending())
+            self.assertEqual(seen.done, [])
+            self.assertEqual(seen.wait(context=context), [0])
+
     def test_another_thread_submits(self):
         executor, seen = self.executor(2), Recorder()
         executor.submit(lambda: [executor.run(abs, i, **seen.callbacks, **BOTH_WAYS[i % 2])
@@ -104,7 +113,9 @@ class Callbacks(TestCase):
     def test_bad_options(self):
         run = self.executor(1).run
         self.assertRaisesRegex(TypeError, "partial", run, int, base=2)
-        self.assertRaises(TypeError, run, int, key=1)
+        for option in "key", "name", "group", "cancellable", "context":
+            self.assertRaises(TypeError, run, int, **{option: 1})
+        self.assertRaises(ValueError, run, int, priority=3)
         self.assertRaises(TypeError, run, int, priority="soon")
         self.assertRaises(TypeError, run, int, on_result=1)
         self.assertRaises(ValueError, run, int, delay=-1)
@@ -218,6 +229,13 @@ class Scheduling(TestCase):
         self.assertTrue(all(future.cancelled() for future in futures))
         gate.open()
         iterate_until(lambda: drained)
+
+    def test_a_group_maps(self):
+        group = Tp.TaskGroup(self.executor(3), max_concurrency=1)
+        order = []
+        self.assertEqual(list(group.map(lambda i: order.append(i) or -i, range(50), buffersize=9)),
+                         list(range(0, -50, -1)))
+        self.assertEqual(order, list(range(50)))
 
     def test_a_group_ends_with_its_owner(self):
         owner, seen = GObject.Object(), Recorder()

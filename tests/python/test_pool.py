@@ -144,6 +144,12 @@ class Typelib(TestCase):
             executor.parallel_for(0, 1000, 1, lambda *_: cancellable.cancel(), None, cancellable)
         self.assertEqual(caught.exception.code, Gio.IOErrorEnum.CANCELLED)
 
+    def test_parallel_invoke(self):
+        executor, seen = self.executor(2), []
+        executor.parallel_invoke(seen.append, 1, seen.append, 2)
+        self.assertEqual(sorted(seen), [1, 2])
+        self.assertRaises(KeyError, executor.parallel_invoke, id, 1, {}.pop, 2)
+
     def test_close_hands_back_what_never_started(self):
         executor, started = self.executor(1), threading.Event()
         executor.submit(lambda: started.set() or until(Tp.current().is_interrupted))

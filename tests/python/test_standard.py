@@ -63,6 +63,40 @@ class Construction(TestCase):
         self.assertEqual(seen, [(f"a-long-thread-name_{i}", n) for i in (0, 1) for n in (11, 12)])
         self.assertEqual([t for t in threading.enumerate() if t.name.startswith("a-long")], [])
 
+    def test_workers_are_real_threads(self):
+        with Tp.Executor(1) as executor:
+            thread = executor.submit(threading.current_thread).result()
+            self.assertIs(type(thread), threading.Thread)
+            self.assertIn(thread, threading.enumerate())
+            self.assertFalse(executor.submit(lambda: threading.Thread().daemon).result())
+        self.assertFalse(thread.is_alive())
+        thread.join()
+
+    def test_workers_get_the_stack_size(self):
+        self.assert_script("""
+            import ctypes
+            def get_stack_size():
+                libc, size = ctypes.CDLL(None), ctypes.c_size_t()
+                attributes = (ctypes.c_long * 32)()
+                libc.pthread_getattr_np(ctypes.c_ulong(threading.get_ident()), attributes)
+                libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+                return size.value >> 20
+            threading.stack_size(100 << 20)
+            print(Tp.Executor(1).submit(get_stack_size).result())
+        """, "100\n")
+
+    def test_a_task_starts_a_process(self):
+        self.assert_script("""
+            import multiprocessing, warnings
+            warnings.simplefilter("ignore")
+            def work(method):
+                process = multiprocessing.get_context(method).Process(target=print, args=[method])
+                process.start()
+                process.join()
+                return process.exitcode
+            print(list(Tp.Executor(1).map(work, ["fork", "spawn"])))
+        """, "fork\nspawn\n[0, 0]\n")
+
     def test_a_failing_initializer_breaks_the_pool(self):
         gate = self.gate()
         executor = self.executor(2, initializer=lambda: fail(gate(KeyError("init"))))

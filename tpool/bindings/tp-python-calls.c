@@ -21,6 +21,7 @@ typedef struct
   atomic_bool is_forgotten;
 
   atomic_bool has_run;
+  atomic_bool has_succeeded; /* by Python's word, in a task */
 
   /* For the delivery of a task. The lock makes that wait for tp_python_submit_task() to finish. */
   GRecMutex lock;
@@ -125,6 +126,7 @@ call_run (TpFuture *future, gpointer data)
                  future))
     {
       tp_relaxed_store (&call->knows_outcome, is_bare);
+      tp_relaxed_store (&call->has_succeeded, TRUE);
       tp_future_return_void (future);
     }
   tp_turn_end_call (&turn, worker == NULL || tp_worker_sees_more_work (worker));
@@ -135,7 +137,17 @@ call_ended (TpFuture *future, gpointer data)
 {
   Call *call = data;
 
-  if (!tp_relaxed_load (&call->knows_outcome))
+  /* Python logs the failures that nobody reads. */
+  tp_future_get_error (future);
+
+  if (tp_relaxed_load (&call->knows_outcome))
+    return;
+
+  if (tp_relaxed_load (&call->has_succeeded) &&
+      tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
+    call_send (call, TP_PYTHON_EVENT_SUCCEEDED, !tp_future_has (future, TP_FUTURE_HOMEBOUND),
+               future);
+  else
     call_send (call, TP_PYTHON_EVENT_ENDED, FALSE, future);
 }
 
@@ -327,70 +339,4 @@ tp_python_submit_task (TpExecutor *executor,
 
   return follow (call, wants_delivery ? submit_for_delivery (executor, task, call, error)
                                       : tp_executor_submit_task (executor, task, error));
-}
-
-static void
-deliver_items (GObject *channel, GAsyncResult *result, gpointer data)
-{
-  g_autoptr (Call) call = data;
-
-  tp_python_send (call->id, TP_PYTHON_EVENT_ITEMS, &(TpPythonSubject){ .result = result });
-}
-
-/**
- * tp_python_receive:
- * @channel: a channel
- * @max_items: the most to take
- * @id: what to call this request in events
- *
- * Like [method@Channel.receive_async], with %TP_PYTHON_EVENT_ITEMS for a callback.
- * It is not stable API.
- *
- * Since: 1.1
- */
-void
-tp_python_receive (TpChannel *channel, guint max_items, guint64 id)
-{
-  g_return_if_fail (TP_IS_CHANNEL (channel));
-  g_return_if_fail (tp_python_is_loaded ());
-
-  tp_channel_receive_async (channel, max_items, NULL, deliver_items, call_new (id));
-}
-
-static void
-run_range (gsize begin, gsize end, gpointer id)
-{
-  tp_python_send (*(guint64 *) id, TP_PYTHON_EVENT_RUN_RANGE,
-                  &(TpPythonSubject){ .begin = begin, .end = end });
-}
-
-/**
- * tp_python_parallel_for:
- * @executor: an executor
- * @begin: the first index
- * @end: one past the last index
- * @grain: the smallest part, or 0
- * @id: what to call the loop in events
- * @cancellable: (nullable): stops the loop
- * @error: why the loop did not finish
- *
- * Like [method@Executor.parallel_for], with %TP_PYTHON_EVENT_RUN_RANGE for a body.
- * It is not stable API.
- *
- * Returns: whether the whole range has run
- *
- * Since: 1.1
- */
-gboolean
-tp_python_parallel_for (TpExecutor *executor,
-                        gsize begin,
-                        gsize end,
-                        gsize grain,
-                        guint64 id,
-                        GCancellable *cancellable,
-                        GError **error)
-{
-  g_return_val_if_fail (tp_python_is_loaded (), FALSE);
-
-  return tp_executor_parallel_for (executor, begin, end, grain, run_range, &id, cancellable, error);
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* How C calls Python. A closure for each task would cost more than the task, and PyGObject leaks a
- * little with each, so there is one receiver for everything, and objects are known by their ids.
+ * little with each, so each kind of event has one receiver, and objects are known by their ids.
  *
  * Python's main thread runs signal handlers in whatever code it is in, and PyGObject only prints
- * what a callback raises. That thread therefore has guards in the receiver's place: generators,
+ * what a callback raises. That thread therefore has guards in the receivers' place: generators,
  * which resume inside a `try`. A generator cannot be entered twice, so each depth has its own.
  */
 
@@ -24,7 +24,7 @@ typedef struct
 } Receiver;
 
 /* Set when the override is imported, before any event. */
-static Receiver receiver;
+static Receiver receivers[TP_PYTHON_EVENT_LAST];
 static gboolean is_disconnected;
 
 /* Only the main thread uses these, and only it has `has_guards`. */
@@ -39,6 +39,7 @@ static _Thread_local struct
 
 /**
  * tp_python_set_receiver:
+ * @event: which event to receive
  * @func: (scope notified) (closure user_data) (destroy destroy): called on any thread
  * @user_data: data for @func
  * @destroy: (nullable): never called, since a thread may be inside @func at any time
@@ -48,12 +49,16 @@ static _Thread_local struct
  * Since: 1.1
  */
 void
-tp_python_set_receiver (TpPythonReceiver func, gpointer user_data, GDestroyNotify destroy)
+tp_python_set_receiver (TpPythonEvent event,
+                        TpPythonReceiver func,
+                        gpointer user_data,
+                        GDestroyNotify destroy)
 {
   g_return_if_fail (g_type_from_name ("PyObject") != G_TYPE_INVALID);
+  g_return_if_fail (event < TP_PYTHON_EVENT_LAST);
 
   tp_turn_setup ();
-  receiver = (Receiver){ func, user_data };
+  receivers[event] = (Receiver){ func, user_data };
 }
 
 /**
@@ -73,7 +78,7 @@ tp_python_disconnect (void)
 gboolean
 tp_python_is_loaded (void)
 {
-  return receiver.func != NULL;
+  return receivers[TP_PYTHON_EVENT_RELEASE].func != NULL;
 }
 
 static gboolean
@@ -85,7 +90,7 @@ check_signals (gpointer user_data)
 /**
  * tp_python_set_guard:
  * @depth: how many events are in progress when @guard is used; below 16
- * @guard: (scope notified) (closure user_data) (destroy destroy): takes the receiver's place
+ * @guard: (scope notified) (closure user_data) (destroy destroy): receives all events
  * @user_data: data for @guard
  * @destroy: (nullable): never called
  *
@@ -125,7 +130,7 @@ tp_python_send (guint64 id, guint event, const TpPythonSubject *subject)
   for (guint attempt = 0; attempt < MAX_ATTEMPTS && answer < 0; attempt++)
     {
       gboolean is_guarded = this_thread.has_guards && depth < N_GUARDS && guards[depth].func;
-      Receiver to = is_guarded ? guards[depth] : receiver;
+      Receiver to = is_guarded ? guards[depth] : receivers[event & ~TP_PYTHON_EVENT_LAST];
 
       answer = to.func (id << ID_SHIFT | event, to.data);
     }
@@ -161,8 +166,7 @@ tp_python_get_future (void)
 /**
  * tp_python_get_task:
  *
- * Gets the task that the calling thread's %TP_PYTHON_EVENT_PROGRESS is about. It
- * is not stable API.
+ * Gets the task that the calling thread's event is about. It is not stable API.
  *
  * Returns: (transfer none) (nullable): the task
  *

@@ -214,11 +214,20 @@ def hard_rows() -> Iterator[Row]:
 
 def script_rows() -> Iterator[Row]:
     for case, n, target, headline in [
-        ("submit-result", 20_000, 1, "Python: submit and result"),
+        ("submit-result", 20_000, 3, "Python: submit and result"),
         ("round-trip", 5_000, 1, ""),
         ("main-loop", 20_000, 2, "Python: complete on the main loop"),
-        ("map", 20_000, 2, "Python: map"),
-        ("as-completed", 20_000, None, ""),
+        ("map", 20_000, 3, "Python: map"),
+        ("as-completed", 20_000, 2, "Python: as_completed"),
+        ("await", 10_000, 2, "Python: await"),
+        ("await-round-trip", 3_000, 2, ""),
+        ("await-gather", 5_000, 2, ""),
+        ("run-group", 10_000, 1, "Python: run() in a group, against submit"),
+        ("run-key", 10_000, 1, ""),
+        ("run-delay", 10_000, 1, ""),
+        ("process-round-trip", 2_000, 2, "Python: a call in a process"),
+        ("process-batch", 5_000, 2, "Python: many calls in processes"),
+        ("process-cpu", 40, 1.8, "Python: CPU-bound function, against one process"),
         ("small-maps", 20_000, None, ""),
     ]:
         yield Row(f"python/{case}", case, n, {SCRIPT_PEER: target}, language="python",

@@ -6,7 +6,9 @@
 import argparse
 import asyncio
 import concurrent.futures
+import functools
 import json
+import os
 import time
 
 import gi
@@ -16,8 +18,9 @@ gi.require_version("Tp", "1.0")
 from gi.repository import GLib, Tp  # noqa: E402
 
 WORKERS = 2
-TPOOL, STANDARD = "tpool", "concurrent.futures"
+TPOOL, STANDARD, ONE_PROCESS = "tpool", "concurrent.futures", "one-process"
 EXECUTORS = {TPOOL: Tp.Executor, STANDARD: concurrent.futures.ThreadPoolExecutor}
+PROCESS_EXECUTORS = {TPOOL: Tp.ProcessExecutor, STANDARD: concurrent.futures.ProcessPoolExecutor}
 
 # Each case gives back the numbers from 0 to n - 1, in any order.
 
@@ -85,6 +88,19 @@ def main_loop_with_idles(executor, n):
     return in_main_loop(n, start)
 
 
+def run_in_group(executor, n):
+    group = Tp.TaskGroup(executor)
+    return results([group.run(identity, i) for i in range(n)])
+
+
+def run_with_key(executor, n):
+    return results([executor.run(identity, i, key=str(i)) for i in range(n)])
+
+
+def run_with_delay(executor, n):
+    return results([executor.run(identity, i, delay=0.001) for i in range(n)])
+
+
 def groups(executor, n):
     serial = [Tp.TaskGroup(executor, max_concurrency=1) for _ in range(4)]
     return results([serial[i % 4].run(identity, i) for i in range(n)])
@@ -99,8 +115,11 @@ def keys(executor, n):
     return results(futures)
 
 
-def timers(executor, n):
-    return results([executor.run(identity, i, delay=0.001) for i in range(n)])
+def stream(executor, n):
+    def start(collect):
+        executor.stream(range, n, on_items=lambda items: list(map(collect, items)))
+
+    return in_main_loop(n, start)
 
 
 def invoke_all(executor, n):
@@ -124,11 +143,46 @@ def progress(executor, n):
     return range(round(reports[-1][0] * n))
 
 
-def await_all(executor, n):
-    async def main():
-        return [await future for future in [executor.submit(identity, i) for i in range(n)]]
+def awaiting(get_submit, collect):
+    async def main(executor, n):
+        return await collect(get_submit(executor), n)
 
-    return asyncio.run(main())
+    return lambda executor, n: asyncio.run(main(executor, n))
+
+
+async def all_at_once(submit, n):
+    return [await future for future in [submit(identity, i) for i in range(n)]]
+
+
+async def one_at_a_time(submit, n):
+    return [await submit(identity, i) for i in range(n)]
+
+
+async def gathered(submit, n):
+    return await asyncio.gather(*[submit(identity, i) for i in range(n)])
+
+
+def both_awaiting(collect):
+    def run_in_executor(executor):
+        return functools.partial(asyncio.get_running_loop().run_in_executor, executor)
+
+    return {TPOOL: awaiting(lambda executor: executor.submit, collect),
+            STANDARD: awaiting(run_in_executor, collect)}
+
+
+def count_to(value):
+    """About 10 ms of pure Python."""
+    for _ in range(500_000):
+        pass
+    return value
+
+
+def count_in_parallel(executor, n):
+    return list(executor.map(count_to, range(n)))
+
+
+def count_here(executor, n):
+    return list(map(count_to, range(n)))
 
 
 CASES = {
@@ -138,17 +192,41 @@ CASES = {
     "map": {TPOOL: map_all, STANDARD: map_all},
     "as-completed": {TPOOL: as_completed, STANDARD: as_completed},
     "small-maps": {TPOOL: small_maps, STANDARD: small_maps},
+    "await": both_awaiting(all_at_once),
+    "await-round-trip": both_awaiting(one_at_a_time),
+    "await-gather": both_awaiting(gathered),
+    "run-group": {TPOOL: run_in_group, STANDARD: submit_result},
+    "run-key": {TPOOL: run_with_key, STANDARD: submit_result},
+    "run-delay": {TPOOL: run_with_delay, STANDARD: submit_result},
+    "process-round-trip": {TPOOL: round_trip, STANDARD: round_trip},
+    "process-batch": {TPOOL: submit_result, STANDARD: submit_result},
+    "process-cpu": {TPOOL: count_in_parallel, ONE_PROCESS: count_here},
     "groups": {TPOOL: groups},
     "keys": {TPOOL: keys},
-    "timers": {TPOOL: timers},
     "invoke-all": {TPOOL: invoke_all},
     "progress": {TPOOL: progress},
-    "await": {TPOOL: await_all},
+    "stream": {TPOOL: stream},
 }
 
 
+def get_pid_slowly(_):
+    time.sleep(0.01)
+    return os.getpid()
+
+
+def make_executor(case, implementation):
+    if not case.startswith("process-") or implementation == ONE_PROCESS:
+        return EXECUTORS.get(implementation, Tp.Executor)(WORKERS)
+
+    # Starting the children is not measured.
+    executor = PROCESS_EXECUTORS[implementation](WORKERS)
+    while len(set(executor.map(get_pid_slowly, range(WORKERS)))) < WORKERS:
+        pass
+    return executor
+
+
 def measure(case, implementation, n):
-    with EXECUTORS[implementation](WORKERS) as executor:
+    with make_executor(case, implementation) as executor:
         start = time.perf_counter()
         values = CASES[case][implementation](executor, n)
         seconds = time.perf_counter() - start

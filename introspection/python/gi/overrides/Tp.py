@@ -4,15 +4,20 @@
 
 from gi.overrides import override
 
-from ._tp import methods, task
+from ._tp import Plain, methods, task
 from ._tp.current import current
 from ._tp.errors import DeadlockError, ForkedError, RejectedError
 from ._tp.executor import Executor, TaskGroup
 from ._tp.future import Future as PyFuture
+from ._tp.process import ProcessExecutor
 from ._tp.stream import Stream
 
-__all__ = ["DeadlockError", "Executor", "ForkedError", "PyFuture", "RejectedError", "Stream",
-           "TaskGroup", "current"]
+__all__ = ["DeadlockError", "Executor", "ForkedError", "Future", "ProcessExecutor", "PyFuture",
+           "RejectedError", "Stream", "TaskGroup", "current"]
+
+# PyGObject looks this up for each callback. Unless it is exported, that takes Python code, in which
+# Ctrl-C would be lost.
+Future = Plain.Future
 
 methods.patch()
 task.patch()

@@ -14,7 +14,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Generator
-from concurrent.futures._base import PENDING, RUNNING
+from concurrent.futures._base import PENDING
 from typing import TYPE_CHECKING, Any
 
 from gi.repository import GLib
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     import asyncio
 
     from .future import Future
+
+_MOMENT_MICROSECONDS = 100
+_N_TO_SKIP = 16
 
 
 def get_running_loop() -> asyncio.AbstractEventLoop:
@@ -47,6 +50,7 @@ class _Inbox:
     def __init__(self) -> None:
         self._awaiters: collections.deque[asyncio.Future[None]] = collections.deque()
         self._is_due = False
+        self.n_to_skip = 0  # waits that are not to start with a short one in C
 
     def post(self, awaiter: asyncio.Future[None]) -> None:
         self._awaiters.append(awaiter)
@@ -87,10 +91,19 @@ def wait(future: Future[Any]) -> Generator[Any, None, None]:
     """Suspends a coroutine until the future has ended. Cancelling it interrupts the future."""
     loop = get_running_loop()
     inbox = _inboxes.get(loop) or _inboxes.setdefault(loop, _Inbox())
-    awaiter: asyncio.Future[None] = loop.create_future()
 
-    with future._condition:
-        if future._state not in (PENDING, RUNNING):
+    # Suspending and waking cost more than a short task, so it gets a moment to finish first.
+    if inbox.n_to_skip > 0:
+        inbox.n_to_skip -= 1
+    elif future._wait_briefly(_MOMENT_MICROSECONDS):
+        yield  # The loop's other work gets its turn all the same.
+        return
+    else:
+        inbox.n_to_skip = _N_TO_SKIP
+
+    awaiter: asyncio.Future[None] = loop.create_future()
+    with future._get_lock():
+        if future._state is not PENDING:
             return
         list.append(future._waiters, _Waiter(inbox, awaiter))
 

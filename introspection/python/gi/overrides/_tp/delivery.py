@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from concurrent.futures._base import FINISHED
+from concurrent.futures._base import FINISHED, PENDING
 from typing import Any
 
 from . import Plain, events
-from .future import CANCELLED, LIVE, Future
+from .future import CANCELLED, Future
 from .running import Call
 
 ResultFunc = Callable[[Any], object]
@@ -32,13 +32,13 @@ def call_back(callback: Callable[..., object], *args: Any) -> None:
 
 @events.handles(Plain.PythonEvent.DELIVER)
 def _deliver(call: Call) -> bool:
-    future, callbacks = call[0], call[4]
-    if future._state in LIVE:
+    future, callbacks = call[0], call[5]
+    if future._state is PENDING:
         future._settle(Plain.python_get_future())
 
     if future._is_stale and future._state is FINISHED:
         future._mark_read()
-        future = Future(future._pool)
+        future = Future()
         future._state = CANCELLED
 
     # Each is struck off first, since the event comes again after Ctrl-C.
@@ -65,7 +65,7 @@ def _deliver_stale(call: Call) -> bool:
 
 @events.handles(Plain.PythonEvent.PROGRESS)
 def _tell_progress(call: Call) -> bool:
-    task, callbacks = Plain.python_get_task(), call[4]
+    task, callbacks = Plain.python_get_task(), call[5]
     report = task.get_progress(), task.get_progress_text()
     if report != callbacks[4] and not call[0]._is_stale:
         callbacks[4] = report

@@ -2,6 +2,7 @@
 
 """Errors on their way between Python and C."""
 
+import contextlib
 import traceback
 from concurrent.futures import CancelledError
 
@@ -82,7 +83,10 @@ def to_c_string(text: str) -> str:
 
 def to_gerror(error: BaseException) -> GLib.Error:
     """What C sees of an exception."""
-    message = "".join(traceback.format_exception_only(type(error), error)).strip()
+    # The traceback module would swallow a Ctrl-C that came while it made this text.
+    message = type(error).__qualname__
+    with contextlib.suppress(Exception):
+        message = f"{message}: {error}".removesuffix(": ")
     for frame, line in list(traceback.walk_tb(error.__traceback__))[-1:]:
         message += f" ({frame.f_code.co_filename}:{line})"
 

@@ -2,11 +2,11 @@
 
 """How C calls Python, and how Ctrl-C gets through that.
 
-Every event from C comes to one receiver, as a number that holds the event and the id of an entry
-in `table`.
+An event from C is a number, its message, that holds the kind of event and the id of an entry in
+`table`.
 
 The main thread runs signal handlers in whatever Python code it is in, and PyGObject would only
-print what they raise in a callback. So on that thread the receiver is inside a guard. The guard
+print what they raise in a callback. So on that thread the receivers are inside a guard. The guard
 keeps the exception, C sends the event again, and `call()` raises the exception when C has returned.
 A wait ends for it too, since a waiting main thread is sent a CHECK event from time to time.
 
@@ -21,18 +21,19 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Generator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from . import Plain
 
 T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
 Handler = Callable[[Any], bool]
+Receiver = Callable[[int], bool]
 
-_ID_SHIFT = 5
-_LAST = int(Plain.PythonEvent.LAST)
-_EVENT_MASK = _LAST - 1
-_RELEASE = int(Plain.PythonEvent.RELEASE)  # The events after this one need no entry.
+ID_SHIFT = 5
+LAST = int(Plain.PythonEvent.LAST)
+_EVENT_MASK = LAST - 1
 _AGAIN = -1
 _N_GUARDS = 16
 
@@ -40,11 +41,12 @@ _N_GUARDS = 16
 table: dict[int, Any] = {}
 new_id = itertools.count(1).__next__
 
-_handlers: list[Handler] = [bool] * _LAST
+_receivers: dict[int, Receiver] = {}
 _has_guards = False
+_callers: set[CodeType] = set()
 
-# The exceptions that are on their way out of C, by the frame of the call() that is to raise them.
-_kept: dict[FrameType, BaseException] = {}
+#: The exceptions that are on their way out of C, by the frame that is to raise them.
+kept: dict[FrameType, BaseException] = {}
 
 #: While this is set, a wait of the main thread ends if it returns True.
 stop_waiting: Callable[[], bool] | None = None
@@ -54,37 +56,47 @@ def on_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
+def receives(event: int) -> Callable[[Receiver], Receiver]:
+    """Registers a function that is given the event's message, and answers for C."""
+    def register(receiver: Receiver) -> Receiver:
+        _receivers[int(event)] = receiver
+        Plain.python_set_receiver(event, receiver)
+        return receiver
+
+    return register
+
+
 def handles(event: int) -> Callable[[Handler], Handler]:
-    """Registers a function, which is given the event's entry in `table` and answers for C."""
+    """Registers a function that is given the event's entry in `table`, if that is still there."""
     def register(handler: Handler) -> Handler:
-        _handlers[event] = handler
+        @receives(event)
+        def receive(message: int) -> bool:
+            entry = table.get(message >> ID_SHIFT)
+            if entry is None or not handler(entry):
+                return False
+            if message & LAST:
+                table.pop(message >> ID_SHIFT, None)
+            return True
+
         return handler
 
     return register
 
 
-def _receive(message: int) -> int:
-    number, event = message >> _ID_SHIFT, message & _EVENT_MASK
-    if event == _RELEASE:
-        table.pop(number, None)
-        return 1
-
-    entry = table.get(number)
-    if (entry is None and event < _RELEASE) or not _handlers[event](entry):
-        return 0
-    if message & _LAST:
-        table.pop(number, None)
-    return 1
+@receives(Plain.PythonEvent.RELEASE)
+def _release(message: int) -> bool:
+    table.pop(message >> ID_SHIFT, None)
+    return True
 
 
-@handles(Plain.PythonEvent.CHECK)
-def _may_go_on_waiting(_: None) -> bool:
-    return _find_call() not in _kept and not (stop_waiting and stop_waiting())
+@receives(Plain.PythonEvent.CHECK)
+def _may_go_on_waiting(message: int) -> bool:
+    return _find_call() not in kept and not (stop_waiting and stop_waiting())
 
 
 def _find_call() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code is not call.__code__:
+    while frame is not None and frame.f_code not in _callers:
         frame = frame.f_back
     return frame
 
@@ -93,7 +105,7 @@ def keep(error: BaseException) -> None:
     """For the main thread, inside a callback from C: has `error` raised once C has returned."""
     frame = _find_call()
     if frame is not None:
-        _kept.setdefault(frame, error)
+        kept.setdefault(frame, error)
     elif isinstance(error, KeyboardInterrupt):
         # The program has entered C by itself, as in GLib.MainContext.iteration(). The signal is
         # repeated a moment later, from another thread, until it arrives outside the callback.
@@ -102,6 +114,18 @@ def keep(error: BaseException) -> None:
         raise error  # PyGObject exits, as for any callback.
     else:
         sys.excepthook(type(error), error, error.__traceback__)
+
+
+def finalizer(function: Callable[[T], None]) -> Callable[[T], None]:
+    """Makes a `__del__` that passes Ctrl-C on, where Python would only print it."""
+    def finalize(instance: T, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        try:
+            if not is_finalizing():
+                function(instance)
+        except KeyboardInterrupt as error:
+            keep(error)
+
+    return finalize
 
 
 def _guard() -> Generator[int, int, None]:
@@ -113,7 +137,8 @@ def _guard() -> Generator[int, int, None]:
             answer = _AGAIN
             try:
                 while True:
-                    answer = _receive((yield answer))
+                    message = yield answer
+                    answer = _receivers[message & _EVENT_MASK](message)
             except BaseException as error:
                 keep(error)
     finally:
@@ -130,6 +155,24 @@ def _set_guards() -> None:
     _has_guards = True
 
 
+def enters_c(function: Function) -> Function:
+    """Marks a function that calls C, and then raise_kept() if there is anything in `kept`."""
+    _callers.add(function.__code__)
+    return function
+
+
+def raise_kept() -> None:
+    if sys._getframe(1) in kept:
+        raise kept.pop(sys._getframe(1)) from None
+
+
+def unmask(error: Exception) -> BaseException:
+    """PyGObject makes a GLib.Error in Python code, and only prints what interrupts that."""
+    is_masked = error.args == ("Converting the GError failed",)
+    return sys.last_value if is_masked and sys.last_value is not None else error
+
+
+@enters_c
 def call(function: Callable[..., T], /, *args: Any) -> T:
     """Makes a call into C, and raises what a signal handler has raised meanwhile."""
     if not _has_guards and on_main_thread():
@@ -138,15 +181,12 @@ def call(function: Callable[..., T], /, *args: Any) -> T:
     try:
         return function(*args)
     except RuntimeError as error:
-        # PyGObject makes a GLib.Error in Python code, and leaves what interrupts that here.
-        if error.args == ("Converting the GError failed",):
-            raise sys.last_value or error from None
-        raise
+        raise unmask(error) from None
     finally:
         # Under caller-runs a traceback holds this frame, and no cycle through C is ever collected.
         del function, args
-        if _kept and sys._getframe() in _kept:
-            raise _kept.pop(sys._getframe()) from None
+        if kept:
+            raise_kept()
 
 
 def _after_fork() -> None:
@@ -156,7 +196,6 @@ def _after_fork() -> None:
     _has_guards, stop_waiting = False, None
 
 
-Plain.python_set_receiver(_receive)
 os.register_at_fork(after_in_child=_after_fork)
 if on_main_thread():
     _set_guards()

@@ -14,12 +14,10 @@ from typing import Any, TypeVar
 
 from gi.repository import Gio
 
-from . import Plain, aio, loops, mapping, properties, shutdown, stream, submission, times
-from .delivery import DoneFunc, ErrorFunc, ProgressFunc, ResultFunc
+from . import Plain, aio, events, loops, mapping, properties, shutdown, stream, submission, times
 from .future import Future
 from .pool import Pool, adopt
 from .stream import ItemsFunc, Stream
-from .submission import submit
 
 T = TypeVar("T")
 Self = TypeVar("Self", bound="Executor")
@@ -33,6 +31,20 @@ def _adopting(name: str) -> Any:
         return executor
 
     return classmethod(construct)
+
+
+def _keeping_ctrl_c(do_reject: Callable[..., Any]) -> Callable[..., Any]:
+    """A custom policy may well wait, and PyGObject would only print what interrupts it."""
+    @functools.wraps(do_reject)
+    def reject(*args: Any) -> Any:
+        try:
+            return do_reject(*args)
+        except (KeyboardInterrupt, SystemExit) as error:
+            if events.on_main_thread():
+                events.keep(error)
+            return Plain.RejectionPolicy.ABORT
+
+    return reject
 
 
 # asyncio takes only a ThreadPoolExecutor as its default executor. Nothing of that class is used.
@@ -60,6 +72,18 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
 
         super().__init__(**properties.for_executor(max_workers, thread_name_prefix, props))
         self._make_pool(thread_name_prefix or self.get_name(), initializer).attach(self)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "do_reject" in vars(cls):
+            cls.do_reject = _keeping_ctrl_c(cls.do_reject)
+
+    @events.finalizer
+    def __del__(self) -> None:
+        """Disposing would start the workers of a paused executor, and so call Python while an
+        exception may be unwinding. In a finalizer that is safe."""
+        if self._tp_pool is not None and self.__grefcount__ == 1:
+            self.set_paused(False)
 
     def _make_pool(self, prefix: str, initializer: Callable[[], object] | None) -> Pool:
         return Pool(prefix, initializer)
@@ -91,28 +115,8 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
     def _threads(self) -> set[threading.Thread]:  # type: ignore[override]
         return set(adopt(self).threads)
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        """Calls `fn(*args, **kwargs)` on a worker. Raises Tp.RejectedError if it is refused."""
-        return submit(self, self._tp_pool or adopt(self), fn, args, kwargs)
-
-    def run(self, fn: Callable[..., T], /, *args: Any, on_result: ResultFunc | None = None,
-            on_error: ErrorFunc | None = None, on_done: DoneFunc | None = None,
-            on_progress: ProgressFunc | None = None, **options: Any) -> Future[T]:
-        """Calls `fn(*args)`, or runs a Tp.Task, and then the callbacks on the caller's main loop.
-
-        The options are context, and those of Tp.Task: name, priority, group, key, cancellable, and
-        delay and timeout in seconds.
-        """
-        callbacks = None
-        if not (on_result is None and on_error is None and on_done is None and on_progress is None):
-            callbacks = [on_result, on_error, on_done, on_progress, (0.0, None)]
-            if not ((on_result is None or callable(on_result))
-                    and (on_error is None or callable(on_error))
-                    and (on_done is None or callable(on_done))
-                    and (on_progress is None or callable(on_progress))):
-                raise TypeError("on_result, on_error, on_done and on_progress must be callable")
-
-        return submission.run(self, self._tp_pool or adopt(self), fn, args, callbacks, options)
+    submit = submission.submit
+    run = submission.run
 
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any],
             timeout: times.Seconds | None = None, chunksize: int = 1,
@@ -125,7 +129,7 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
 
     def _map(self, group: TaskGroup | None, fn: Callable[..., T], calls: Iterator[tuple[Any, ...]],
              timeout: times.Seconds | None, chunksize: int, buffersize: int | None) -> Iterator[T]:
-        submitter = self if group is None else group
+        submitter: Any = self if group is None else group
         return mapping.start(submitter.submit, fn, calls, timeout, buffersize)
 
     def stream(self, fn: Callable[..., Iterable[T]], /, *args: Any,
@@ -135,27 +139,39 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
         `on_items` is given lists of its items on the caller's main loop. Without that, read the
         stream with `for` or `async for`. The generator pauses while the reader is behind.
         """
-        return stream.start(functools.partial(Executor.run, self), fn, args, on_items, options)
+        return stream.start(functools.partial(submission.run, self), self._tp_pool or adopt(self),
+                            fn, args, on_items, options)
 
     def parallel_for(self, begin: int, end: int, grain: int, func: loops.RangeFunc,
                      user_data: Any = None, cancellable: Gio.Cancellable | None = None) -> bool:
         """As in C. The first exception in `func` stops the loop, and is raised."""
         return loops.run(self, begin, end, grain, func, user_data, cancellable)
 
+    def parallel_invoke(self, first: Callable[..., object], first_data: Any,
+                        second: Callable[..., object], second_data: Any) -> None:
+        """As in C. The first exception in either function is raised."""
+        calls = (first, first_data), (second, second_data)
+
+        def call_range(begin: int, end: int, _: None) -> None:
+            for function, data in calls[begin:end]:
+                function(data)
+
+        loops.run(self, 0, 2, 1, call_range, None, None)
+
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Refuses new tasks. It has no effect on the shared executor."""
         if shutdown.is_shared(self):
             return
 
-        pool = self._tp_pool or adopt(self)
         try:
             if cancel_futures:
-                pool.is_halted = True
                 self.cancel_queued()
         finally:
             Plain.Executor.shutdown(self)
+        if cancel_futures:
+            self.cancel_queued()  # Running tasks may have submitted more meanwhile.
         if wait:
-            shutdown.await_end(self, pool)
+            shutdown.await_end(self, self._tp_pool or adopt(self))
 
     def _give_up(self) -> None:
         """For Ctrl-C in a `with` block: cancels the queue, and interrupts what is running."""

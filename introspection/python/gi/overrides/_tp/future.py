@@ -12,25 +12,22 @@ from __future__ import annotations
 import _thread
 import collections
 import concurrent.futures
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED, LOGGER, PENDING, RUNNING
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED, LOGGER, PENDING
+from typing import Any, Protocol, TypeVar
 
 from gi.repository import GLib
 
 from . import Plain, aio, errors, events, times, waiters
 from .unread import Unread
 
-if TYPE_CHECKING:
-    from .pool import Pool
-
 T = TypeVar("T")
 
 # No worker will come across a cancelled future, so its waiters are told at once.
 CANCELLED = CANCELLED_AND_NOTIFIED
-LIVE = (PENDING, RUNNING)
 
 # threading.RLock is a Python function around this.
 _RLock: Callable[[], threading.RLock] = _thread.RLock  # type: ignore[attr-defined]
@@ -44,11 +41,30 @@ class Source(Protocol):
     _tp_error: BaseException | None
 
 
+class _NoLock:
+    """The lock of the futures that ended before anybody watched them, and so cannot change."""
+
+    # This takes any arguments, returns a false value, and is quicker than Python code.
+    acquire = release = __enter__ = __exit__ = "".format
+
+
+_NO_LOCK = _NoLock()
+_making_lock = _RLock()
+
+
 class Future(concurrent.futures.Future[T]):
     """A concurrent.futures.Future that can also be awaited and interrupted."""
 
+    # PENDING lasts until the end, so that a worker can start the call without the lock.
+    _state: str = PENDING
+    _has_started = False
+    _has_returned = False  # a bare call, with `_result`
     _result: Any = None
     _exception: BaseException | None = None
+
+    _native: Any = None  # the C future, from the submission to the end
+    _is_watched = False  # it has a lock, or is about to get one
+    _lock: Any = None
     _made_waiters: waiters.Waiters | None = None
     _done_callbacks: collections.deque[Callable[[Future[T]], object]] | None = None
 
@@ -59,19 +75,44 @@ class Future(concurrent.futures.Future[T]):
     _is_stale = False
     _why_cancelled = ""
 
-    def __init__(self, pool: Pool) -> None:
-        # Nothing waits on this: concurrent.futures uses it as a lock, and the waits are in C.
-        self._condition: Any = _RLock()
-        self._state: str = PENDING
-        self._pool = pool
-        self._native: Any = None
+    __init__ = object.__init__
+
+    def _get_lock(self) -> Any:
+        """Makes the lock on first use. Nothing waits on it: waiting happens in C.
+
+        A worker sets `_has_started` or `_has_returned`, and then does without the lock if there is
+        none. This makes the lock before it reads them. So one of the two always sees the other.
+        """
+        if self._lock is None:
+            self._is_watched = True
+            lock: Any = _RLock() if self._state is PENDING else _NO_LOCK
+            with _making_lock, lock:
+                if self._lock is None:
+                    self._lock = lock
+                    if self._has_returned:
+                        self._state = FINISHED
+        return self._lock
+
+    @property
+    def _condition(self) -> Any:
+        """The lock, for concurrent.futures.wait() and as_completed()."""
+        if self._lock is not None:
+            return self._lock
+        if self._state is PENDING:
+            waiters.let_backlog_run()
+        return _NO_LOCK if self._state is FINISHED and not self._is_watched else self._get_lock()
 
     @property
     def _waiters(self) -> waiters.Waiters:
         """Needs the lock."""
         if self._made_waiters is None:
-            self._made_waiters = waiters.NO_WAITERS if self._state not in LIVE else waiters.of(self)
+            if self._state is not PENDING:
+                return waiters.NO_WAITERS
+            self._made_waiters = waiters.of(self)
         return self._made_waiters
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("state=pending", "state=running", self.running())
 
     def result(self, timeout: times.Seconds | None = None) -> T:
         if self._state is not FINISHED:
@@ -92,17 +133,24 @@ class Future(concurrent.futures.Future[T]):
         return self._exception
 
     def done(self) -> bool:
-        return self._refresh() not in LIVE
+        return self._refresh() is not PENDING
 
     def cancelled(self) -> bool:
         return self._refresh() is CANCELLED
 
     def running(self) -> bool:
-        return self._refresh() is RUNNING
+        return self._has_started and self._refresh() is PENDING
 
     def cancel(self) -> bool:
         native = self._native
-        if self._state is PENDING and native is not None:
+        if self._state is not PENDING or self._has_started or native is None:
+            return self.cancelled()
+
+        # C would also cancel work that has started, so this side decides.
+        with self._get_lock():
+            if self._state is PENDING and not self._has_started and not native.is_done():
+                self._end(CANCELLED)
+        if self._state is CANCELLED:
             events.call(_cancel, native, False)
         return self.cancelled()
 
@@ -114,13 +162,13 @@ class Future(concurrent.futures.Future[T]):
         """
         self._is_stale = True
         native = self._native
-        if self._state in LIVE and native is not None:
+        if self._state is PENDING and native is not None:
             events.call(_cancel, native, True)
         return self.cancelled()
 
     def add_done_callback(self, fn: Callable[[Future[T]], object]) -> None:
-        with self._condition:
-            if self._state in LIVE:
+        with self._get_lock():
+            if self._state is PENDING:
                 if self._done_callbacks is None:
                     self._done_callbacks = collections.deque()
                 self._done_callbacks.append(fn)
@@ -128,7 +176,7 @@ class Future(concurrent.futures.Future[T]):
         self._call_back(fn)
 
     def __await__(self) -> Generator[Any, None, T]:
-        if self._state in LIVE:
+        if self._state is PENDING:
             yield from aio.wait(self)
         if self._state is CANCELLED:
             raise aio.cancelled_error(self._why_cancelled)
@@ -146,7 +194,7 @@ class Future(concurrent.futures.Future[T]):
     def _wait(self, timeout: times.Seconds | None) -> None:
         """Returns only if the future has finished."""
         native = self._native
-        if self._state in LIVE and native is not None:
+        if self._state is PENDING and native is not None:
             limit = (times.FOREVER if timeout is None
                      else times.from_seconds(max(0, times.to_seconds(timeout)), "timeout"))
             try:
@@ -160,10 +208,18 @@ class Future(concurrent.futures.Future[T]):
                 raise concurrent.futures.TimeoutError
             raise concurrent.futures.CancelledError(*filter(None, [self._why_cancelled]))
 
+    def _wait_briefly(self, microseconds: int) -> bool:
+        """Returns whether the future has ended."""
+        native = self._native
+        with contextlib.suppress(GLib.Error):
+            if native is not None and not events.call(_try_wait, native, microseconds):
+                return False
+        return self._state is FINISHED or self.done()
+
     def _refresh(self) -> str:
         """Returns the state. The event that tells of the end may still be on its way."""
         native = self._native
-        if self._state in LIVE and native is not None and native.is_done():
+        if self._state is PENDING and native is not None and native.is_done():
             self._settle(native)
         return self._state
 
@@ -174,12 +230,11 @@ class Future(concurrent.futures.Future[T]):
         source = self._source
         value = native.get_value() if source is not None and error is None else None
 
-        with self._condition:
-            if self._state not in LIVE:
+        with self._get_lock():
+            if self._state is not PENDING:
                 return
 
-            # The collector cannot see a result that C holds, so the C future is let go.
-            self._native = None
+            outcome: str = FINISHED
             if error is None:
                 if source is not None:
                     self._result = value
@@ -191,9 +246,29 @@ class Future(concurrent.futures.Future[T]):
             else:
                 self._result = self._exception = None
                 self._why_cancelled = error.message
-                self._end(CANCELLED)
-                return
-            self._end(FINISHED)
+                outcome = CANCELLED
+            self._end(outcome)
+
+            # The collector cannot see a result that C holds, so the C future is let go.
+            self._native = None
+
+    def _may_start(self) -> bool:
+        """For a worker that has set `_has_started` and found a lock. Finishes a cancel()."""
+        with self._lock:
+            native = self._native
+            if self._state is PENDING:
+                return True
+        if native is not None:
+            _cancel(native, False)
+        return False
+
+    def _succeed(self) -> None:
+        """Ends the future with the `_result` that its call has left."""
+        with self._get_lock():
+            if self._state is PENDING:
+                self._end(FINISHED)
+            elif self._state is CANCELLED:
+                self._result = None
 
     def _explain(self, error: GLib.Error) -> BaseException:
         """The exception for a failure that did not come from this future's own call."""
@@ -207,10 +282,13 @@ class Future(concurrent.futures.Future[T]):
     def _end(self, state: str) -> None:
         """Needs the lock."""
         if self._exception is not None and not self._is_read:
-            if self._unread is None:
+            # Ctrl-C under caller-runs is about to be raised in the caller.
+            if any(self._exception is kept for kept in list(events.kept.values())):
+                self._is_read = True
+            elif self._unread is None:
                 self._unread = Unread(self._exception, self._name)
             if self._is_read:  # _mark_read() takes no lock.
-                self._unread.dismiss()
+                self._mark_read()
 
         self._state = state
         for waiter in self._made_waiters or ():
@@ -241,13 +319,15 @@ _inherited: list[object] = []
 
 def _fail_inherited() -> None:
     """After fork(). Any of the locks may belong to a thread that the child does not have."""
+    global _making_lock
+
+    _making_lock = _RLock()
     for number, entry in list(events.table.items()):
         if isinstance(entry, tuple):
             _inherited.append(events.table.pop(number))
             future = entry[0]
-            future._condition = _RLock()
-            future._made_waiters = future._done_callbacks = None
-            if future._state in LIVE:
+            future._lock = future._made_waiters = future._done_callbacks = None
+            if future._state is PENDING:
                 future._exception = errors.ForkedError("The task belongs to the parent process")
                 future._state = FINISHED
 

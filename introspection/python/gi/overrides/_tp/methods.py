@@ -58,10 +58,11 @@ def _adapt(plain: Callable[..., Any], time_arguments: dict[int, str]) -> Callabl
             elif name in ("timeout", "grace"):
                 kwargs[name] = times.FOREVER
 
+        function: Any = functools.partial(plain, **kwargs) if kwargs else plain
         try:
-            return events.call(functools.partial(plain, **kwargs) if kwargs else plain, self, *args)
+            return events.call(function, self, *args)
         finally:
-            del self, given, args, kwargs  # As in events.call().
+            del self, given, args, kwargs, function  # As in events.call().
 
     method.__name__, method.__doc__ = plain.__name__, plain.__doc__
     return method

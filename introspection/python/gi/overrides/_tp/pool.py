@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from concurrent.futures._base import LOGGER
 from concurrent.futures.thread import BrokenThreadPool
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import Plain, events
 from .registry import Registry
@@ -32,8 +32,7 @@ def adopt(executor: Any) -> Pool:
     with _lock:
         if executor._tp_pool is None:
             Pool(executor.get_name()).attach(executor)
-    pool: Pool = executor._tp_pool
-    return pool
+    return cast(Pool, executor._tp_pool)
 
 
 class Pool:
@@ -42,7 +41,6 @@ class Pool:
     def __init__(self, thread_name_prefix: str,
                  initializer: Callable[[], object] | None = None) -> None:
         self.failure: BaseException | None = None  # of the initializer
-        self.is_halted = False  # calls that have not started are not to
         self.threads: Registry[threading.Thread] = Registry()
         self.readers: Registry[Reader] = Registry()  # of its streams
         self.get_executor: Callable[[], Any] = lambda: None
@@ -75,12 +73,12 @@ class Pool:
         error.__cause__ = self.failure
         return error
 
-    def break_with(self, failure: BaseException) -> None:
-        self.failure = failure
-        self.is_halted = True
-
     def note_ctrl_c(self) -> None:
         """The program is ending on a KeyboardInterrupt."""
+
+    def after_fork(self) -> None:
+        self.threads.clear()
+        self.readers.clear()
 
     def join_threads(self) -> None:
         """For an executor that has terminated, whose threads are only returning."""
@@ -95,7 +93,10 @@ class Pool:
         self.threads.add(thread)
         try:
             thread.start()
-        except RuntimeError:
+        except RuntimeError as error:
+            # threading can turn a Ctrl-C into an error about its lock.
+            if "lock" in str(error) and error.__context__ is not None:
+                raise error.__context__
             return False
         return True
 
@@ -111,7 +112,7 @@ class Pool:
                 self._initializer()
             except BaseException as error:
                 LOGGER.critical("Exception in initializer:", exc_info=True)
-                self.break_with(error)
+                self.failure = error
         worker.run()
 
 
@@ -119,9 +120,14 @@ class Pool:
 _spare_pool = Pool("tpool")
 
 
-@events.handles(Plain.PythonEvent.START_THREAD)
-def _start_thread(reference: weakref.ref[Pool] | None) -> bool:
-    return (reference and reference() or _spare_pool).start_thread(Plain.python_get_thread())
+def _find_pool(message: int) -> Pool:
+    reference = events.table.get(message >> events.ID_SHIFT)
+    return reference and reference() or _spare_pool
+
+
+@events.receives(Plain.PythonEvent.START_THREAD)
+def _start_thread(message: int) -> bool:
+    return _find_pool(message).start_thread(Plain.python_get_thread())
 
 
 def _after_fork() -> None:
@@ -129,8 +135,7 @@ def _after_fork() -> None:
 
     _lock = threading.RLock()
     for pool in pools:
-        pool.threads.clear()
-        pool.readers.clear()
+        pool.after_fork()
 
 
 os.register_at_fork(after_in_child=_after_fork)

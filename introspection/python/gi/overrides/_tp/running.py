@@ -8,16 +8,18 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures._base import FINISHED, PENDING, RUNNING
+from concurrent.futures._base import FINISHED, PENDING
 from typing import Any
 
 from gi.repository import GObject
 
 from . import Plain, errors, events
-from .future import LIVE, Future
+from .events import ID_SHIFT, LAST, table
+from .future import Future
+from .pool import Pool
 
-#: The future, the function and its arguments, and the callbacks. A tuple is the cheapest to make.
-Call = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any], Any]
+#: The future, its pool, the function and its arguments, and the callbacks. A tuple is cheapest.
+Call = tuple[Future[Any], Pool, Callable[..., Any], tuple[Any, ...], dict[str, Any], Any]
 
 #: The futures, Python's or C's, whose Python work is under way.
 in_progress: set[Any] = set()
@@ -55,51 +57,59 @@ def return_error(native: Any, error: BaseException) -> None:
         events.keep(error)
 
 
-@events.handles(Plain.PythonEvent.RUN_BARE)
-def _run_bare(call: Call) -> bool:
+@events.receives(Plain.PythonEvent.RUN_BARE)
+def _run_bare(message: int) -> bool:
     """The usual case, and the one that is made quick: see _run_task() for the general one."""
-    future, function, args, kwargs, _ = call
-    with future._condition:
-        is_usual = future._state is PENDING and not future._pool.is_halted
-        if is_usual:
-            future._state = RUNNING
-    if not is_usual:
-        return _run_task(call)
+    number = message >> ID_SHIFT
+    future, pool, function, args, kwargs, _ = table[number]
+    if pool.failure is not None:
+        return _run_task(table[number])
+    if future._has_started:
+        return _give_up(future)
+
+    future._has_started = True
+    if future._lock is not None and not future._may_start():
+        return False
 
     try:
         in_progress.add(future)
-        value = function(*args, **kwargs)
+        future._result = function(*args, **kwargs)
     except BaseException as error:
         _fail(future, error)
         return False
     else:
-        with future._condition:
-            if future._state is not RUNNING:
+        # See Future._get_lock().
+        future._has_returned = True
+        if future._lock is None:
+            future._state = FINISHED
+        else:
+            future._succeed()
+            if future._done_callbacks is not None or future._state is not FINISHED:
+                # C wakes its own waiters, and then sends the event that calls the callbacks.
+                _current_run().return_void()
                 return False
-            future._result = value
-            if future._done_callbacks is None:
-                if future._made_waiters is None:
-                    future._state = FINISHED
-                else:
-                    future._end(FINISHED)
-                return True
 
-        # Those who wait in C are to be woken before a done callback can hold them up.
-        _current_run().return_void()
-        return False
+        if message & LAST:
+            table.pop(number, None)
+        return True
     finally:
         in_progress.discard(future)
-        del call, future, function, args, kwargs, _  # A traceback holds this frame.
+        del future, function, args, kwargs, _  # A traceback holds this frame.
 
 
 @events.handles(Plain.PythonEvent.RUN_TASK)
 def _run_task(call: Call) -> bool:
-    future, function, args, kwargs, _ = call
-    with future._condition:
-        is_own_run = future._state is PENDING and not future._pool.is_halted
-        if is_own_run:
-            future._state = RUNNING
-    if not is_own_run and not _is_wanted_by_others(future):
+    future, pool, function, args, kwargs, _ = call
+
+    # A run can outlast its future for tasks that have joined it, and a task can be submitted again.
+    is_repeated, future._has_started = future._has_started, True
+    is_own_run = future._state is PENDING if future._lock is None else future._may_start()
+    if is_own_run and pool.failure is not None:
+        _fail(future, pool.broken_error())
+        return False
+    if is_own_run and is_repeated:
+        return _give_up(future)
+    if not is_own_run and _current_run().is_done():
         return False
 
     run = future if is_own_run and future._source is None else _current_run()
@@ -113,43 +123,48 @@ def _run_task(call: Call) -> bool:
         if run is not future:
             return_value(run, value)
             return False
-        with future._condition:
-            if future._state is RUNNING:
-                future._result = value
+        future._result = value
+        if future._state is not PENDING:
+            future._result = None
         return True
     finally:
         in_progress.discard(run)
         del call, run, future, function, args, kwargs, _  # A traceback holds this frame.
 
 
-def _is_wanted_by_others(future: Future[Any]) -> bool:
-    """Whether tasks have joined the run, or it is that of a task that was submitted again."""
-    native = _current_run()
-    if future._state is PENDING:
-        if future._pool.failure is not None:
-            _fail(future, future._pool.broken_error())
-        else:
-            native.cancel(True)  # The executor is cancelling all that has not started.
-        return False
-
-    return future._state is not RUNNING and not native.is_done()
+def _give_up(future: Future[Any]) -> bool:
+    """C has repeated the event for Ctrl-C, which has come just before or after the function."""
+    future._mark_read()
+    _current_run().cancel(False)
+    return False
 
 
 def _fail(future: Future[Any], error: BaseException) -> None:
     if future._source is not None:
         future._source._tp_error = error
-    if isinstance(error, KeyboardInterrupt) and events.on_main_thread():
-        future._mark_read()
-    with future._condition:
-        if future._state in LIVE:
+    with future._get_lock():
+        if future._state is PENDING:
             future._exception = error
     return_error(_current_run(), error)
+
+
+@events.handles(Plain.PythonEvent.SUCCEEDED)
+def _succeeded(call: Call) -> bool:
+    """Like the end of _run_bare(), now that C has had the last word."""
+    future = call[0]
+    future._has_returned = True
+    if future._lock is None:
+        future._state = FINISHED
+    else:
+        future._succeed()
+        future._call_done_callbacks()
+    return True
 
 
 @events.handles(Plain.PythonEvent.ENDED)
 def _ended(call: Call) -> bool:
     future = call[0]
-    if future._state in LIVE:
+    if future._state is PENDING:
         future._settle(Plain.python_get_future())
     future._call_done_callbacks()
     return True

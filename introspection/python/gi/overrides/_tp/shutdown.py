@@ -15,12 +15,13 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures._base import PENDING
 from typing import Any
 
 from gi.repository import GLib
 
 from . import Plain, aio, errors, events, running, times, unread
-from .future import LIVE, Future
+from .future import Future
 from .pool import Pool, pools
 
 POLL_SECONDS = 0.001
@@ -51,8 +52,12 @@ def await_end(executor: Any, pool: Pool) -> None:
 async def await_end_async(executor: Any, pool: Pool) -> None:
     """Like await_end(), while the running loop goes on serving the streams and the callbacks."""
     ended = aio.get_running_loop().create_future()
-    aio.in_context(aio.choose_context(), Plain.Executor.close_async, executor, times.FOREVER, None,
-                   lambda *_: ended.done() or ended.set_result(None))
+
+    def finish(*_: object) -> None:
+        if not ended.done():
+            ended.set_result(None)
+
+    aio.in_context(aio.choose_context(), executor.close_async, times.FOREVER, None, finish)
     await ended
     await_end(executor, pool)
 
@@ -67,8 +72,8 @@ def _serve_streams(pool: Pool) -> None:
 def _is_interrupted(run: Any) -> bool:
     if isinstance(run, Future):
         native = run._native
-        if run._state not in LIVE or native is None:
-            return run._state not in LIVE
+        if run._state is not PENDING or native is None:
+            return run._state is not PENDING
         run = native
     return bool(run.get_cancellable().is_cancelled())
 

@@ -17,6 +17,7 @@ from gi.repository import Gio, GLib
 from . import Plain, aio, errors, events, times
 from .delivery import call_back
 from .future import Future
+from .pool import Pool
 
 T = TypeVar("T")
 ItemsFunc = Callable[[list[Any]], object]
@@ -72,18 +73,24 @@ class Reader:
     def await_reader(self, cancellable: Gio.Cancellable) -> None:
         pass
 
-    def follow(self, future: Future[Any]) -> None:
+    def give_up(self) -> None:
+        """Lets the task end without a reader."""
+        self.channel.cancel()
+
+    def follow(self, future: Future[Any], pool: Pool) -> None:
         self.future, self.is_submitted = future, True
-        future._pool.readers.add(self)
+        pool.readers.add(self)
         channel = self.channel
         future.add_done_callback(lambda _: channel.close())
 
     def request(self, max_items: int, context: GLib.MainContext | None,
                 callback: ItemsFunc) -> None:
         """Has `callback` called with the next items, or with none at the end."""
-        number = events.new_id()
-        events.table[number] = [self.channel, callback, None]
-        aio.in_context(context, Plain.python_receive, self.channel, max_items, number)
+        def send(number: int) -> None:
+            events.table[number] = [self.channel, callback, None]
+            Plain.python_receive(self.channel, max_items, number)
+
+        aio.in_context(context, send, events.new_id())
 
     def serve(self) -> bool:
         """For a thread that waits for the task. Returns whether that still depends on it."""
@@ -94,7 +101,10 @@ class Reader:
 def _deliver_items(request: list[Any]) -> bool:
     channel, callback, items = request
     if items is None:
-        items = request[2] = _unwrap(channel.receive_finish(Plain.python_get_result()))
+        try:
+            items = request[2] = _unwrap(channel.receive_finish(Plain.python_get_result()))
+        except GLib.Error:
+            items = []  # The reader has given up.
     callback(items)
     return True
 
@@ -118,9 +128,13 @@ class CallbackReader(Reader):
         with contextlib.suppress(GLib.Error):
             _receive(self._receipt, 1, times.FOREVER, cancellable)
 
-    def follow(self, future: Future[Any]) -> None:
-        super().follow(future)
+    def follow(self, future: Future[Any], pool: Pool) -> None:
+        super().follow(future, pool)
         self.request(self._batch_size, self._context, self._take)
+
+    def give_up(self) -> None:
+        self._receipt.close()
+        super().give_up()
 
     def _take(self, items: list[Any]) -> None:
         if self._give(items):
@@ -129,8 +143,7 @@ class CallbackReader(Reader):
     def _give(self, items: list[Any]) -> bool:
         """Returns whether there may be more."""
         if not items or self.future.done():
-            self._receipt.close()
-            self.channel.cancel()
+            self.give_up()
             return False
 
         # After Ctrl-C the same list comes again.
@@ -202,10 +215,12 @@ class Stream(Generic[T]):
     if that loop is left early, or the stream is dropped unread.
     """
 
+    _reader: Reader | None = None
+
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
         #: The task. Its result is what the generator returns.
         self.future: Future[Any] = reader.future
+        self._reader = reader
 
     def interrupt(self) -> bool:
         """Stops the generator at its next `yield`. No further item arrives."""
@@ -220,7 +235,7 @@ class Stream(Generic[T]):
     def result(self, timeout: times.Seconds | None = None) -> Any:
         """Waits for the generator's return value, and calls `on_items` meanwhile."""
         deadline = time.monotonic() + (math.inf if timeout is None else times.to_seconds(timeout))
-        while time.monotonic() < deadline and self._reader.serve():
+        while time.monotonic() < deadline and self._reader and self._reader.serve():
             pass
         return self.future.result(None if timeout is None else deadline - time.monotonic())
 
@@ -251,10 +266,10 @@ class Stream(Generic[T]):
         if isinstance(self._reader, LoopReader) and not self.future.done():
             self.future.interrupt()
 
-    __del__ = _stop
+    __del__ = events.finalizer(_stop)
 
 
-def start(run: Callable[..., Future[Any]], function: Callable[..., Iterable[T]],
+def start(run: Callable[..., Future[Any]], pool: Pool, function: Callable[..., Iterable[T]],
           args: tuple[Any, ...], on_items: ItemsFunc | None, options: dict[str, Any]) -> Stream[T]:
     group = options.get("group")
     if options.get("key") is not None and isinstance(group, Plain.TaskGroup):
@@ -272,5 +287,9 @@ def start(run: Callable[..., Future[Any]], function: Callable[..., Iterable[T]],
     else:
         raise TypeError("on_items must be callable or None")
 
-    reader.follow(run(reader.produce, function, *args, **options))
-    return Stream(reader)
+    try:
+        reader.follow(run(reader.produce, function, *args, **options), pool)
+        return Stream(reader)
+    except BaseException:
+        reader.give_up()  # Ctrl-C may have come after the submission.
+        raise

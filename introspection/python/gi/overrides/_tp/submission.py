@@ -1,136 +1,161 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""Handing calls to C."""
+"""Executor.submit() and Executor.run(). A Python call costs a tenth of either, so both are flat."""
 
 from __future__ import annotations
 
 import contextvars
 import functools
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures._base import PENDING
+from typing import Any, NoReturn, TypeVar
 
 from gi.repository import Gio, GLib
 
 from . import Plain, aio, errors, events, shutdown, times
-from .future import LIVE, Future
-from .pool import Pool
+from .delivery import DoneFunc, ErrorFunc, ProgressFunc, ResultFunc
+from .events import kept, new_id, table
+from .future import Future
+from .pool import Pool, adopt
 from .running import SharedRun
 
-NO_KEYWORDS: dict[str, Any] = {}
+T = TypeVar("T")
 
+_NO_KEYWORDS: dict[str, Any] = {}
 _NO_PRIORITY = 100
 _PRIORITIES = range(int(Plain.Priority.LOWEST), int(Plain.Priority.HIGHEST) + 1)
 _JOIN = Plain.KeyPolicy.JOIN
+_Task = Plain.Task
 _submit, _submit_task = Plain.python_submit, Plain.python_submit_task
 
 
-def check_usable(pool: Pool) -> None:
+def _refuse(pool: Pool) -> NoReturn:
     """The rare refusals that C knows nothing of."""
     if pool.failure is not None:
         raise pool.broken_error()
-    if shutdown.has_begun:
-        raise errors.RejectedError("cannot schedule new futures after interpreter shutdown",
-                                   Plain.RejectReason.SHUT_DOWN)
+    raise errors.RejectedError("cannot schedule new futures after interpreter shutdown",
+                               Plain.RejectReason.SHUT_DOWN)
 
 
-def submit(executor: Any, pool: Pool, function: Callable[..., Any], args: tuple[Any, ...],
-           kwargs: dict[str, Any], callbacks: list[Any] | None = None) -> Future[Any]:
-    """Submits a call that has no options."""
-    if pool.is_halted or shutdown.has_begun:
-        check_usable(pool)
+@events.enters_c
+def submit(executor: Any, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    """Calls `fn(*args, **kwargs)` on a worker. Raises Tp.RejectedError if it is refused."""
+    pool = executor._tp_pool or adopt(executor)
+    if pool.failure is not None or shutdown.has_begun:
+        _refuse(pool)
 
-    future: Future[Any] = Future(pool)
-    number = events.new_id()
-    events.table[number] = (future, function, args, kwargs, callbacks)
+    future: Future[T] = Future()
+    number = new_id()
+    table[number] = (future, pool, fn, args, kwargs, None)
     try:
-        future._native = events.call(_submit, executor, number, callbacks is not None)
-    except GLib.Error as error:
-        raise errors.from_refusal(error) from None
+        future._native = _submit(executor, number, False)
+    except (GLib.Error, RuntimeError) as error:
+        raise _explain(error) from None
+    finally:
+        if kept:
+            events.raise_kept()
     return future
 
 
-def run(executor: Any, pool: Pool, work: Any, args: tuple[Any, ...], callbacks: list[Any] | None,
-        options: dict[str, Any]) -> Future[Any]:
-    """Submits a function or a Tp.Task, as Executor.run() does."""
-    is_task = isinstance(work, Plain.Task)
-    context = options.pop("context", None) if options else None
+@events.enters_c
+def run(executor: Any, fn: Any, /, *args: Any, on_result: ResultFunc | None = None,
+        on_error: ErrorFunc | None = None, on_done: DoneFunc | None = None,
+        on_progress: ProgressFunc | None = None, name: str | None = None,
+        priority: int | None = None, group: Any = None, key: str | None = None,
+        cancellable: Gio.Cancellable | None = None, delay: times.Seconds | None = None,
+        timeout: times.Seconds | None = None,
+        context: GLib.MainContext | contextvars.Context | None = None,
+        **unknown: NoReturn) -> Future[Any]:
+    """Calls `fn(*args)`, or runs a Tp.Task, and then the callbacks on the caller's main loop.
 
-    if isinstance(context, contextvars.Context):
-        if is_task:
-            raise TypeError("a Tp.Task cannot be given a contextvars.Context")
+    `delay` and `timeout` are in seconds. `context` is where the callbacks come, or the context
+    variables that the function sees.
+    """
+    pool = executor._tp_pool or adopt(executor)
+    if pool.failure is not None or shutdown.has_begun:
+        _refuse(pool)
+    if unknown:
+        raise TypeError(f"run() got an unexpected keyword argument {next(iter(unknown))!r}; "
+                        "use functools.partial() to pass one to the function")
+
+    future: Future[Any] = Future()
+    task = None
+    if isinstance(fn, _Task):
+        if args or isinstance(context, contextvars.Context):
+            raise TypeError("a Tp.Task takes no arguments and no context variables")
+        task = future._source = fn
+        future._name = fn.get_name()
+    if context is not None and isinstance(context, contextvars.Context):
         # Only one thread at a time can be in a context.
-        work, context = functools.partial(context.copy().run, work), None
-    if context is None and callbacks is not None:
-        context = aio.choose_context()
+        fn, context = functools.partial(context.copy().run, fn), None
 
-    if context is not None:
-        return aio.in_context(context, _run, executor, pool, work, is_task, args, callbacks,
-                              options)
-    return _run(executor, pool, work, is_task, args, callbacks, options)
+    callbacks = None
+    if not (on_result is None and on_error is None and on_done is None and on_progress is None):
+        if not ((on_result is None or callable(on_result))
+                and (on_error is None or callable(on_error))
+                and (on_done is None or callable(on_done))
+                and (on_progress is None or callable(on_progress))):
+            raise TypeError("on_result, on_error, on_done and on_progress must be callable")
+        callbacks = [on_result, on_error, on_done, on_progress, (0.0, None)]
+        if context is None:
+            context = aio.choose_context()
 
+    number = new_id()
+    if (task is None and on_progress is None and name is None and priority is None and group is None
+            and key is None and cancellable is None and delay is None and timeout is None):
+        function, arguments = _submit, (executor, number, callbacks is not None)
+    else:
+        if name is not None:
+            future._name = _expect(name, str, "name")
+            name = errors.to_c_string(name)
+        if priority is not None and _expect(priority, int, "priority") not in _PRIORITIES:
+            raise ValueError(f"{priority!r} is not a Tp.Priority")
+        if key is not None:
+            key, group = _place_key(future, pool, task, key, group)
+        function, arguments = _submit_task, (  # type: ignore[assignment]
+            executor, number, callbacks is not None, on_progress is not None, task, name,
+            _NO_PRIORITY if priority is None else priority, group, key, cancellable,
+            -1 if delay is None else times.from_seconds(delay, "delay"),
+            -1 if timeout is None else times.from_seconds(timeout, "timeout"))
 
-def _run(executor: Any, pool: Pool, work: Any, is_task: bool, args: tuple[Any, ...],
-         callbacks: list[Any] | None, options: dict[str, Any]) -> Future[Any]:
-    wants_progress = callbacks is not None and callbacks[3] is not None
-    if not (options or is_task or wants_progress):
-        return submit(executor, pool, work, args, NO_KEYWORDS, callbacks)
-
-    if pool.is_halted or shutdown.has_begun:
-        check_usable(pool)
-
-    future: Future[Any] = Future(pool)
-    if is_task:
-        if args:
-            raise TypeError("a Tp.Task takes no arguments")
-        future._source, future._name = work, work.get_name()
-    converted = _convert(future, **options)
-
-    number = events.new_id()
-    events.table[number] = (future, work, args, NO_KEYWORDS, callbacks)
+    table[number] = (future, pool, fn, args, _NO_KEYWORDS, callbacks)
     try:
-        native = events.call(_submit_task, executor, number, callbacks is not None, wants_progress,
-                             work if is_task else None, *converted)
-    except GLib.Error as error:
-        raise errors.from_refusal(error) from None
+        native = (function(*arguments) if context is None
+                  else aio.in_context(context, function, *arguments))
+    except TypeError:
+        del table[number]  # PyGObject has refused an option, and C knows nothing of the call.
+        raise
+    except (GLib.Error, RuntimeError) as error:
+        raise _explain(error) from None
+    finally:
+        del fn, task, arguments  # As in events.call().
+        if kept:
+            events.raise_kept()
 
-    if future._state in LIVE:
+    if future._state is PENDING:
         future._native = native
     return future
 
 
-def _convert(future: Future[Any], /, name: Any = None, priority: Any = None, group: Any = None,
-             key: Any = None, cancellable: Any = None, delay: Any = None, timeout: Any = None,
-             **unknown: Any) -> tuple[Any, ...]:
-    """Checks the options, and gives them as C takes them."""
-    for word in unknown:
-        raise TypeError(f"run() got an unexpected keyword argument {word!r}; "
-                        "use functools.partial() to pass one to the function")
-
-    if name is not None:
-        future._name = _expect(name, str, "name")
-        name = errors.to_c_string(name)
-    if priority is not None and _expect(priority, int, "priority") not in _PRIORITIES:
-        raise ValueError(f"{priority!r} is not a Tp.Priority")
-    if group is not None:
-        _expect(group, Plain.TaskGroup, "group")
-    if cancellable is not None:
-        _expect(cancellable, Gio.Cancellable, "cancellable")
-
-    if key is not None:
+def _place_key(future: Future[Any], pool: Pool, task: Any, key: str, group: Any) -> tuple[str, Any]:
+    """Returns the key as C takes it, and its group."""
+    if not (type(key) is str and key.isascii() and key.isprintable() and "\\" not in key):
         # Different keys have to stay different.
         key = errors.to_c_string(_expect(key, str, "key").replace("\\", "\\\\"))
-        if group is None:
-            if future._source is None or future._source.get_group() is None:  # type: ignore
-                group = future._pool.get_default_group()
-        elif future._source is None and group.get_key_policy() == _JOIN:
-            future._source = SharedRun.obtain(group, key)
 
-    return (name, _NO_PRIORITY if priority is None else priority, group, key, cancellable,
-            -1 if delay is None else times.from_seconds(delay, "delay"),
-            -1 if timeout is None else times.from_seconds(timeout, "timeout"))
+    if group is None:
+        if task is None or task.get_group() is None:
+            group = pool.get_default_group()
+    elif task is None and _expect(group, Plain.TaskGroup, "group").get_key_policy() == _JOIN:
+        future._source = SharedRun.obtain(group, key)
+    return key, group
 
 
 def _expect(value: Any, kind: type, name: str) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
     return value
+
+
+def _explain(error: Exception) -> BaseException:
+    return errors.from_refusal(error) if isinstance(error, GLib.Error) else events.unmask(error)

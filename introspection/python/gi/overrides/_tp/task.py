@@ -13,39 +13,50 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import Plain, methods, running
+from . import Plain, events, methods, running
 
 _plain_init = Plain.Task.__init__
 _NO_FINALIZER = staticmethod(int)
 
 
-def _carry_outcome(work: Callable[[Any, Any], object],
-                   needs_result: bool = False) -> Callable[[Any, Any], None]:
-    """Makes a `do_run` from which no exception escapes to PyGObject."""
-    def do_run(self: Any, future: Any) -> None:
-        # A subclass that chains up is to see what its parent returns or raises.
-        if self._tp_is_running:
-            return work(self, future)  # type: ignore[return-value]
+@events.receives(Plain.PythonEvent.RUN_SUBCLASS)
+def _run(message: int) -> bool:
+    task, future = Plain.python_get_task(), Plain.python_get_future()
+    if task._tp_message == message:
+        future.cancel(False)  # C has repeated the event for Ctrl-C.
+        return False
 
-        try:
-            self._tp_is_running, self._tp_error = True, None
-            running.in_progress.add(future)
-            value = work(self, future)
-        except BaseException as error:
-            self._tp_error = error
-            running.return_error(future, error)
-        else:
-            # The first result counts, so these do nothing if the work has given one.
-            if value is not None:
-                running.return_value(future, value)
-            elif not needs_result:
-                future.return_void()
-        finally:
-            self._tp_is_running = False
-            running.in_progress.discard(future)
-            del self, future  # The traceback holds this frame.
+    try:
+        task._tp_message, task._tp_error = message, None
+        running.in_progress.add(future)
+        value = task.do_run(future)
+    except BaseException as error:
+        task._tp_error = error
+        running.return_error(future, error)
+    else:
+        # The first result counts, so these do nothing if the work has given one.
+        if value is not None:
+            running.return_value(future, value)
+        elif not task._tp_needs_result:
+            future.return_void()
+    finally:
+        running.in_progress.discard(future)
+        del task, future  # The traceback holds this frame.
+    return True
 
-    return do_run
+
+class _VirtualFunction(functools.partial[None]):
+    """A `do_run`. Python code that looks it up gets the method itself. PyGObject calls this object,
+    which has C send an event: so no exception escapes to PyGObject, not even on the way in."""
+
+    method: Any
+
+    def __get__(self, instance: Any, cls: Any = None) -> Any:
+        return self.method.__get__(instance, cls)
+
+
+def _call_run(self: Any, future: Any) -> Any:
+    return self.run()
 
 
 def _init_subclass(cls: Any, **kwargs: Any) -> None:
@@ -54,11 +65,12 @@ def _init_subclass(cls: Any, **kwargs: Any) -> None:
     if not inspect.isfunction(getattr(cls, "__del__", None)):
         cls.__del__ = _NO_FINALIZER
 
-    do_run = vars(cls).get("do_run")
-    if inspect.isfunction(do_run):
-        cls.do_run = functools.wraps(do_run)(_carry_outcome(do_run, cls._tp_needs_result))
-    elif "run" in vars(cls) and not inspect.isfunction(cls.do_run):
-        cls.do_run = _carry_outcome(lambda self, future: self.run())
+    method = inspect.getattr_static(cls, "do_run")
+    if not isinstance(method, _VirtualFunction):
+        if inspect.isfunction(method) or callable(getattr(cls, "run", None)):
+            virtual = _VirtualFunction(Plain.python_run_subclass)
+            virtual.method = method if inspect.isfunction(method) else _call_run
+            cls.do_run = virtual
 
 
 def _init(self: Any, **props: Any) -> None:
@@ -71,8 +83,8 @@ def _init(self: Any, **props: Any) -> None:
 
 
 def patch() -> None:
-    Plain.Task._tp_error = None
-    Plain.Task._tp_is_running = Plain.Task._tp_needs_result = False
+    Plain.Task._tp_error = Plain.Task._tp_message = None
+    Plain.Task._tp_needs_result = False
 
     # Only a plain Tp.Task can hold a call. At exit, PyGObject can no longer call the finalizer.
     Plain.Task.__del__ = vars(Plain.Task)["python_drop"]

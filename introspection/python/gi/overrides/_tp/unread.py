@@ -7,6 +7,7 @@ from __future__ import annotations
 import logging
 import os
 
+from . import events
 from .registry import Registry
 
 LOGGER = logging.getLogger("tpool")
@@ -26,21 +27,25 @@ class _Read:
 class Unread:
     """Goes with a failed future, so that the others need no finalizer."""
 
+    _failure: tuple[BaseException, str | None] | None = None
+
     def __init__(self, error: BaseException, name: str | None) -> None:
-        self._error = error
-        self._name = name
+        self._failure = error, name
         _all.add(self)
 
     def dismiss(self) -> None:
         self.__class__ = _Read  # type: ignore[assignment]
 
     def log(self) -> None:
+        failure = self._failure
         self.dismiss()
-        subject = "A task" if self._name is None else f"Task {self._name!r}"
-        LOGGER.error("%s failed, and nobody read its error", subject,
-                     exc_info=(type(self._error), self._error, self._error.__traceback__))
+        if failure is not None:
+            error, name = failure
+            LOGGER.error("%s failed, and nobody read its error",
+                         "A task" if name is None else f"Task {name!r}",
+                         exc_info=(type(error), error, error.__traceback__))
 
-    __del__ = log
+    __del__ = events.finalizer(log)
 
 
 def log_all() -> None:

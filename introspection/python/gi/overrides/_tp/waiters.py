@@ -12,15 +12,32 @@ from __future__ import annotations
 
 import collections
 import threading
+import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
 from gi.repository import Gio, GLib
 
-from . import Plain, errors, times
+from . import Plain, errors, events, times
 
 if TYPE_CHECKING:
     from .future import Future
+
+
+_MIN_BACKLOG = 256
+_slow_backlog = 0  # the number of calls when they were last found not to be short
+
+
+def let_backlog_run() -> None:
+    """Watching a future costs more than a short call takes. So before wait() or as_completed()
+    begins, a large backlog gets to run, for as long as each millisecond shrinks it much."""
+    global _slow_backlog
+
+    _slow_backlog = min(_slow_backlog, len(events.table))
+    while (backlog := len(events.table)) - _slow_backlog > _MIN_BACKLOG:
+        time.sleep(0.001)
+        if backlog - len(events.table) < _MIN_BACKLOG // 4:
+            _slow_backlog = backlog
 
 
 class Waiters(list[Any]):

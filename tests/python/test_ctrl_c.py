@@ -1,119 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""Exit, garbage collection, fork, Ctrl-C and logging, each in a process of its own."""
+"""Ctrl-C, and other signal handlers that raise, each in a process of its own."""
 
 import signal
 import time
 import unittest
 
-from support import TestCase, finish_script, run_script, start_script
-
-WORK = """
-done = []
-atexit.register(lambda: print(len(done)))
-def work():
-    time.sleep(0.002)
-    done.append(1)
-"""
-
-
-class Exit(TestCase):
-    def test_pending_work_runs_before_atexit_handlers(self):
-        for make in ("Tp.Executor(2)", "Tp.Executor(2, paused=True)", "Tp.Executor.new_cached()",
-                     "Tp.Executor.get_default()", "Tp.TaskGroup(max_concurrency=1)"):
-            with self.subTest(make):
-                self.assert_script(WORK + f"e = {make}\n[e.submit(work) for _ in range(20)]\n"
-                                   "sys.exit(3)", "20\n", 3)
-
-    def test_plain_tasks_run_too(self):
-        for make in "Tp.Executor.new_fixed(2)", "Tp.Executor.get_default()", "Tp.TaskGroup.new()":
-            with self.subTest(make):
-                self.assert_script(
-                    WORK + f"e = {make}\nfor _ in range(20):\n"
-                    "    e.submit_task(Tp.Task.new(lambda f: work() or f.return_void()))", "20\n")
-
-    def test_a_busy_executor_is_collected(self):
-        for options in "", "paused=True":
-            self.assert_script(WORK + f"e = Tp.Executor(2, {options}); e.cycle = e\n"
-                               "[e.submit(work) for _ in range(20)]\ndel e; gc.collect()", "20\n")
-
-    def test_the_threads_of_a_collected_executor_leave(self):
-        self.assert_script("""
-            Tp.Executor(2).submit(int).result()
-            while threading.active_count() > 1:
-                time.sleep(0.001)
-        """, "")
-
-    def test_timers_do_not_hold_it_up(self):
-        self.assert_script("""
-            for e in Tp.Executor(1), Tp.Executor.get_default():
-                e.run(print, "late", delay=3600)
-                e.schedule_at_fixed_rate(Tp.Task.new(lambda f: f.return_void()), 0, 1000)
-            time.sleep(0.02)
-        """, "")
-
-    def test_work_that_needs_the_main_loop_does_not_either(self):
-        self.assertEqual(run_script("Tp.Executor(1).submit_task(Tp.ContextTask.new(id))")[0], 0)
-
-    def test_sys_exit_in_a_task(self):
-        self.assert_script("""
-            e = Tp.Executor(1)
-            print(repr(e.submit(sys.exit, 5).exception()), e.submit(int).result())
-        """, "SystemExit(5) 0\n")
-
-    def test_a_late_submission_is_refused(self):
-        self.assert_script("""
-            @atexit.register
-            def late():
-                try:
-                    Tp.Executor(1).submit(int)
-                except RuntimeError as error:
-                    print(error)
-        """, "cannot schedule new futures after interpreter shutdown\n")
-
-    def test_fork(self):
-        self.assert_script("""
-            import warnings
-            warnings.simplefilter("ignore")
-            e = Tp.Executor(1)
-            e.submit(int).result()
-            while e.__grefcount__ > 1:
-                time.sleep(0.001)
-            if os.fork() == 0:
-                try:
-                    e.submit(int)
-                except Tp.RejectedError:
-                    e.shutdown()
-                    Tp.Executor(1).submit(print, "child")
-                sys.exit()
-            print(os.wait()[1], e.submit(int).result())
-        """, "child\n0 0\n")
-
-
-class Logging(TestCase):
-    def test_a_failure_that_comes_from_c_is_logged_too(self):
-        _, _, log = run_script("""
-            submitted = threading.Event()
-            with Tp.Executor(1) as executor:
-                executor.set_worker_wrapper(
-                    lambda worker: submitted.wait() and worker.fail(GLib.Error("no database")))
-                executor.submit(int)
-                submitted.set()
-        """)
-        self.assertRegex(log, "(?s)nobody read.*no database")
-
-    def test_only_an_unread_failure_is_logged(self):
-        status, _, err = run_script("""
-            with Tp.Executor(1) as e:
-                e.submit({}.pop, "read").exception()
-                e.run({}.pop, "handled", on_error=id, name="a")
-                e.submit({}.pop, "unread")
-                e.run({}.pop, "unhandled", on_result=id, name="export")
-        """)
-        self.assertEqual((status, err.count("nobody read"), err.count("Traceback")), (0, 2, 2), err)
-        self.assertIn("KeyError: 'unread'", err)
-        self.assertRegex(err, "(?s)'export' failed.*KeyError: 'unhandled'")
-
+from support import TestCase, finish_script, start_script
 
 BLOCKED = """
 import concurrent.futures
@@ -196,6 +89,18 @@ class CtrlC(TestCase):
                 print("interrupted")
         """), (0, "interrupted\n", ""))
 
+    def test_a_custom_policy_that_sleeps(self):
+        self.assertEqual(self.interrupt("""
+            class Patient(Tp.Executor):
+                def do_reject(self, task, reason):
+                    print("waiting")
+                    time.sleep(3600)
+            try:
+                Patient(1, queue_capacity=0, paused=True).submit(print)
+            except KeyboardInterrupt:
+                print("interrupted")
+        """), (0, "interrupted\n", ""))
+
     def test_a_handler_that_returns_leaves_the_wait_alone(self):
         self.assertEqual(self.interrupt("""
             import signal
@@ -221,6 +126,78 @@ class CtrlC(TestCase):
                     finally:
                         gate.set()
                 """), (7, "", ""))
+
+    def test_it_is_raised_wherever_it_lands_in_a_mass_cancellation(self):
+        for cancel in "e.shutdown(False, cancel_futures=True)", "e.shutdown_now()", "g.cancel()":
+            with self.subTest(cancel):
+                self.assert_script(f"""
+                    import signal
+                    signal.signal(signal.SIGALRM, signal.default_int_handler)
+                    for microseconds in range(1, 4000, 400):
+                        e = Tp.Executor(1, paused=True)
+                        g, called = Tp.TaskGroup(e), []
+                        futures = [g.submit(int) for _ in range(1000)]
+                        for future in futures:
+                            future.add_done_callback(called.append)
+                        try:
+                            signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+                            {cancel}
+                            time.sleep(10)
+                            print("swallowed")
+                        except KeyboardInterrupt:
+                            e.shutdown(cancel_futures=True)
+                        # The callback that it landed in has been interrupted, like any code.
+                        assert all(f.cancelled() for f in futures) and len(called) >= 999
+                """, "")
+
+    def test_it_is_raised_under_caller_runs(self):
+        for submit in "e.submit(int)", "e.run(int, name='n')", "e.run(Quick())":
+            with self.subTest(submit):
+                self.assert_script(f"""
+                    import signal
+                    class Quick(Tp.Task):
+                        def run(self):
+                            return 1
+                    signal.signal(signal.SIGALRM, signal.default_int_handler)
+                    e = Tp.Executor(1, queue_capacity=0, paused=True,
+                                    rejection_policy=Tp.RejectionPolicy.CALLER_RUNS)
+                    {submit}  # PyGObject loads things on first use.
+                    for microseconds in range(100, 600, 5):
+                        try:
+                            signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+                            for _ in range(100_000):
+                                {submit}
+                            print("swallowed")
+                        except KeyboardInterrupt:
+                            pass
+                """, "")
+
+    def test_it_gets_out_of_a_callback_on_a_context_that_the_program_iterates(self):
+        self.assert_script("""
+            import signal
+            Tp.Executor(1).run(int, on_result=lambda _: signal.raise_signal(signal.SIGINT))
+            try:
+                while True:
+                    GLib.MainContext.default().iteration(False)
+            except KeyboardInterrupt:
+                print("interrupted")
+        """, "interrupted\n")
+
+    def test_leaving_a_with_block_cancels_the_queue(self):
+        for body in "futures[-1].result()", "pass":
+            with self.subTest(body):
+                self.assertEqual(self.interrupt(f"""
+                    def work():
+                        print("waiting")
+                        while not Tp.current().is_interrupted():
+                            time.sleep(0.001)
+                    try:
+                        with Tp.Executor(1) as e:
+                            futures = [e.submit(work)] + [e.submit(print) for _ in range(5)]
+                            {body}
+                    except KeyboardInterrupt:
+                        print(sum(future.cancelled() for future in futures))
+                """), (0, "5\n", ""))
 
     def test_at_exit_with_work_that_never_ends(self):
         status, out, _ = self.interrupt("""
