@@ -23,13 +23,7 @@ typedef gboolean (*TpWaitCheckFunc) (gpointer user_data);
 TPOOL_EXPORT void
 tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy);
 
-TPOOL_EXPORT TpFuture *tp_future_get_current (void);
 TPOOL_EXPORT gboolean tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error);
-TPOOL_EXPORT void tp_future_when_done (TpFuture *future,
-                                       TpFutureFunc func,
-                                       gpointer user_data,
-                                       GDestroyNotify destroy);
-
-TPOOL_EXPORT void tp_executor_cancel_queued (TpExecutor *self);
+TPOOL_EXPORT void tp_future_lend_place (TpFuture *lender, TpFuture *child);
 
 G_END_DECLS

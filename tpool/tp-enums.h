@@ -71,6 +71,8 @@ typedef enum
  * TpGrowthPolicy:
  * @TP_GROWTH_POLICY_QUEUE_FIRST: grow past the core size only when the queue is full
  * @TP_GROWTH_POLICY_THREADS_FIRST: queue only when the pool has its maximum size
+ * @TP_GROWTH_POLICY_WHEN_BLOCKED: like queue-first, but also grow while tasks wait behind workers
+ *   that are not using the processor. Since: 1.1
  *
  * When an executor starts workers beyond its core size.
  */
@@ -78,6 +80,7 @@ typedef enum
 {
   TP_GROWTH_POLICY_QUEUE_FIRST,
   TP_GROWTH_POLICY_THREADS_FIRST,
+  TP_GROWTH_POLICY_WHEN_BLOCKED,
 } TpGrowthPolicy;
 
 /**
@@ -152,7 +155,9 @@ typedef enum
  * @TP_EXECUTOR_ERROR_SPAWN_FAILED: a thread could not be started or set up
  * @TP_EXECUTOR_ERROR_WORKER_DIED: the thread exited inside the task
  * @TP_EXECUTOR_ERROR_BUSY: the task has a live run already
- * @TP_EXECUTOR_ERROR_FORKED: the executor belongs to the parent process
+ * @TP_EXECUTOR_ERROR_FORKED: the task belongs to the parent process
+ * @TP_EXECUTOR_ERROR_TOO_MANY_WAITS: a wait needs a spare thread, and the executor has the most
+ *   that it may. Since: 1.1
  *
  * The errors of executors and futures. Cancellation and timeouts are
  * %G_IO_ERROR_CANCELLED and %G_IO_ERROR_TIMED_OUT.
@@ -168,6 +173,7 @@ typedef enum
   TP_EXECUTOR_ERROR_WORKER_DIED,
   TP_EXECUTOR_ERROR_BUSY,
   TP_EXECUTOR_ERROR_FORKED,
+  TP_EXECUTOR_ERROR_TOO_MANY_WAITS,
 } TpExecutorError;
 
 TPOOL_EXPORT GQuark tp_executor_error_quark (void);

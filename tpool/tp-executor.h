@@ -111,6 +111,7 @@ TPOOL_EXPORT TpFuture *tp_executor_dispatch (TpExecutor *self,
                                              GDestroyNotify destroy,
                                              GError **error);
 TPOOL_EXPORT gboolean tp_executor_remove (TpExecutor *self, TpTask *task);
+TPOOL_EXPORT void tp_executor_cancel_queued (TpExecutor *self);
 
 TPOOL_EXPORT void tp_executor_shutdown (TpExecutor *self);
 TPOOL_EXPORT GPtrArray *tp_executor_shutdown_now (TpExecutor *self);

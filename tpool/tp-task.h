@@ -42,6 +42,7 @@ TPOOL_EXPORT TpTask *tp_task_new (TpFutureFunc func, gpointer user_data, GDestro
 TPOOL_EXPORT gpointer tp_task_get_data (TpTask *self);
 TPOOL_EXPORT TpFuture *tp_task_get_future (TpTask *self);
 TPOOL_EXPORT gboolean tp_task_cancel (TpTask *self);
+TPOOL_EXPORT gboolean tp_task_move_to_front (TpTask *self);
 
 TPOOL_EXPORT TpTaskState tp_task_get_state (TpTask *self);
 TPOOL_EXPORT double tp_task_get_progress (TpTask *self);
@@ -61,5 +62,7 @@ TPOOL_EXPORT TpTaskGroup *tp_task_get_group (TpTask *self);
 TPOOL_EXPORT void tp_task_set_group (TpTask *self, TpTaskGroup *group);
 TPOOL_EXPORT const char *tp_task_get_key (TpTask *self);
 TPOOL_EXPORT void tp_task_set_key (TpTask *self, const char *key);
+TPOOL_EXPORT gboolean tp_task_get_return_on_cancel (TpTask *self);
+TPOOL_EXPORT void tp_task_set_return_on_cancel (TpTask *self, gboolean return_on_cancel);
 
 G_END_DECLS

@@ -2,11 +2,7 @@
 
 /* invoke_all and invoke_any: submit a batch, wait for it, and cancel the rest. */
 
-#include "tpool/tp-executor.h"
-
-#include "tpool/future/tp-combine-private.h"
-#include "tpool/task/tp-submission-private.h"
-#include "tpool/util/tp-waiter-private.h"
+#include "tpool/task/tp-run-private.h"
 
 static gboolean
 are_tasks (TpTask *const *tasks, guint n_tasks)
@@ -74,7 +70,7 @@ submit_batch (TpExecutor *self,
       TpFuture *future = NULL;
 
       if (tp_wait_may_go_on (TP_NEVER, cancellable, error))
-        future = tp_submit (self, tasks[i], &schedule, cancellable, NULL, error);
+        future = tp_run_submit (self, tasks[i], &schedule, cancellable, NULL, error);
       if (future == NULL)
         {
           cancel_rest (futures);
@@ -136,6 +132,7 @@ tp_executor_invoke_all (TpExecutor *self,
 {
   gint64 deadline = tp_deadline_after (timeout);
   g_autoptr (GPtrArray) futures = NULL;
+  g_autoptr (TpFuture) all = NULL;
   g_autoptr (GError) failure = NULL;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
@@ -145,8 +142,8 @@ tp_executor_invoke_all (TpExecutor *self,
   if (futures == NULL)
     return NULL;
 
-  for (guint i = 0; i < futures->len && failure == NULL; i++)
-    tp_future_await (futures->pdata[i], deadline, cancellable, &failure);
+  all = combine (TP_COMBINE_ALL_ENDED, futures);
+  tp_future_await (all, deadline, cancellable, &failure);
   cancel_rest (futures);
 
   if (failure == NULL)
@@ -180,7 +177,7 @@ batch_ended (TpWatch *watch)
   tp_future_unref (batch->combined);
 }
 
-/* Whichever thread ends @combined cancels the rest, one that is running in place included. */
+/* Whichever thread ends @combined cancels the rest, so that a loser gives back the waiter's place. */
 static void
 cancel_rest_after (TpFuture *combined, TpCombineMode mode, GPtrArray *futures)
 {
@@ -189,7 +186,7 @@ cancel_rest_after (TpFuture *combined, TpCombineMode mode, GPtrArray *futures)
   batch->combined = tp_future_ref (combined);
   batch->futures = g_ptr_array_ref (futures);
   batch->mode = mode;
-  tp_future_watch (combined, tp_watch_init (&batch->ended, TP_FUTURE_EVENT_ENDED, batch_ended));
+  tp_future_watch (combined, &batch->ended, TP_FUTURE_EVENT_ENDED, batch_ended);
 }
 
 /**
@@ -231,10 +228,6 @@ tp_executor_invoke_any (TpExecutor *self,
 
   first = combine (TP_COMBINE_ANY, futures);
   cancel_rest_after (first, TP_COMBINE_ANY, futures);
-
-  for (guint i = 0; i < futures->len && deadline == TP_NEVER; i++)
-    if (!tp_future_is_done (first) && !g_cancellable_is_cancelled (cancellable))
-      tp_future_run_in_place (futures->pdata[i]);
 
   succeeded =
       tp_future_await (first, deadline, cancellable, error) && tp_future_propagate (first, error);

@@ -2,8 +2,10 @@
 
 #include "tpool/tp-map.h"
 
-#include "tpool/future/tp-combine-private.h"
-#include "tpool/task/tp-submission-private.h"
+#include "tpool/task/tp-run-private.h"
+
+/* How long tp_map_next_async() takes inputs before it lets the main loop run. */
+#define FILL_BUDGET (2 * G_TIME_SPAN_MILLISECOND)
 
 /**
  * TpMap:
@@ -40,6 +42,7 @@ struct _TpMap
   guint64 n_taken;
   gboolean is_exhausted;
   gboolean is_waiting;
+  gboolean fills_later;
   TpAsyncCall call;
   GCancellable *cancellable;
 };
@@ -164,33 +167,28 @@ tp_executor_map_tasks (TpExecutor *self,
 static TpFuture *
 submit_task (TpMap *self, TpTask *task)
 {
-  TpSchedule schedule = { tp_task_get_delay (task), .is_patient = TRUE };
+  TpSchedule schedule = { tp_task_get_delay (task), .overfills = TRUE };
   GError *error = NULL;
-  TpFuture *future = tp_submit (self->executor, task, &schedule, NULL, NULL, &error);
+  TpFuture *future = tp_run_submit (self->executor, task, &schedule, NULL, NULL, &error);
 
   return future != NULL ? future : tp_future_new_failed (error);
 }
 
-/* It takes a task to wait for room, so an item becomes one if it has to. */
+/* As for a task, a refusal is that input's result. */
 static TpFuture *
 submit_item (TpMap *self, gpointer item)
 {
   g_autoptr (TpFuture) future =
-      tp_executor_new_future (self->executor, 0, self->work, NULL, item, self->item_destroy);
-  TpJob job = tp_future_to_job (future);
-  g_autoptr (TpTask) task = NULL;
+      tp_executor_new_future (self->executor, NULL, self->work, NULL, item, self->item_destroy);
+  GError *error = NULL;
 
   if (tp_executor_wants_times (self->executor))
     tp_future_record_times (future);
-  if (tp_pool_admit (tp_executor_get_pool (self->executor), &job, TP_LANE_DEFAULT, NULL, NULL) ==
-      TP_ADMISSION_ACCEPTED)
-    return g_steal_pointer (&future);
+  if (!tp_executor_admit_future (self->executor, future, TP_LANE_DEFAULT,
+                                 &(TpWhenFull){ .overfills = TRUE }, &error))
+    return tp_future_new_failed (error);
 
-  task = tp_task_new (self->work, item, g_steal_pointer (&future->destroy));
-  tp_future_mark (future, TP_FUTURE_REFUSED);
-  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
-
-  return submit_task (self, task);
+  return g_steal_pointer (&future);
 }
 
 static void
@@ -209,23 +207,21 @@ take_input (TpMap *self)
     self->item_destroy (item); /* the source has cancelled the map */
 }
 
-/* A later input could overtake it. */
-static gboolean
-last_awaits_room (TpMap *self)
-{
-  TpFuture *last = g_queue_peek_tail (&self->futures);
-
-  return last != NULL && tp_future_has (last, TP_FUTURE_DEFERRED) &&
-         tp_future_get_state (last) == TP_TASK_STATE_PENDING;
-}
-
 /* Fails if no result can come although there is input left. */
 static gboolean
-fill_window (TpMap *self, GError **error)
+has_space (TpMap *self)
 {
-  while (!self->is_exhausted && self->futures.length < self->window && !last_awaits_room (self))
+  return !self->is_exhausted && self->futures.length < self->window;
+}
+
+/* On a full executor the map has one input under way, and that goes past the queue's capacity if it
+ * must. Fails if no result can come although there is input left. */
+static gboolean
+fill_window (TpMap *self, gint64 deadline, GError **error)
+{
+  while (has_space (self) && !(self->futures.length > 0 && tp_deadline_has_passed (deadline)))
     {
-      TpAdmission admission = tp_pool_foresee (tp_executor_get_pool (self->executor));
+      TpAdmission admission = tp_pool_would_admit (tp_executor_get_pool (self->executor));
 
       if (admission != TP_ADMISSION_ACCEPTED && self->futures.length > 0)
         break;
@@ -295,7 +291,7 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
   TpPool *pool = tp_executor_get_pool (self->executor);
   g_autoptr (TpFuture) head = NULL;
 
-  if (!fill_window (self, error))
+  if (!fill_window (self, TP_NEVER, error))
     return FALSE;
   if (self->futures.length == 0)
     return TRUE;
@@ -305,7 +301,7 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
     return FALSE;
 
   /* Otherwise what goes home would pile up for as long as the caller keeps its loop from running. */
-  if (tp_future_has (head, TP_FUTURE_HOMEBOUND))
+  if (tp_future_get_mailbox (head) != NULL)
     tp_delivery_flush (pool);
 
   return TRUE;
@@ -359,9 +355,41 @@ call_back (TpMap *self, GError *error)
     tp_future_return_pointer (outcome, pop_result (self), (GDestroyNotify) tp_future_unref);
 
   self->is_waiting = FALSE;
+  self->call = (TpAsyncCall){ 0 };
   g_clear_object (&self->cancellable);
   tp_async_call_now (&call, outcome);
   g_object_unref (self);
+}
+
+static void fill_later_cb (gpointer data);
+
+/* Fills the window for a while, and leaves the rest to a later turn of the main loop. */
+static gboolean
+fill_within_budget (TpMap *self, GError **error)
+{
+  gint64 deadline = tp_deadline_after (FILL_BUDGET);
+
+  if (!fill_window (self, deadline, error))
+    return FALSE;
+
+  if (has_space (self) && tp_deadline_has_passed (deadline) && !self->fills_later)
+    {
+      self->fills_later = TRUE;
+      tp_context_call (tp_get_caller_context (), tp_executor_get_pool (self->executor),
+                       TP_PRIORITY_NORMAL, fill_later_cb, g_object_ref (self), g_object_unref);
+    }
+
+  return TRUE;
+}
+
+static void
+fill_later_cb (gpointer data)
+{
+  TpMap *self = data;
+
+  self->fills_later = FALSE;
+  if (self->is_waiting && self->call.tag != NULL)
+    fill_within_budget (self, NULL);
 }
 
 static void
@@ -379,7 +407,7 @@ wait_for_result_async (TpMap *self)
   g_autoptr (TpFuture) ended = NULL;
   GError *error = NULL;
 
-  if (fill_window (self, &error))
+  if (fill_within_budget (self, &error))
     {
       TpFuture *head = g_queue_peek_head (&self->futures);
 

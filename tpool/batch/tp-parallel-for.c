@@ -3,6 +3,7 @@
 #include "tpool/tp-executor.h"
 
 #include "tpool/batch/tp-parts-private.h"
+#include "tpool/bindings/tp-gjs-private.h"
 
 /* Each thread looks at every slice before it is done. */
 #define MAX_SLICES 64
@@ -151,8 +152,6 @@ tp_executor_parallel_for (TpExecutor *self,
   g_return_val_if_fail (func != NULL, FALSE);
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
 
-  if (!tp_pool_check_process (tp_executor_get_pool (self), error))
-    return FALSE;
   if (begin >= end)
     return TRUE;
 
@@ -161,7 +160,7 @@ tp_executor_parallel_for (TpExecutor *self,
       grain > 0 ? grain : CLAMP ((end - begin) / (128 * n_threads), 1, MAX_AUTOMATIC_GRAIN);
   n_threads = CLAMP ((end - begin) / loop.grain, 1, n_threads);
 
-  if (tp_is_javascript (G_CALLBACK (func)))
+  if (tp_gjs_is_loaded () && tp_gjs_owns_function (G_CALLBACK (func), NULL))
     n_threads = 1;
 
   loop.n_slices = MIN (n_threads, MAX_SLICES);

@@ -3,6 +3,7 @@
 #include "tpool/tp-executor.h"
 
 #include "tpool/batch/tp-parts-private.h"
+#include "tpool/bindings/tp-gjs-private.h"
 
 static inline void
 invoke (TpPartStack *stack,
@@ -57,7 +58,7 @@ tp_executor_parallel_invoke (TpExecutor *self,
   g_return_if_fail (first != NULL);
   g_return_if_fail (second != NULL);
 
-  if (G_UNLIKELY (tp_is_javascript (G_CALLBACK (second))))
+  if (tp_gjs_is_loaded () && tp_gjs_owns_function (G_CALLBACK (second), NULL))
     {
       first (first_data);
       second (second_data);

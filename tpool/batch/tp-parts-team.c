@@ -97,7 +97,7 @@ submit_helper (TpTeam *team)
 
   helper->team = team_ref (team);
   helper->stack.origin = NULL;
-  future = tp_future_new (&team->pool->route, flags, helper_work, helper, helper_free);
+  future = tp_future_new (team->pool, flags, helper_work, helper, helper_free);
   job = tp_future_to_job (future);
 
   if (!remember_call (team, future) ||
@@ -113,6 +113,13 @@ may_submit_helper (gpointer pool)
 }
 
 static void
+call_for_help_and_unref (gpointer team)
+{
+  tp_team_call_for_help (team);
+  team_unref (team);
+}
+
+static void
 retry_fired (TpWatch *watch)
 {
   g_autofree Retry *retry = TP_CONTAINER_OF (watch, Retry, watch);
@@ -122,15 +129,18 @@ retry_fired (TpWatch *watch)
   has_ended = retry->team->calls == NULL;
   g_mutex_unlock (&retry->team->lock);
 
-  if (!has_ended)
-    tp_team_call_for_help (retry->team);
-  team_unref (retry->team);
+  if (has_ended)
+    team_unref (retry->team);
+  else
+    tp_call_out (call_for_help_and_unref, retry->team); /* admission may call a thread factory */
 }
 
 /* Gets the team one more helper, as soon as the pool has a worker for it. */
 void
 tp_team_call_for_help (TpTeam *team)
 {
+  static const TpCondition may_submit = { TP_POOL_EVENT_ROOM, may_submit_helper,
+                                          .destroy = (GDestroyNotify) tp_pool_unref };
   g_autoptr (TpFuture) worker_is_free = NULL;
   Retry *retry;
 
@@ -140,14 +150,13 @@ tp_team_call_for_help (TpTeam *team)
       return;
     }
 
-  worker_is_free = tp_pool_when (team->pool, TP_POOL_EVENT_ROOM, may_submit_helper);
+  worker_is_free = tp_future_when (&team->pool->watches, &may_submit, tp_pool_ref (team->pool));
   if (!remember_call (team, worker_is_free))
     tp_future_cancel (worker_is_free, FALSE);
 
   retry = g_new (Retry, 1);
   retry->team = team_ref (team);
-  tp_future_watch (worker_is_free,
-                   tp_watch_init (&retry->watch, TP_FUTURE_EVENT_ENDED, retry_fired));
+  tp_future_watch (worker_is_free, &retry->watch, TP_FUTURE_EVENT_ENDED, retry_fired);
 }
 
 /* Beginning and ending */

@@ -5,10 +5,7 @@
 #include "tpool/tp-bindings.h"
 
 #include "tpool/bindings/tp-turn-private.h"
-#include "tpool/executor/tp-executor-private.h"
-#include "tpool/executor/tp-worker-private.h"
-#include "tpool/util/tp-clock-private.h"
-#include "tpool/util/tp-wait-check-private.h"
+#include "tpool/future/tp-future-private.h"
 
 /**
  * tp_set_wait_check:
@@ -29,24 +26,7 @@
 void
 tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy)
 {
-  tp_detect_gjs ();
-  g_return_if_fail (!tp_is_javascript (G_CALLBACK (func)));
-
-  tp_wait_check_set (func, user_data, destroy);
-}
-
-/**
- * tp_future_get_current:
- *
- * Gets the future of the work that the calling thread is running. Inside a
- * nested wait, that is the innermost one.
- *
- * Returns: (transfer none) (nullable): the future, or %NULL outside such work
- */
-TpFuture *
-tp_future_get_current (void)
-{
-  return tp_run_get_current ();
+  tp_wait_set_check (func, user_data, destroy);
 }
 
 /**
@@ -82,68 +62,4 @@ tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error)
     g_propagate_error (error, failure);
 
   return has_ended;
-}
-
-typedef struct
-{
-  TpWatch ended;
-  TpFuture *future;
-  TpFutureFunc func;
-  gpointer data;
-  GDestroyNotify destroy;
-} Listener;
-
-static void
-listener_fire (TpWatch *watch)
-{
-  g_autofree Listener *listener = TP_CONTAINER_OF (watch, Listener, ended);
-
-  listener->func (listener->future, listener->data);
-  if (listener->destroy != NULL)
-    listener->destroy (listener->data);
-}
-
-/**
- * tp_future_when_done:
- * @future: a future
- * @func: (scope notified) (closure user_data) (destroy destroy): called once
- * @user_data: data for @func
- * @destroy: (nullable): releases @user_data, right after @func
- *
- * Calls a function on the thread that ends the future, or inside this call if it
- * has ended. No main context is involved, and @func should be brief.
- */
-void
-tp_future_when_done (TpFuture *future,
-                     TpFutureFunc func,
-                     gpointer user_data,
-                     GDestroyNotify destroy)
-{
-  Listener *listener;
-
-  g_return_if_fail (future != NULL);
-  g_return_if_fail (func != NULL);
-  g_return_if_fail (!tp_is_javascript (G_CALLBACK (func)));
-
-  listener = g_new0 (Listener, 1);
-  listener->future = future;
-  listener->func = func;
-  listener->data = user_data;
-  listener->destroy = destroy;
-  tp_future_watch (future, tp_watch_init (&listener->ended, TP_FUTURE_EVENT_ENDED, listener_fire));
-}
-
-/**
- * tp_executor_cancel_queued:
- * @self: an executor
- *
- * Cancels every task that waits in the executor, delayed and held-back ones
- * included. Running work is not interrupted, and new tasks are still taken.
- */
-void
-tp_executor_cancel_queued (TpExecutor *self)
-{
-  g_return_if_fail (TP_IS_EXECUTOR (self));
-
-  tp_pool_cancel_queued (tp_executor_get_pool (self));
 }

@@ -116,7 +116,7 @@ call_run (TpFuture *future, gpointer data)
 {
   TpWorker *worker = tp_worker_get_current ();
   gboolean is_bare = tp_future_peek_task (future) == NULL;
-  gboolean is_last = is_bare && !tp_future_has (future, TP_FUTURE_HOMEBOUND);
+  gboolean is_last = is_bare && !tp_future_has (future, TP_FUTURE_GOES_HOME);
   Call *call = data;
   TpTurnCall turn;
 
@@ -145,7 +145,7 @@ call_ended (TpFuture *future, gpointer data)
 
   if (tp_relaxed_load (&call->has_succeeded) &&
       tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
-    call_send (call, TP_PYTHON_EVENT_SUCCEEDED, !tp_future_has (future, TP_FUTURE_HOMEBOUND),
+    call_send (call, TP_PYTHON_EVENT_SUCCEEDED, !tp_future_has (future, TP_FUTURE_GOES_HOME),
                future);
   else
     call_send (call, TP_PYTHON_EVENT_ENDED, FALSE, future);

@@ -2,8 +2,8 @@
 
 #include "tpool/tp-context-task.h"
 
-#include "tpool/task/tp-task-private.h"
-#include "tpool/util/tp-waiter-private.h"
+#include "tpool/executor/tp-worker-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /**
  * TpContextTask:
@@ -13,8 +13,8 @@
  *
  * When the task's turn comes, its function is called on the task's main context,
  * not on a worker. It starts the operation, keeps a reference to the future that
- * it was given, and returns. The task holds a worker's place until that future
- * gets its result, even after a cancellation. If the future is dropped without
+ * it was given, and returns. The task holds a worker's place, but needs no
+ * thread, until that future gets its result, even after a cancellation. If the future is dropped without
  * one, the task fails with %TP_EXECUTOR_ERROR_NO_RESULT.
  *
  * The cancellable of that future fires only on the task's context, so this is
@@ -44,19 +44,17 @@ typedef struct
   TpMailbox *mailbox;
   TpMessage start;
   TpMessage interruption;
+  TpWatch interrupted; /* each message, and this watch, has a reference */
 
   GMutex lock;
-  GCond cond;
   CallState state;
-  gboolean is_interrupted;
   TpFuture *promise; /* borrowed, until it has finished */
 } Call;
 
 typedef struct
 {
   TpFutureExtra extra;
-  TpWatch finished;
-  Call *call; /* until it has finished; guarded by the extra's lock */
+  Call *call; /* until it has finished; guarded by the future's lock */
 } Promise;
 
 static Call *
@@ -68,83 +66,101 @@ call_ref (Call *call)
 }
 
 static void
-call_unref (gpointer data)
+call_unref (Call *call)
 {
-  Call *call = data;
-
   if (!tp_unref (&call->ref_count))
     return;
 
   tp_future_unref (call->future);
   tp_mailbox_unref (call->mailbox);
   g_mutex_clear (&call->lock);
-  g_cond_clear (&call->cond);
   g_free (call);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Call, call_unref)
 
-/* Needs the lock. */
-static void
-release_worker (Call *call)
+/* Moves on from @from, if the call is in that state. */
+static gboolean
+advance (Call *call, CallState from, CallState to)
 {
-  call->state = CALL_OVER;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&call->lock);
+
+  if (call->state != from)
+    return FALSE;
+
+  call->state = to;
   call->promise = NULL;
-  g_cond_signal (&call->cond);
+
+  return TRUE;
+}
+
+static void
+give_up_place (Call *call, CallState from)
+{
+  if (!advance (call, from, CALL_OVER))
+    return;
+
+  tp_future_unwatch (call->future, &call->interrupted);
+  tp_future_mark_returned (call->future);
 }
 
 /* The promise */
 
-static void
-promise_progress (TpFuture *future, double fraction, const char *text)
+/* Gives NULL once the promise has finished. */
+static Call *
+ref_call (TpFuture *promise)
 {
-  Promise *promise = (Promise *) tp_future_peek_extra (future);
-  g_autoptr (Call) call = NULL;
+  Promise *self = (Promise *) tp_future_peek_extra (promise);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->extra.watches.lock);
 
-  g_mutex_lock (&promise->extra.lock);
-  call = promise->call != NULL ? call_ref (promise->call) : NULL;
-  g_mutex_unlock (&promise->extra.lock);
+  return self->call != NULL ? call_ref (self->call) : NULL;
+}
+
+static void
+promise_progress (TpFuture *promise, double fraction, const char *text)
+{
+  g_autoptr (Call) call = ref_call (promise);
 
   if (call != NULL)
     tp_future_report_progress (call->future, fraction, text);
 }
 
 static void
-promise_finished (TpWatch *watch)
+promise_publish (TpFuture *promise)
 {
-  Promise *promise = TP_CONTAINER_OF (watch, Promise, finished);
+  Promise *self = (Promise *) tp_future_peek_extra (promise);
   g_autoptr (Call) call = NULL;
 
-  g_mutex_lock (&promise->extra.lock);
-  call = g_steal_pointer (&promise->call);
-  g_mutex_unlock (&promise->extra.lock);
+  tp_future_publish (promise);
+
+  g_mutex_lock (&self->extra.watches.lock);
+  call = g_steal_pointer (&self->call);
+  g_mutex_unlock (&self->extra.watches.lock);
 
   /* A failure that is no longer wanted is not worth a warning. */
   if (tp_future_is_done (call->future))
-    tp_future_get_error (call->promise);
-  tp_future_return_outcome (call->future, call->promise);
+    tp_future_get_error (promise);
 
-  g_mutex_lock (&call->lock);
-  release_worker (call);
-  g_mutex_unlock (&call->lock);
+  tp_future_return_outcome (call->future, promise);
+  give_up_place (call, CALL_STARTED);
 }
+
+static const TpFutureClass promise_class = {
+  .progress = promise_progress,
+  .publish = promise_publish,
+
+};
 
 static TpFuture *
 promise_new (Call *call)
 {
-  static const TpFutureClass promise_class = { .progress = promise_progress };
   TpFuture *future = tp_future_new_promise ();
   Promise *promise = tp_future_new_extra (future, &promise_class, sizeof *promise);
-  TpMailbox *mailbox = tp_mailbox_obtain (call->mailbox->context, NULL);
 
   /* Its result goes home. It has no pool, which would interrupt it from any thread. */
-  future->route = &mailbox->route;
-  tp_future_mark (future, TP_FUTURE_HOMEBOUND);
-
+  tp_future_set_mailbox (future, tp_mailbox_obtain_beside (call->mailbox, NULL));
   promise->extra.name = g_strdup (tp_future_peek_extra (call->future)->name);
   promise->call = call_ref (call);
-  tp_future_watch (future,
-                   tp_watch_init (&promise->finished, TP_FUTURE_EVENT_FINISHED, promise_finished));
   tp_future_start (future);
 
   g_mutex_lock (&call->lock);
@@ -152,6 +168,18 @@ promise_new (Call *call)
   g_mutex_unlock (&call->lock);
 
   return future;
+}
+
+/* Gives the future of the run whose function was given @promise, or NULL if there is none. */
+TpFuture *
+tp_context_task_ref_run_future (TpFuture *promise)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (promise);
+
+  g_autoptr (Call) call =
+      extra != NULL && extra->klass == &promise_class ? ref_call (promise) : NULL;
+
+  return call != NULL ? tp_future_ref (call->future) : NULL;
 }
 
 /* On the context */
@@ -162,23 +190,14 @@ deliver_start (TpMessage *message, gboolean orphaned)
   g_autoptr (Call) call = TP_CONTAINER_OF (message, Call, start);
   g_autoptr (TpTask) task = NULL;
   g_autoptr (TpFuture) promise = NULL;
-  gboolean starts;
 
-  g_mutex_lock (&call->lock);
-  starts = call->state == CALL_POSTED && !tp_future_is_done (call->future);
-  if (starts)
-    {
-      call->state = CALL_STARTED;
-      tp_future_mark (call->future, TP_FUTURE_ENGAGED);
-    }
-  else
-    release_worker (call);
-  g_mutex_unlock (&call->lock);
-
-  if (!starts)
+  if (tp_future_is_done (call->future))
+    give_up_place (call, CALL_POSTED);
+  if (!advance (call, CALL_POSTED, CALL_STARTED))
     return;
 
   /* The run may be over before the function returns. */
+  atomic_store (&tp_future_get_run (call->future)->is_engaged, TRUE);
   task = g_object_ref (tp_future_peek_task (call->future));
   promise = promise_new (call);
   TP_TASK_CLASS (tp_context_task_parent_class)->run (task, promise);
@@ -204,50 +223,41 @@ deliver_interruption (TpMessage *message, gboolean orphaned)
 /* On other threads */
 
 static void
-interrupted_cb (gpointer cancellable, gpointer data)
+post (Call *call, TpMessage *message, TpMessageFunc deliver)
 {
-  Call *call = data;
-  gboolean is_news;
-
-  g_mutex_lock (&call->lock);
-  is_news = call->state == CALL_STARTED && !call->is_interrupted;
-  call->is_interrupted = TRUE;
-
-  /* With nothing started, the worker need not wait for a context that may never be iterated. */
-  if (call->state == CALL_POSTED)
-    release_worker (call);
-  g_mutex_unlock (&call->lock);
-
-  if (is_news)
-    tp_mailbox_post (call->mailbox, &call_ref (call)->interruption, deliver_interruption);
+  tp_mailbox_post (call_ref (call)->mailbox, tp_run_get_priority (tp_future_get_run (call->future)),
+                   message, deliver);
 }
 
+static void
+interrupted_cb (TpWatch *watch)
+{
+  g_autoptr (Call) call = TP_CONTAINER_OF (watch, Call, interrupted);
+
+  if (!tp_future_has (call->future, TP_FUTURE_INTERRUPTED))
+    return;
+
+  /* With nothing started, the place need not wait for a context that may never be iterated. */
+  give_up_place (call, CALL_POSTED);
+  if (!tp_future_has (call->future, TP_FUTURE_RETURNED))
+    post (call, &call->interruption, deliver_interruption);
+}
+
+/* Only posts the start; see TpFutureExtra.is_threadless. */
 static void
 tp_context_task_run (TpTask *task, TpFuture *future)
 {
   g_autoptr (Call) call = g_new0 (Call, 1);
-  GCancellable *cancellable = tp_future_ensure_cancellable (future);
-  gulong handler;
-  TpStall stall;
+  TpRun *run = tp_future_get_run (future);
 
   atomic_init (&call->ref_count, 1);
   call->future = tp_future_ref (future);
-  call->mailbox =
-      tp_mailbox_obtain (tp_task_get_private (task)->owner.home.context, future->route->pool);
+  call->mailbox = tp_mailbox_obtain (run->home.context, run->pool);
   g_mutex_init (&call->lock);
-  g_cond_init (&call->cond);
 
-  handler = tp_cancellable_listen (cancellable, interrupted_cb, call_ref (call), call_unref);
-  tp_mailbox_post (call->mailbox, &call_ref (call)->start, deliver_start);
-
-  tp_stall_begin (&stall, future);
-  g_mutex_lock (&call->lock);
-  while (call->state != CALL_OVER)
-    g_cond_wait (&call->cond, &call->lock);
-  g_mutex_unlock (&call->lock);
-  tp_stall_end (&stall);
-
-  g_clear_signal_handler (&handler, cancellable);
+  tp_future_watch (future, &call_ref (call)->interrupted, TP_FUTURE_EVENT_INTERRUPTED,
+                   interrupted_cb);
+  post (call, &call->start, deliver_start);
 }
 
 static void
@@ -261,8 +271,8 @@ tp_context_task_init (TpContextTask *self)
 {
   TpTaskOptions *options = &tp_task_get_private (TP_TASK (self))->options;
 
-  options->needs_worker = TRUE;
-  options->needs_context = TRUE;
+  options->works_elsewhere = TRUE;
+  options->is_threadless = TRUE;
 }
 
 /**

@@ -14,7 +14,7 @@
 
 #include "tpool/tp-bindings.h"
 #include "tpool/tp-future.h"
-#include "tpool/util/tp-waiter-private.h"
+#include "tpool/util/tp-callout-private.h"
 
 /* The data of the TpTask that runs a GTask. */
 typedef struct
@@ -142,7 +142,7 @@ run_ended (TpFuture *future, gpointer task)
 
 /* As in GIO, a cancelled function still runs, and next, since it will probably return at once. */
 static void
-cancelled_cb (gpointer cancellable, gpointer task)
+cancelled_cb (gpointer task)
 {
   Work *work = tp_task_get_data (task);
 

@@ -226,7 +226,7 @@ static void
 tp_script_task_init (TpScriptTask *self)
 {
   self->kind = TP_SCRIPT_CALL_JSON;
-  tp_task_get_private (TP_TASK (self))->options.needs_worker = TRUE;
+  tp_task_get_private (TP_TASK (self))->options.works_elsewhere = TRUE;
 }
 
 /**

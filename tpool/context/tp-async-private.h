@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "tpool/context/tp-mailbox-private.h"
+#include "tpool/future/tp-future-private.h"
 
 /* Whom to call. */
 typedef struct
@@ -14,7 +14,8 @@ typedef struct
   gpointer tag;
   GAsyncReadyCallback callback; /* or NULL */
   gpointer user_data;
-  GPtrArray *items; /* for the finish function, whatever the outcome; or NULL */
+  GPtrArray *items;    /* for the finish function, whatever the outcome; or NULL */
+  TpPriority priority; /* of the message */
 } TpAsyncCall;
 
 void tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome);

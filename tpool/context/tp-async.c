@@ -108,47 +108,19 @@ tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GEr
 
 /* Calling back */
 
-/* Making and freeing an object is a quarter of all that run_async() costs, so each thread keeps
- * one result for the next call. */
-static GPrivate spare_result = G_PRIVATE_INIT (g_object_unref);
-
-static void
-recycle (TpAsyncResult *result)
-{
-  GObject *object = G_OBJECT (result);
-
-  /* Nobody could tell, if there is no other reference, weak reference or attached data. */
-  if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
-    {
-      g_object_unref (result);
-      return;
-    }
-
-  call_clear (&result->call);
-  g_clear_pointer (&result->outcome, tp_future_unref);
-  g_private_replace (&spare_result, result);
-}
-
 /* Only for a message being delivered. */
 void
 tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
 {
-  TpAsyncResult *result;
+  g_autoptr (TpAsyncResult) result = NULL;
 
   if (call->callback == NULL)
     return;
 
-  result = g_private_get (&spare_result);
-  if (result != NULL)
-    g_private_set (&spare_result, NULL);
-  else
-    result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
-
+  result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
-
-  recycle (result);
 }
 
 typedef struct
@@ -187,7 +159,7 @@ operation_ended (TpWatch *watch)
 {
   PendingCall *self = TP_CONTAINER_OF (watch, PendingCall, ended);
 
-  tp_mailbox_post (self->mailbox, &self->message, deliver_call);
+  tp_mailbox_post (self->mailbox, self->call.priority, &self->message, deliver_call);
 }
 
 /* Calls back on the caller's context, never from inside this call. @cancellable revokes the
@@ -210,7 +182,7 @@ tp_async_call_when_ended (const TpAsyncCall *call,
       self->handler = tp_future_follow (operation, cancellable);
     }
 
-  tp_future_watch (operation, tp_watch_init (&self->ended, TP_FUTURE_EVENT_ENDED, operation_ended));
+  tp_future_watch (operation, &self->ended, TP_FUTURE_EVENT_ENDED, operation_ended);
 }
 
 /* Takes @error. */
@@ -220,4 +192,68 @@ tp_async_call_with_error (const TpAsyncCall *call, TpPool *pool, GError *error)
   g_autoptr (TpFuture) failed = tp_future_new_failed (error);
 
   tp_async_call_when_ended (call, failed, pool, NULL);
+}
+
+/* Time limits */
+
+typedef struct
+{
+  GSource source;
+  TpWatch ended;
+  GMainContext *context; /* held until the source is destroyed, which any thread may do */
+  TpFuture *operation;
+  GFunc func;
+  gpointer data;
+} TimeoutSource;
+
+static gboolean
+timeout_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
+{
+  TimeoutSource *self = (TimeoutSource *) source;
+
+  if (!tp_future_is_done (self->operation))
+    self->func (self->operation, self->data);
+
+  return G_SOURCE_REMOVE;
+}
+
+static void
+timeout_finalize (GSource *source)
+{
+  tp_future_unref (((TimeoutSource *) source)->operation);
+}
+
+static void
+remove_timeout (TpWatch *watch)
+{
+  TimeoutSource *self = TP_CONTAINER_OF (watch, TimeoutSource, ended);
+  GMainContext *context = self->context;
+
+  g_source_destroy (&self->source);
+  g_source_unref (&self->source);
+  tp_call_out ((GDestroyNotify) g_main_context_unref, context);
+}
+
+/* Calls func (operation, data) on the caller's context at @deadline, unless the operation has
+ * ended by then. @data must last as long as the operation does. */
+void
+tp_async_add_timeout (TpFuture *operation, gint64 deadline, GFunc func, gpointer data)
+{
+  static GSourceFuncs funcs = { .dispatch = timeout_dispatch, .finalize = timeout_finalize };
+  TimeoutSource *self;
+
+  if (deadline == TP_NEVER)
+    return;
+
+  self = (TimeoutSource *) g_source_new (&funcs, sizeof *self);
+  self->context = g_main_context_ref (tp_get_caller_context ());
+  self->operation = tp_future_ref (operation);
+  self->func = func;
+  self->data = data;
+
+  g_source_set_static_name (&self->source, "[tpool] timeout");
+  g_source_set_ready_time (&self->source, deadline);
+  g_source_attach (&self->source, self->context);
+
+  tp_future_watch (operation, &self->ended, TP_FUTURE_EVENT_ENDED, remove_timeout);
 }

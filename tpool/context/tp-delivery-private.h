@@ -11,17 +11,39 @@ struct _TpDelivery
 {
   atomic_int ref_count;
   GMainContext *context;
-  GHashTable *mailboxes;      /* by pool; guarded by the lock of deliveries */
-  _Atomic (GThread *) thread; /* the last one seen holding the context; only for comparing */
+  atomic_size_t thread;          /* the number of the last thread seen holding the context, or 0 */
+  atomic_bool has_changed_hands; /* that thread has exited */
+  atomic_bool is_nudged;         /* see tp_home_nudge(); the loop clears it before it sleeps */
 
-  /* Taken before the context's own lock. */
-  GMutex lock;
-  GSource *source; /* the context owns it; NULL once that is gone */
-  GQueue ready;    /* the mailboxes that have messages, with a reference to each */
-  GQueue owners;   /* the mailboxes of the pools whose owner context this is */
+  /* The source is ready, or is about to be made so. Sequentially consistent, as is the mask: either
+   * a producer sees this cleared, or the consumer that cleared it sees the producer's list. */
+  atomic_bool is_woken;
+  atomic_uint ready_mask;         /* a bit for each of `ready` that is not empty */
+  _Atomic (gint64) waiting_since; /* when the ready lists were last served, or became ready */
+
+  /* Guarded by tp_delivery_lock. */
+  GSource *source; /* the context owns it; NULL once the context is gone */
+  guint n_waking;  /* threads that are calling into the source */
+  GHashTable *mailboxes;
+  GQueue
+      ready[TP_N_PRIORITIES]; /* the lists that have messages, with a reference to each mailbox */
+  GQueue pools;               /* those whose executor has its home here */
 };
 
-TpMailbox *tp_mailbox_find (GMainContext *context, TpPool *pool, gboolean create);
-TpMessage *tp_mailbox_pop (TpMailbox *mailbox, gboolean *was_last);
-void tp_mailbox_drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned);
-void tp_delivery_attach_source (TpDelivery *delivery, GDestroyNotify destroyed);
+/* Nothing calls into a source or a context under it, since freeing a context takes it. */
+extern GMutex tp_delivery_lock;
+
+/* tp-delivery.c */
+TpDelivery *tp_delivery_find (GMainContext *context);
+void tp_delivery_wake (TpDelivery *delivery);
+void tp_delivery_unref (TpDelivery *delivery);
+void tp_delivery_forget_thread (gpointer number);
+
+/* tp-delivery-source.c */
+GSource *tp_delivery_attach_sources (TpDelivery *delivery, GDestroyNotify destroyed);
+
+/* tp-mailbox.c */
+TpMailbox *tp_mailbox_find (TpDelivery *delivery, TpPool *pool);
+TpMessage *tp_mailbox_pop (TpMailbox *mailbox, guint rank, gboolean *was_last);
+void tp_mailbox_drain (TpMailbox *mailbox, guint rank, TpMessage *last, gboolean orphaned);
+void tp_mailbox_recover_from_fork (TpMailbox *mailbox);

@@ -1,11 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Serving the mailboxes: from the context's one source, or on request. */
+/* Serving the mailboxes: from the context's main loop, or on request.
+ *
+ * The delivery source has idle priority, so that drawing comes first. But a source of higher priority
+ * may be ready all the time. So a second source, of default priority, does the same dispatch once
+ * messages are overdue.
+ */
 
 #include "tpool/context/tp-delivery-private.h"
 
-/* How long one dispatch may go on, in microseconds: a quarter of a frame at 60 Hz. */
-#define TIME_BUDGET 4000
+#include "tpool/executor/tp-executor-private.h"
+
+/* How long one dispatch may go on: a quarter of a frame at 60 Hz. */
+#define TIME_BUDGET (4 * G_TIME_SPAN_MILLISECOND)
+#define OVERDUE_AFTER (25 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct
 {
@@ -14,25 +22,6 @@ typedef struct
 } DeliverySource;
 
 static _Thread_local GMainContext *context_being_served;
-
-/* Gives the mailboxes their turns. */
-static TpMailbox *
-ref_next_ready (TpDelivery *delivery)
-{
-  TpMailbox *mailbox = NULL;
-  GList *link;
-
-  g_mutex_lock (&delivery->lock);
-  link = g_queue_pop_head_link (&delivery->ready);
-  if (link != NULL)
-    {
-      g_queue_push_tail_link (&delivery->ready, link);
-      mailbox = tp_mailbox_ref (link->data);
-    }
-  g_mutex_unlock (&delivery->lock);
-
-  return mailbox;
-}
 
 /* Callbacks find their context as the thread-default one, as those of a GTask do. */
 static GMainContext *
@@ -50,140 +39,20 @@ static void
 end_serving (TpDelivery *delivery, GMainContext *outer)
 {
   /* Only now, because each change of the ready time is a system call. */
-  g_mutex_lock (&delivery->lock);
-  if (delivery->ready.length == 0)
-    g_source_set_ready_time (delivery->source, -1);
-  g_mutex_unlock (&delivery->lock);
+  if (atomic_load (&delivery->ready_mask) == 0)
+    {
+      g_source_set_ready_time (delivery->source, -1);
+      atomic_store (&delivery->is_woken, FALSE);
+    }
+
+  if (atomic_load (&delivery->ready_mask) != 0)
+    {
+      tp_relaxed_store (&delivery->waiting_since, g_get_monotonic_time ());
+      tp_delivery_wake (delivery);
+    }
 
   context_being_served = outer;
   g_main_context_pop_thread_default (delivery->context);
-}
-
-/* Returns whether it has emptied the mailbox with time to spare. */
-static gboolean
-serve_mailbox (TpMailbox *mailbox, TpBudget *budget)
-{
-  gboolean was_last = FALSE;
-  TpMessage *message;
-
-  while (!was_last && (message = tp_mailbox_pop (mailbox, &was_last)) != NULL)
-    {
-      message->deliver (message, FALSE);
-      if (tp_budget_is_spent (budget))
-        return FALSE;
-    }
-
-  return was_last;
-}
-
-static gboolean
-source_dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
-{
-  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  GMainContext *outer = begin_serving (delivery);
-  gboolean go_on = TRUE;
-  TpBudget budget;
-
-  tp_budget_init (&budget, TIME_BUDGET);
-  tp_relaxed_store (&delivery->thread, g_thread_self ());
-
-  while (go_on)
-    {
-      g_autoptr (TpMailbox) mailbox = ref_next_ready (delivery);
-
-      go_on = mailbox != NULL && serve_mailbox (mailbox, &budget);
-    }
-
-  end_serving (delivery, outer);
-
-  return G_SOURCE_CONTINUE;
-}
-
-static gboolean
-has_unheard_news (TpPool *pool)
-{
-  return atomic_load (&pool->is_end_untold) ||
-         (!tp_relaxed_load (&pool->counters_watched) && tp_relaxed_load (&pool->owner) != NULL);
-}
-
-/* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
- * too much for each task. But handlers are connected from the main loop, so it is enough for a pool
- * that is busy, or has just terminated, to ask when the loop comes round. This wakes nobody. */
-static gboolean
-source_prepare (GSource *source, int *timeout)
-{
-  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  g_autoslist (TpPool) pools = NULL;
-
-  g_mutex_lock (&delivery->lock);
-  for (GList *link = delivery->owners.head; link != NULL; link = link->next)
-    {
-      TpPool *pool = link->data;
-
-      if (has_unheard_news (pool) && !tp_pool_is_forked (pool))
-        pools = g_slist_prepend (pools, tp_pool_ref (pool));
-    }
-  g_mutex_unlock (&delivery->lock);
-
-  for (GSList *link = pools; link != NULL; link = link->next)
-    {
-      TpPool *pool = link->data;
-
-      if (atomic_load (&pool->is_end_untold))
-        tp_pool_tell_end_once_more (pool);
-      else
-        tp_pool_note_change (pool, TRUE);
-    }
-
-  return FALSE;
-}
-
-void
-tp_mailbox_look_for_listeners (TpMailbox *mailbox)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&mailbox->delivery->lock);
-
-  mailbox->owner_link.data = mailbox->route.pool;
-  g_queue_push_tail_link (&mailbox->delivery->owners, &mailbox->owner_link);
-}
-
-/* The context owns the source, and calls @destroyed when it goes. */
-void
-tp_delivery_attach_source (TpDelivery *delivery, GDestroyNotify destroyed)
-{
-  static GSourceFuncs funcs = { .prepare = source_prepare, .dispatch = source_dispatch };
-  g_autoptr (GSource) source = g_source_new (&funcs, sizeof (DeliverySource));
-
-  delivery->source = source;
-  ((DeliverySource *) source)->delivery = delivery;
-  g_source_set_static_name (source, "[tpool] delivery");
-  g_source_set_callback (source, NULL, delivery, destroyed);
-
-  /* Below redraws; and it may recurse, since a callback may run a modal loop. */
-  g_source_set_priority (source, G_PRIORITY_DEFAULT_IDLE);
-  g_source_set_can_recurse (source, TRUE);
-  g_source_attach (source, delivery->context);
-}
-
-/* Which thread is at home */
-
-/* Notes the calling thread as the context's, if it holds the context or there is no better guess. */
-void
-tp_mailbox_adopt_thread (TpMailbox *mailbox, gboolean holds_context)
-{
-  GThread *known = tp_relaxed_load (&mailbox->delivery->thread);
-
-  if (holds_context ? known != g_thread_self () : known == NULL && tp_worker_get_current () == NULL)
-    tp_relaxed_store (&mailbox->delivery->thread, g_thread_self ());
-}
-
-/* Whether the context is known to have a thread other than the calling one. */
-gboolean
-tp_mailbox_is_away (TpMailbox *mailbox)
-{
-  GThread *known = tp_relaxed_load (&mailbox->delivery->thread);
-
-  return known != NULL && known != g_thread_self () && context_being_served != mailbox->context;
 }
 
 gboolean
@@ -192,38 +61,193 @@ tp_delivery_is_under_way (GMainContext *context)
   return context_being_served == context;
 }
 
+/* From the main loop */
+
+/* Mailboxes of the highest priority that has messages take turns. */
+static TpMailbox *
+ref_next_ready (TpDelivery *delivery, guint *rank)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
+
+  for (*rank = 0; *rank < TP_N_PRIORITIES; (*rank)++)
+    {
+      GList *link = g_queue_pop_head_link (&delivery->ready[*rank]);
+
+      if (link != NULL)
+        {
+          g_queue_push_tail_link (&delivery->ready[*rank], link);
+          return tp_mailbox_ref (link->data);
+        }
+    }
+
+  return NULL;
+}
+
+/* Returns whether to go on with another list. */
+static gboolean
+serve_list (TpMailbox *mailbox, guint rank, TpBudget *budget)
+{
+  gboolean was_last = FALSE;
+  TpMessage *message;
+
+  while (!was_last && (message = tp_mailbox_pop (mailbox, rank, &was_last)) != NULL)
+    {
+      message->deliver (message, FALSE);
+      if (tp_budget_is_spent (budget))
+        return FALSE;
+      if (tp_relaxed_load (&mailbox->delivery->ready_mask) & ((1u << rank) - 1))
+        return TRUE;
+    }
+
+  return was_last;
+}
+
+static gboolean
+dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
+{
+  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
+  GMainContext *outer = begin_serving (delivery);
+  gboolean go_on = TRUE;
+  TpBudget budget;
+  guint rank;
+
+  tp_budget_init (&budget, TIME_BUDGET);
+  while (go_on && tp_relaxed_load (&delivery->ready_mask) != 0)
+    {
+      g_autoptr (TpMailbox) mailbox = ref_next_ready (delivery, &rank);
+
+      go_on = mailbox != NULL && serve_list (mailbox, rank, &budget);
+    }
+  end_serving (delivery, outer);
+
+  return G_SOURCE_CONTINUE;
+}
+
+static int
+poll_pools (TpDelivery *delivery)
+{
+  g_autoslist (TpPool) pools = NULL;
+  guint timeout = G_MAXUINT;
+
+  g_mutex_lock (&tp_delivery_lock);
+  for (GList *link = delivery->pools.head; link != NULL; link = link->next)
+    if (tp_pool_needs_poll (link->data) && tp_try_ref (&((TpPool *) link->data)->ref_count))
+      pools = g_slist_prepend (pools, link->data);
+  g_mutex_unlock (&tp_delivery_lock);
+
+  for (GSList *link = pools; link != NULL; link = link->next)
+    {
+      guint wanted = (guint) tp_executor_poll (link->data);
+
+      timeout = MIN (timeout, wanted);
+    }
+
+  return (int) timeout;
+}
+
+static gboolean
+prepare_overdue (GSource *source, int *timeout)
+{
+  TpDelivery *delivery = ((DeliverySource *) source)->delivery;
+
+  tp_delivery_claim (delivery);
+  *timeout = poll_pools (delivery);
+
+  /* A change since the loop's caller last looked may have found the flag set, and woken nobody. */
+  if (atomic_load (&delivery->is_nudged) && atomic_exchange (&delivery->is_nudged, FALSE))
+    *timeout = 0;
+
+  /* No timeout is needed for this: while there are messages, the other source keeps the loop awake. */
+  if (atomic_load (&delivery->ready_mask) == 0)
+    return FALSE;
+
+  tp_delivery_wake (delivery);
+
+  return g_source_get_time (source) >= tp_relaxed_load (&delivery->waiting_since) + OVERDUE_AFTER;
+}
+
+static GSource *
+source_new (TpDelivery *delivery, GSourceFuncs *funcs, int priority, const char *name)
+{
+  GSource *source = g_source_new (funcs, sizeof (DeliverySource));
+
+  ((DeliverySource *) source)->delivery = delivery;
+  g_source_set_static_name (source, name);
+  g_source_set_priority (source, priority);
+  g_source_set_can_recurse (source, TRUE); /* a callback may run a modal loop */
+
+  return source;
+}
+
+/* Returns the delivery source. The context owns it, and calls @destroyed when it goes. */
+GSource *
+tp_delivery_attach_sources (TpDelivery *delivery, GDestroyNotify destroyed)
+{
+  static GSourceFuncs idle_funcs = { .dispatch = dispatch };
+  static GSourceFuncs overdue_funcs = { .prepare = prepare_overdue, .dispatch = dispatch };
+  g_autoptr (GSource) idle =
+      source_new (delivery, &idle_funcs, G_PRIORITY_DEFAULT_IDLE, "[tpool] delivery");
+  g_autoptr (GSource) overdue =
+      source_new (delivery, &overdue_funcs, G_PRIORITY_DEFAULT, "[tpool] overdue delivery");
+
+  g_source_set_callback (idle, NULL, delivery, destroyed);
+  g_source_attach (idle, delivery->context);
+  g_source_attach (overdue, delivery->context);
+
+  return idle;
+}
+
 /* Without a main loop */
+
+static gboolean
+has_messages (TpMailbox *mailbox)
+{
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+    if (atomic_load (&mailbox->lists[rank].tail) != NULL)
+      return TRUE;
+
+  return FALSE;
+}
 
 /* Unless the messages are known to have an end, those that come meanwhile are left. */
 static void
-flush_mailbox (TpPool *pool, gboolean has_an_end)
+flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean has_an_end)
 {
-  GMainContext *context = tp_get_caller_context ();
-  g_autoptr (TpMailbox) mailbox = tp_mailbox_find (context, pool, FALSE);
+  g_autoptr (TpMailbox) mailbox = tp_mailbox_find (delivery, pool);
   GMainContext *outer;
+  gsize seen;
 
-  if (mailbox == NULL || atomic_load (&mailbox->tail) == NULL)
+  /* The context is acquired only by the thread that it is known to belong to. */
+  if (mailbox == NULL || !has_messages (mailbox) ||
+      !tp_home_is_here (&(TpHome){ delivery->context, mailbox->thread }) ||
+      !g_main_context_acquire (delivery->context))
     return;
 
-  /* The global default context is every thread's, for want of another. */
-  if (!g_main_context_is_owner (context) &&
-      (tp_worker_get_current () != NULL || (tp_hosts_gjs () && tp_mailbox_is_away (mailbox))))
-    return;
-  if (!g_main_context_acquire (context))
-    return;
+  seen = tp_relaxed_load (&delivery->thread);
 
-  outer = begin_serving (mailbox->delivery);
-  tp_mailbox_drain (mailbox, has_an_end ? NULL : atomic_load (&mailbox->tail), FALSE);
-  end_serving (mailbox->delivery, outer);
+  outer = begin_serving (delivery);
+  do
+    for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+      tp_mailbox_drain (mailbox, rank, has_an_end ? NULL : atomic_load (&mailbox->lists[rank].tail),
+                        FALSE);
+  while (has_an_end && has_messages (mailbox));
+  end_serving (delivery, outer);
 
-  g_main_context_release (context);
+  /* Holding the context for a flush is no sign that this thread has a loop for it. */
+  tp_relaxed_store (&delivery->thread, seen);
+  g_main_context_release (delivery->context);
 }
 
 /* Delivers what a pool has for the caller's context, unless that is another thread's business. */
 void
 tp_delivery_flush (TpPool *pool)
 {
+  TpDelivery *delivery = tp_delivery_find (tp_get_caller_context ());
+
+  if (delivery == NULL)
+    return;
+
   /* A future that has finished no longer knows its pool, so a wait for it belongs to none. */
-  flush_mailbox (NULL, FALSE);
-  flush_mailbox (pool, tp_pool_get_state (pool) == TP_RUN_STATE_TERMINATED);
+  flush_mailbox (delivery, NULL, FALSE);
+  flush_mailbox (delivery, pool, tp_pool_get_state (pool) == TP_RUN_STATE_TERMINATED);
 }

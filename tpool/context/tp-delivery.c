@@ -1,135 +1,239 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Finding the mailbox for a context and a pool, and the lives of both. */
+/* The life of a TpDelivery, and waking its context. */
 
 #include "tpool/context/tp-delivery-private.h"
 
+#include "tpool/platform/tp-fork-private.h"
+
+GMutex tp_delivery_lock;
+
+/* Guarded by the lock. */
 static GHashTable *deliveries; /* by context */
-G_LOCK_DEFINE_STATIC (deliveries);
+static GCond waking_done;
 
-/* Deliveries */
+static _Atomic (TpDelivery *) default_delivery; /* that context is never freed */
+static _Thread_local TpDelivery *being_woken;
 
-static void
-delivery_unref (TpDelivery *delivery)
+void
+tp_delivery_unref (TpDelivery *delivery)
 {
   if (!tp_unref (&delivery->ref_count))
     return;
 
   g_hash_table_unref (delivery->mailboxes);
-  g_mutex_clear (&delivery->lock);
   g_free (delivery);
 }
+
+/* Forking */
+
+static void
+lock_deliveries (void)
+{
+  g_mutex_lock (&tp_delivery_lock);
+}
+
+static void
+unlock_deliveries (void)
+{
+  g_mutex_unlock (&tp_delivery_lock);
+}
+
+static void
+recover_mailbox (gpointer key, gpointer mailbox, gpointer data)
+{
+  tp_mailbox_recover_from_fork (mailbox);
+}
+
+static void
+recover_delivery (gpointer context, gpointer value, gpointer data)
+{
+  TpDelivery *delivery = value;
+
+  if (tp_relaxed_load (&delivery->thread) != tp_get_thread_number ())
+    tp_relaxed_store (&delivery->thread, 0);
+  delivery->n_waking = 0;
+  atomic_store (&delivery->is_woken, FALSE);
+  g_hash_table_foreach (delivery->mailboxes, recover_mailbox, NULL);
+}
+
+static void
+recover_deliveries (void)
+{
+  if (deliveries != NULL)
+    g_hash_table_foreach (deliveries, recover_delivery, NULL);
+  unlock_deliveries ();
+}
+
+/* Making and finding */
 
 /* The context is being freed. It is unlocked, and stays usable until this returns. */
 static void
 source_destroyed (gpointer data)
 {
   TpDelivery *delivery = data;
-  g_autoptr (GPtrArray) ready = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_mailbox_unref);
+  GPtrArray *ready[TP_N_PRIORITIES];
 
-  G_LOCK (deliveries);
-  g_hash_table_remove (deliveries, delivery->context);
-  G_UNLOCK (deliveries);
-
-  g_mutex_lock (&delivery->lock);
+  lock_deliveries ();
+  if (g_hash_table_lookup (deliveries, delivery->context) == delivery)
+    g_hash_table_remove (deliveries, delivery->context);
   delivery->source = NULL;
-  for (GList *link = delivery->ready.head; link != NULL; link = link->next)
-    g_ptr_array_add (ready, tp_mailbox_ref (link->data));
-  g_mutex_unlock (&delivery->lock);
 
-  for (guint i = 0; i < ready->len; i++)
-    tp_mailbox_drain (ready->pdata[i], NULL, TRUE);
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+    {
+      ready[rank] = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_mailbox_unref);
+      for (GList *link = delivery->ready[rank].head; link != NULL; link = link->next)
+        g_ptr_array_add (ready[rank], tp_mailbox_ref (link->data));
+    }
 
-  delivery_unref (delivery);
+  /* From GLib 2.86, waking a context can drop the last reference to it, and so lead here. */
+  while (delivery->n_waking > (being_woken == delivery))
+    g_cond_wait (&waking_done, &tp_delivery_lock);
+  unlock_deliveries ();
+
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+    {
+      for (guint i = 0; i < ready[rank]->len; i++)
+        tp_mailbox_drain (ready[rank]->pdata[i], rank, NULL, TRUE);
+      g_ptr_array_unref (ready[rank]);
+    }
+
+  tp_delivery_unref (delivery);
 }
 
-/* Needs the lock of deliveries. */
-static TpDelivery *
-delivery_new (GMainContext *context)
+/* Gives NULL if tpool has had no business with @context. */
+TpDelivery *
+tp_delivery_find (GMainContext *context)
 {
-  TpDelivery *delivery = g_new0 (TpDelivery, 1);
+  TpDelivery *delivery = atomic_load (&default_delivery);
 
-  atomic_init (&delivery->ref_count, 1);
-  delivery->context = context;
-  delivery->mailboxes = g_hash_table_new (NULL, NULL);
-  g_mutex_init (&delivery->lock);
-  tp_delivery_attach_source (delivery, source_destroyed);
+  if (delivery != NULL && delivery->context == context)
+    return delivery;
 
-  if (deliveries == NULL)
-    deliveries = g_hash_table_new (NULL, NULL);
-  g_hash_table_insert (deliveries, context, delivery);
+  lock_deliveries ();
+  delivery = deliveries != NULL ? g_hash_table_lookup (deliveries, context) : NULL;
+  unlock_deliveries ();
 
   return delivery;
 }
 
-/* Mailboxes */
-
-/* Needs the lock of deliveries. */
-static TpMailbox *
-mailbox_new (TpDelivery *delivery, TpPool *pool)
+static TpDelivery *
+delivery_new (GMainContext *context)
 {
-  TpMailbox *mailbox = g_new0 (TpMailbox, 1);
+  static TpForkHandlers fork_handlers = { lock_deliveries, unlock_deliveries, recover_deliveries };
+  TpDelivery *delivery = g_new0 (TpDelivery, 1);
 
-  atomic_init (&mailbox->ref_count, 1);
-  tp_route_init (&mailbox->route);
-  mailbox->route.pool = pool != NULL ? tp_pool_ref (pool) : NULL;
-  mailbox->context = delivery->context;
-  mailbox->delivery = delivery;
-  mailbox->ready_link.data = mailbox;
+  tp_fork_add_handlers (&fork_handlers);
+  atomic_init (&delivery->ref_count, 1);
+  delivery->context = context;
+  delivery->mailboxes = g_hash_table_new (NULL, NULL);
+  delivery->source = tp_delivery_attach_sources (delivery, source_destroyed);
+
+  lock_deliveries ();
+  if (deliveries == NULL)
+    deliveries = g_hash_table_new (NULL, NULL);
+  g_hash_table_insert (deliveries, context, delivery);
+  unlock_deliveries ();
+
+  if (context == g_main_context_default ())
+    atomic_store (&default_delivery, delivery);
+
+  return delivery;
+}
+
+/* The delivery lasts at least as long as @context. */
+TpDelivery *
+tp_delivery_get (GMainContext *context)
+{
+  static GMutex making_lock;
+  TpDelivery *delivery = tp_delivery_find (context);
+
+  if (delivery != NULL)
+    return delivery;
+
+  tp_fork_defer ();
+  g_mutex_lock (&making_lock);
+  delivery = tp_delivery_find (context);
+  if (delivery == NULL)
+    delivery = delivery_new (context);
+  g_mutex_unlock (&making_lock);
+  tp_fork_allow ();
+
+  return delivery;
+}
+
+/* Has the context's main loop look at a pool's counters; see tp_executor_poll(). The link's data is
+ * the pool. Returns a reference, which tp_delivery_remove_pool() takes. */
+TpDelivery *
+tp_delivery_add_pool (GMainContext *context, GList *link)
+{
+  TpDelivery *delivery = tp_delivery_get (context);
 
   tp_ref (&delivery->ref_count);
-  g_hash_table_insert (delivery->mailboxes, pool, mailbox);
+  lock_deliveries ();
+  g_queue_push_tail_link (&delivery->pools, link);
+  unlock_deliveries ();
 
-  return mailbox;
-}
-
-TpMailbox *
-tp_mailbox_find (GMainContext *context, TpPool *pool, gboolean create)
-{
-  TpMailbox *mailbox = NULL;
-  TpDelivery *delivery;
-
-  G_LOCK (deliveries);
-
-  delivery = deliveries != NULL ? g_hash_table_lookup (deliveries, context) : NULL;
-  if (delivery != NULL)
-    mailbox = g_hash_table_lookup (delivery->mailboxes, pool);
-  if (mailbox != NULL && !tp_try_ref (&mailbox->ref_count))
-    mailbox = NULL;
-  if (mailbox == NULL && create)
-    mailbox = mailbox_new (delivery != NULL ? delivery : delivery_new (context), pool);
-
-  G_UNLOCK (deliveries);
-
-  return mailbox;
-}
-
-/* @pool may be NULL, for messages that belong to no pool. */
-TpMailbox *
-tp_mailbox_obtain (GMainContext *context, TpPool *pool)
-{
-  return tp_mailbox_find (context, pool, TRUE);
+  return delivery;
 }
 
 void
-tp_mailbox_unref (TpMailbox *mailbox)
+tp_delivery_remove_pool (TpDelivery *delivery, GList *link)
 {
-  if (!tp_unref (&mailbox->ref_count))
+  lock_deliveries ();
+  g_queue_unlink (&delivery->pools, link);
+  unlock_deliveries ();
+  tp_delivery_unref (delivery);
+}
+
+static void
+forget_thread (gpointer context, gpointer value, gpointer number)
+{
+  TpDelivery *delivery = value;
+  gsize expected = GPOINTER_TO_SIZE (number);
+
+  if (atomic_compare_exchange_strong (&delivery->thread, &expected, 0))
+    tp_relaxed_store (&delivery->has_changed_hands, TRUE);
+}
+
+/* For a thread that has held a context, and is exiting. */
+void
+tp_delivery_forget_thread (gpointer number)
+{
+  lock_deliveries ();
+  g_hash_table_foreach (deliveries, forget_thread, number);
+  unlock_deliveries ();
+}
+
+/* Waking */
+
+/* Makes the context's next iteration return, after a dispatch. Until that has happened, further
+ * calls cost one load. The caller must own a reference to @delivery, or to its context. */
+void
+tp_delivery_wake (TpDelivery *delivery)
+{
+  TpDelivery *outer;
+  GSource *source;
+
+  if (atomic_load (&delivery->is_woken) || atomic_exchange (&delivery->is_woken, TRUE))
     return;
 
-  G_LOCK (deliveries);
-  if (g_hash_table_lookup (mailbox->delivery->mailboxes, mailbox->route.pool) == mailbox)
-    g_hash_table_remove (mailbox->delivery->mailboxes, mailbox->route.pool);
-  G_UNLOCK (deliveries);
+  tp_fork_defer ();
+  lock_deliveries ();
+  source = delivery->source;
+  delivery->n_waking++;
+  unlock_deliveries ();
 
-  if (mailbox->owner_link.data != NULL)
-    {
-      g_mutex_lock (&mailbox->delivery->lock);
-      g_queue_unlink (&mailbox->delivery->owners, &mailbox->owner_link);
-      g_mutex_unlock (&mailbox->delivery->lock);
-    }
+  outer = being_woken;
+  being_woken = delivery;
+  if (source != NULL)
+    g_source_set_ready_time (source, 0);
+  being_woken = outer;
 
-  delivery_unref (mailbox->delivery);
-  g_clear_pointer (&mailbox->route.pool, tp_pool_unref);
-  g_free (mailbox);
+  lock_deliveries ();
+  delivery->n_waking--;
+  if (delivery->source == NULL)
+    g_cond_broadcast (&waking_done);
+  unlock_deliveries ();
+  tp_fork_allow ();
 }

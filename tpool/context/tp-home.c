@@ -1,26 +1,88 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/context/tp-home-private.h"
+/* Whose thread a context is.
+ *
+ * GLib tells only whether the calling thread holds a context at this moment. Acquiring it to find
+ * out more would make g_application_run() fail on the thread that it does belong to. So tpool
+ * remembers who was last seen holding it. Until someone is, it belongs to the thread that made the
+ * object in question and, if it is the global default context, to the process's first thread.
+ */
 
-/* Unlike a GThread's address it is never used again, and unlike a reference to one it does not keep
- * the stack of a thread that has exited. */
-static gsize
-get_thread_number (void)
+#include "tpool/context/tp-delivery-private.h"
+
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/executor/tp-worker-private.h"
+#include "tpool/platform/tp-thread-private.h"
+
+static _Thread_local GMainContext *swapped_context;
+
+/* The context on which the calling thread wants its callbacks. */
+GMainContext *
+tp_get_caller_context (void)
 {
-  static atomic_size_t n_threads;
-  static _Thread_local gsize number;
+  GMainContext *context =
+      swapped_context != NULL ? swapped_context : g_main_context_get_thread_default ();
 
-  if (G_UNLIKELY (number == 0))
-    number = atomic_fetch_add_explicit (&n_threads, 1, memory_order_relaxed) + 1;
+  return context != NULL ? context : g_main_context_default ();
+}
 
-  return number;
+/* Overrides that for a while, without acquiring @context. Returns the override before, or NULL. */
+GMainContext *
+tp_swap_caller_context (GMainContext *context)
+{
+  GMainContext *before = swapped_context;
+
+  swapped_context = context;
+
+  return before;
+}
+
+void
+tp_thread_identity_init (TpThreadIdentity *identity)
+{
+  static _Thread_local TpThreadIdentity known;
+  static _Thread_local guint fork_stamp;
+
+  if (known.number == 0 || tp_fork_happened_since (fork_stamp))
+    {
+      known = (TpThreadIdentity){ tp_get_thread_number (), tp_thread_is_main () };
+      fork_stamp = tp_fork_stamp ();
+    }
+
+  *identity = known;
+}
+
+/* For a thread that holds the context. */
+void
+tp_delivery_claim (TpDelivery *delivery)
+{
+  static GPrivate at_exit = G_PRIVATE_INIT (tp_delivery_forget_thread);
+  gsize number = tp_get_thread_number ();
+
+  if (tp_relaxed_load (&delivery->thread) == number)
+    return;
+
+  tp_relaxed_store (&delivery->thread, number);
+  g_private_set (&at_exit, GSIZE_TO_POINTER (number));
+}
+
+static gboolean
+belongs_to (TpDelivery *delivery, gsize home_thread, const TpThreadIdentity *identity)
+{
+  gsize seen = tp_relaxed_load (&delivery->thread);
+
+  if (seen != 0)
+    return seen == identity->number;
+
+  return home_thread == identity->number ||
+         (identity->is_main && delivery->context == g_main_context_default ());
 }
 
 void
 tp_home_init (TpHome *home)
 {
-  home->context = g_main_context_ref_thread_default ();
-  home->thread = get_thread_number ();
+  home->context = g_main_context_ref (tp_get_caller_context ());
+  home->thread = tp_worker_get_current () == NULL ? tp_get_thread_number () : 0;
 }
 
 void
@@ -37,29 +99,78 @@ tp_home_clear (TpHome *home)
 }
 
 gboolean
-tp_home_is_here (const TpHome *home)
+tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity)
 {
-  if (tp_delivery_is_under_way (home->context))
-    return TRUE;
-  if (home->thread != get_thread_number ())
-    return g_main_context_is_owner (home->context);
-  if (!g_main_context_acquire (home->context))
-    return FALSE;
-
-  g_main_context_release (home->context);
-
-  return TRUE;
+  return belongs_to (tp_delivery_get (home->context), home->thread, identity);
 }
 
-/* Releases the data of a callback on the spot, unless GJS could not bear that. */
+gboolean
+tp_home_is_here (const TpHome *home)
+{
+  TpDelivery *delivery = tp_delivery_get (home->context);
+  TpThreadIdentity identity;
+  gboolean holds_context;
+
+  tp_thread_identity_init (&identity);
+  if (tp_relaxed_load (&delivery->thread) == identity.number)
+    return TRUE;
+
+  tp_fork_defer ();
+  holds_context = g_main_context_is_owner (home->context);
+  tp_fork_allow ();
+  if (holds_context)
+    tp_delivery_claim (delivery);
+
+  return belongs_to (delivery, home->thread, &identity);
+}
+
+/* Whether a signal may be emitted inside the present call. Waiting for the loop is always safe, so
+ * that is preferred for a context that threads pass around, until the next one is seen holding it. */
+gboolean
+tp_home_may_emit_here (const TpHome *home)
+{
+  return tp_home_is_here (home) &&
+         (tp_home_has_loop (home) ||
+          !tp_relaxed_load (&tp_delivery_get (home->context)->has_changed_hands));
+}
+
+/* Whether a thread was seen holding the context, so that messages for it will not pile up. */
+gboolean
+tp_home_has_loop (const TpHome *home)
+{
+  return tp_relaxed_load (&tp_delivery_get (home->context)->thread) != 0;
+}
+
+/* Makes an iteration of the context return, with nothing to dispatch. That is for a change that no
+ * handler listens for, but that a loop may be iterating until. */
+void
+tp_home_nudge (const TpHome *home)
+{
+  TpDelivery *delivery = tp_delivery_get (home->context);
+
+  if (tp_relaxed_load (&delivery->thread) != tp_get_thread_number () &&
+      !atomic_load (&delivery->is_nudged) && !atomic_exchange (&delivery->is_nudged, TRUE))
+    g_main_context_wakeup (home->context);
+}
+
+/* Whether a result has to be sent through @mailbox to be freed. Its context may be gone. */
+gboolean
+tp_mailbox_is_elsewhere (TpMailbox *mailbox)
+{
+  TpThreadIdentity identity;
+
+  tp_thread_identity_init (&identity);
+
+  return (tp_relaxed_load (&mailbox->delivery->thread) != 0 || tp_gjs_is_loaded ()) &&
+         !belongs_to (mailbox->delivery, mailbox->thread, &identity);
+}
+
+/* Releases the data of a callback on the spot, unless it is JavaScript's and this is not its thread. */
 void
 tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 {
-  if (destroy == NULL)
-    return;
-
-  if (!tp_hosts_gjs () || (tp_home_is_here (home) && tp_worker_get_current () == NULL))
-    destroy (data);
+  if (destroy != NULL && tp_gjs_is_loaded () && !tp_home_is_here (home))
+    tp_context_call (home->context, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
   else
-    tp_delivery_call (home->context, NULL, NULL, data, destroy);
+    tp_call_out (destroy, data);
 }

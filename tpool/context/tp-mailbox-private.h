@@ -1,66 +1,110 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Delivery to a main context.
+/* Getting to a main context.
  *
- * Each context has one source, and each pool one mailbox for each context that it has business
- * with, so that a pool can deliver its own messages without a main loop. A mailbox is a lock-free
- * list with many producers; its one consumer is the thread that holds the context.
+ * All that tpool does on a context arrives there as a *message* in a *mailbox*. Each pool has a
+ * mailbox for each context that it has business with, so that it can deliver its own messages without
+ * a main loop. A mailbox has a lock-free list for each priority, with many producers. Its one
+ * consumer is the thread that holds the context.
  *
  * A mailbox does not keep its context alive. When the context goes, its messages are orphaned.
  */
 
 #pragma once
 
-#include "tpool/executor/tp-pool-private.h"
+#include "tpool/queue/tp-work-queue-private.h"
 
+typedef struct _TpPool TpPool;
 typedef struct _TpDelivery TpDelivery;
+typedef struct _TpMailbox TpMailbox;
+typedef struct _TpMessage TpMessage;
+
+/* Called once. If the context is gone, @orphaned is set: the message only releases what it holds,
+ * on whichever thread found out. */
+typedef void (*TpMessageFunc) (TpMessage *message, gboolean orphaned);
+
+struct _TpMessage
+{
+  _Atomic (TpMessage *) next;
+  TpMessageFunc deliver;
+};
 
 typedef struct
 {
-  TpRoute route;         /* route.pool is a reference */
+  _Atomic (TpMessage *) head;
+  GList ready_link; /* guarded by tp_delivery_lock; its data is the mailbox */
+  TP_CACHE_GAP;
+  _Atomic (TpMessage *) tail; /* NULL if the list is empty */
+  TP_CACHE_GAP;
+} TpMessageList;
+
+struct _TpMailbox
+{
+  TpPool *pool;          /* a reference, or NULL */
   GMainContext *context; /* borrowed */
   TpDelivery *delivery;
+  gsize thread; /* as in a TpHome, for the thread that first asked for the mailbox */
   TP_CACHE_GAP;
-
   atomic_int ref_count;
-  _Atomic (TpMessage *) head;
-  GList ready_link; /* these are guarded by the delivery's lock */
-  GList owner_link;
-  TP_CACHE_GAP;
+  TpMessageList lists[TP_N_PRIORITIES]; /* from the highest priority down */
+};
 
-  _Atomic (TpMessage *) tail; /* NULL if it is empty */
-  TP_CACHE_GAP;
-} TpMailbox;
+/* A *home* is the context on which an object was made. It counts as belonging to the thread that
+ * made the object only until some thread is seen running the context. */
+typedef struct
+{
+  GMainContext *context;
+  gsize
+      thread; /* 0 if that was a worker, which just finds the default context for want of another */
+} TpHome;
 
+/* What decides whether a home belongs to a thread. */
+typedef struct
+{
+  gsize number;
+  gboolean is_main;
+} TpThreadIdentity;
+
+/* tp-mailbox.c */
 TpMailbox *tp_mailbox_obtain (GMainContext *context, TpPool *pool);
+TpMailbox *tp_mailbox_obtain_beside (TpMailbox *mailbox, TpPool *pool);
 void tp_mailbox_unref (TpMailbox *mailbox);
-void tp_mailbox_post (TpMailbox *mailbox, TpMessage *message, TpMessageFunc deliver);
-void tp_mailbox_look_for_listeners (TpMailbox *mailbox);
-void tp_mailbox_adopt_thread (TpMailbox *mailbox, gboolean holds_context);
-gboolean tp_mailbox_is_away (TpMailbox *mailbox);
+void tp_mailbox_post (TpMailbox *mailbox,
+                      TpPriority priority,
+                      TpMessage *message,
+                      TpMessageFunc deliver);
+void tp_context_call (GMainContext *context,
+                      TpPool *pool,
+                      TpPriority priority,
+                      GDestroyNotify func,
+                      gpointer data,
+                      GDestroyNotify destroy);
 
-void
-tp_delivery_post (GMainContext *context, TpPool *pool, TpMessage *message, TpMessageFunc deliver);
-void tp_delivery_call (GMainContext *context,
-                       TpPool *pool,
-                       GDestroyNotify func,
-                       gpointer data,
-                       GDestroyNotify destroy);
+/* tp-delivery.c */
+TpDelivery *tp_delivery_get (GMainContext *context);
+
+TpDelivery *tp_delivery_add_pool (GMainContext *context, GList *link);
+void tp_delivery_remove_pool (TpDelivery *delivery, GList *link);
+
+/* tp-delivery-source.c */
 void tp_delivery_flush (TpPool *pool);
 gboolean tp_delivery_is_under_way (GMainContext *context);
 
-/* tp-route.c */
-void tp_route_init (TpRoute *route);
-TpRoute *tp_route_choose (TpMailbox *usual, gboolean has_callback, guint *flags);
-void tp_detect_gjs (void);
-gboolean tp_hosts_gjs (void);
-gboolean tp_is_javascript (GCallback func);
-void tp_refuse_javascript (void);
-
-/* What a worker may call in place of @func, which returns nothing. */
-#define TP_FOR_WORKER(func)                                                                        \
-  (G_UNLIKELY (tp_is_javascript (G_CALLBACK (func))) ? (__typeof__ (func)) tp_refuse_javascript    \
-                                                     : (func))
+/* tp-home.c */
+GMainContext *tp_get_caller_context (void);
+GMainContext *tp_swap_caller_context (GMainContext *context);
+void tp_thread_identity_init (TpThreadIdentity *identity);
+void tp_home_init (TpHome *home);
+void tp_home_copy (TpHome *home, const TpHome *source);
+void tp_home_clear (TpHome *home);
+gboolean tp_home_is_here (const TpHome *home);
+gboolean tp_home_may_emit_here (const TpHome *home);
+gboolean tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity);
+gboolean tp_home_has_loop (const TpHome *home);
+void tp_home_nudge (const TpHome *home);
+void tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data);
+gboolean tp_mailbox_is_elsewhere (TpMailbox *mailbox);
+void tp_delivery_claim (TpDelivery *delivery);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpMailbox, tp_mailbox_unref)
 
@@ -70,19 +114,4 @@ tp_mailbox_ref (TpMailbox *mailbox)
   tp_ref (&mailbox->ref_count);
 
   return mailbox;
-}
-
-/* The mailbox that a future goes home through, or NULL. */
-static inline TpMailbox *
-tp_future_get_mailbox (TpFuture *future)
-{
-  return tp_future_has (future, TP_FUTURE_HOMEBOUND) ? (TpMailbox *) future->route : NULL;
-}
-
-static inline GMainContext *
-tp_get_caller_context (void)
-{
-  GMainContext *context = g_main_context_get_thread_default ();
-
-  return context != NULL ? context : g_main_context_default ();
 }

@@ -1,26 +1,118 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A mailbox's list of messages. */
+/* Mailboxes: finding one, posting to it, and taking its messages out. */
 
 #include "tpool/context/tp-delivery-private.h"
 
+#include "tpool/executor/tp-worker-private.h"
+
+/* Finding */
+
+/* Messages that belong to no pool have a mailbox for each thread that asks, so that no thread can
+ * flush those of another. An odd number is no pool's address. */
+static gpointer
+get_key (TpPool *pool, gsize thread)
+{
+  return pool != NULL ? (gpointer) pool : GSIZE_TO_POINTER (2 * thread + 1);
+}
+
+static gsize
+get_home_thread (void)
+{
+  return tp_worker_get_current () == NULL ? tp_get_thread_number () : 0;
+}
+
+/* Needs the lock. */
+static TpMailbox *
+lookup (TpDelivery *delivery, TpPool *pool)
+{
+  TpMailbox *mailbox =
+      g_hash_table_lookup (delivery->mailboxes, get_key (pool, get_home_thread ()));
+
+  return mailbox != NULL && tp_try_ref (&mailbox->ref_count) ? mailbox : NULL;
+}
+
+TpMailbox *
+tp_mailbox_find (TpDelivery *delivery, TpPool *pool)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
+
+  return lookup (delivery, pool);
+}
+
+static TpMailbox *
+obtain (TpDelivery *delivery, TpPool *pool)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
+  TpMailbox *mailbox = lookup (delivery, pool);
+
+  if (mailbox != NULL)
+    return mailbox;
+
+  mailbox = g_new0 (TpMailbox, 1);
+  atomic_init (&mailbox->ref_count, 1);
+  mailbox->pool = pool != NULL ? tp_pool_ref (pool) : NULL;
+  mailbox->context = delivery->context;
+  mailbox->delivery = delivery;
+  mailbox->thread = get_home_thread ();
+  tp_ref (&delivery->ref_count);
+  g_hash_table_insert (delivery->mailboxes, get_key (pool, mailbox->thread), mailbox);
+
+  return mailbox;
+}
+
+/* @pool may be NULL, for messages that belong to no pool. */
+TpMailbox *
+tp_mailbox_obtain (GMainContext *context, TpPool *pool)
+{
+  return obtain (tp_delivery_get (context), pool);
+}
+
+/* The same for the context of another mailbox, which may be gone. */
+TpMailbox *
+tp_mailbox_obtain_beside (TpMailbox *mailbox, TpPool *pool)
+{
+  return mailbox->pool == pool ? tp_mailbox_ref (mailbox) : obtain (mailbox->delivery, pool);
+}
+
+void
+tp_mailbox_unref (TpMailbox *mailbox)
+{
+  gpointer key = get_key (mailbox->pool, mailbox->thread);
+
+  if (!tp_unref (&mailbox->ref_count))
+    return;
+
+  g_mutex_lock (&tp_delivery_lock);
+  if (g_hash_table_lookup (mailbox->delivery->mailboxes, key) == mailbox)
+    g_hash_table_remove (mailbox->delivery->mailboxes, key);
+  g_mutex_unlock (&tp_delivery_lock);
+
+  tp_delivery_unref (mailbox->delivery);
+  g_clear_pointer (&mailbox->pool, tp_pool_unref);
+  g_free (mailbox);
+}
+
 /* The consumer's side */
 
-/* Takes the last message, if it still is that, and the mailbox off the ready list with it. */
+/* Takes the last message, if it still is that, and the list off the ready queue with it. */
 static gboolean
-take_last (TpMailbox *mailbox, TpMessage *message)
+take_last (TpMailbox *mailbox, guint rank, TpMessage *message)
 {
   TpDelivery *delivery = mailbox->delivery;
+  TpMessageList *list = &mailbox->lists[rank];
   gboolean is_last;
 
-  g_mutex_lock (&delivery->lock);
-  is_last = atomic_compare_exchange_strong (&mailbox->tail, &message, NULL);
+  g_mutex_lock (&tp_delivery_lock);
+  is_last = atomic_compare_exchange_strong (&list->tail, &message, NULL);
   if (is_last)
     {
-      tp_relaxed_store (&mailbox->head, NULL);
-      g_queue_unlink (&delivery->ready, &mailbox->ready_link);
+      tp_relaxed_store (&list->head, NULL);
+      g_queue_unlink (&delivery->ready[rank], &list->ready_link);
+      if (delivery->ready[rank].length == 0)
+        atomic_fetch_and (&delivery->ready_mask, ~(1u << rank));
     }
-  g_mutex_unlock (&delivery->lock);
+  g_mutex_unlock (&tp_delivery_lock);
 
   if (is_last)
     tp_mailbox_unref (mailbox);
@@ -28,12 +120,13 @@ take_last (TpMailbox *mailbox, TpMessage *message)
   return is_last;
 }
 
-/* Gives NULL if the mailbox is empty, or a producer is half way through tp_mailbox_post(). The
- * loads pair with the stores there. The caller must own a reference. */
+/* Gives NULL if the list is empty, or a producer is half way through tp_mailbox_post(). The loads
+ * pair with the stores there. The caller must own a reference. */
 TpMessage *
-tp_mailbox_pop (TpMailbox *mailbox, gboolean *was_last)
+tp_mailbox_pop (TpMailbox *mailbox, guint rank, gboolean *was_last)
 {
-  TpMessage *message = atomic_load_explicit (&mailbox->head, memory_order_acquire);
+  TpMessageList *list = &mailbox->lists[rank];
+  TpMessage *message = atomic_load_explicit (&list->head, memory_order_acquire);
   TpMessage *next;
 
   *was_last = FALSE;
@@ -43,26 +136,26 @@ tp_mailbox_pop (TpMailbox *mailbox, gboolean *was_last)
   next = atomic_load_explicit (&message->next, memory_order_acquire);
   if (next != NULL)
     {
-      tp_relaxed_store (&mailbox->head, next);
+      tp_relaxed_store (&list->head, next);
       return message;
     }
 
   tp_race_point ();
-  *was_last = take_last (mailbox, message);
+  *was_last = take_last (mailbox, rank, message);
 
   return *was_last ? message : NULL;
 }
 
-/* Delivers up to @last, or until the mailbox is empty, with no time limit. */
+/* Delivers up to @last, or until the list is empty, with no time limit. */
 void
-tp_mailbox_drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
+tp_mailbox_drain (TpMailbox *mailbox, guint rank, TpMessage *last, gboolean orphaned)
 {
   gboolean was_last = FALSE;
 
-  /* Once an orphaned mailbox has been empty, the next producer is its consumer. */
-  while (!(was_last && orphaned) && atomic_load (&mailbox->tail) != NULL)
+  /* Once an orphaned list has been empty, its next producer is its consumer. */
+  while (!(was_last && orphaned) && atomic_load (&mailbox->lists[rank].tail) != NULL)
     {
-      TpMessage *message = tp_mailbox_pop (mailbox, &was_last);
+      TpMessage *message = tp_mailbox_pop (mailbox, rank, &was_last);
 
       if (message == NULL)
         {
@@ -76,55 +169,83 @@ tp_mailbox_drain (TpMailbox *mailbox, TpMessage *last, gboolean orphaned)
     }
 }
 
-/* The producers' side */
-
-static void
-make_ready (TpMailbox *mailbox, TpMessage *first)
+/* Needs the lock. A producer that was half way through tp_mailbox_post() will never finish. */
+void
+tp_mailbox_recover_from_fork (TpMailbox *mailbox)
 {
-  g_autoptr (TpMailbox) kept = tp_mailbox_ref (mailbox);
-  TpDelivery *delivery = kept->delivery;
-  gboolean orphaned;
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+    {
+      TpMessage *last = atomic_load (&mailbox->lists[rank].head);
 
-  tp_mailbox_ref (mailbox);
-
-  g_mutex_lock (&delivery->lock);
-  atomic_store_explicit (&mailbox->head, first, memory_order_release);
-  g_queue_push_tail_link (&delivery->ready, &mailbox->ready_link);
-  orphaned = delivery->source == NULL;
-  if (!orphaned && delivery->ready.length == 1)
-    g_source_set_ready_time (delivery->source, 0);
-  g_mutex_unlock (&delivery->lock);
-
-  if (orphaned)
-    tp_mailbox_drain (mailbox, NULL, TRUE);
+      while (last != NULL && atomic_load (&last->next) != NULL)
+        last = atomic_load (&last->next);
+      atomic_store (&mailbox->lists[rank].tail, last);
+    }
 }
 
-/* Never calls @deliver itself, unless the context is gone. The reference that the caller relies on
- * may be one that the message drops. */
-void
-tp_mailbox_post (TpMailbox *mailbox, TpMessage *message, TpMessageFunc deliver)
+/* The producers' side */
+
+typedef struct
 {
+  TpMailbox *mailbox;
+  guint rank;
+} Orphans;
+
+static void
+release_orphans (gpointer data)
+{
+  g_autofree Orphans *orphans = data;
+
+  tp_mailbox_drain (orphans->mailbox, orphans->rank, NULL, TRUE);
+  tp_mailbox_unref (orphans->mailbox);
+}
+
+static void
+make_ready (TpMailbox *mailbox, guint rank, TpMessage *first)
+{
+  g_autoptr (TpMailbox) kept = tp_mailbox_ref (mailbox);
+  TpMessageList *list = &kept->lists[rank];
+  TpDelivery *delivery = kept->delivery;
+  gint64 now = g_get_monotonic_time ();
+  gboolean orphaned;
+
+  g_mutex_lock (&tp_delivery_lock);
+  atomic_store_explicit (&list->head, first, memory_order_release);
+  list->ready_link.data = tp_mailbox_ref (mailbox);
+  g_queue_push_tail_link (&delivery->ready[rank], &list->ready_link);
+  if (tp_relaxed_load (&delivery->ready_mask) == 0)
+    tp_relaxed_store (&delivery->waiting_since, now);
+  atomic_fetch_or (&delivery->ready_mask, 1u << rank);
+  orphaned = delivery->source == NULL;
+  g_mutex_unlock (&tp_delivery_lock);
+
+  if (orphaned)
+    tp_pool_call_out (kept->pool, release_orphans,
+                      g_memdup2 (&(Orphans){ tp_mailbox_ref (kept), rank }, sizeof (Orphans)));
+  else
+    tp_delivery_wake (delivery);
+}
+
+/* Messages of one priority arrive in order, and before those of a lower one.
+ *
+ * This never calls @deliver itself, unless the context is gone. The reference that the caller
+ * relies on may be one that the message drops. */
+void
+tp_mailbox_post (TpMailbox *mailbox, TpPriority priority, TpMessage *message, TpMessageFunc deliver)
+{
+  guint rank = TP_PRIORITY_RANK (priority);
   TpMessage *previous;
 
   message->deliver = deliver;
   tp_relaxed_store (&message->next, NULL);
 
   /* Pairs with the other producers' exchanges, and with the one in take_last(). */
-  previous = atomic_exchange (&mailbox->tail, message);
+  previous = atomic_exchange (&mailbox->lists[rank].tail, message);
   tp_race_point ();
-
   if (previous != NULL)
     atomic_store_explicit (&previous->next, message, memory_order_release);
   else
-    make_ready (mailbox, message);
-}
-
-void
-tp_delivery_post (GMainContext *context, TpPool *pool, TpMessage *message, TpMessageFunc deliver)
-{
-  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (context, pool);
-
-  tp_mailbox_post (mailbox, message, deliver);
+    make_ready (mailbox, rank, message);
 }
 
 typedef struct
@@ -145,13 +266,18 @@ deliver_call (TpMessage *message, gboolean orphaned)
   self->destroy (self->data);
 }
 
-/* Calls @func, if that is not NULL and the context still exists, and then @destroy in any case. */
+/* Calls @func on @context, if that is not NULL and the context still exists; then @destroy. */
 void
-tp_delivery_call (
-    GMainContext *context, TpPool *pool, GDestroyNotify func, gpointer data, GDestroyNotify destroy)
+tp_context_call (GMainContext *context,
+                 TpPool *pool,
+                 TpPriority priority,
+                 GDestroyNotify func,
+                 gpointer data,
+                 GDestroyNotify destroy)
 {
+  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (context, pool);
   CallMessage *message = g_new (CallMessage, 1);
 
   *message = (CallMessage){ .func = func, .data = data, .destroy = destroy };
-  tp_delivery_post (context, pool, &message->message, deliver_call);
+  tp_mailbox_post (mailbox, priority, &message->message, deliver_call);
 }

@@ -2,8 +2,6 @@
 
 /* The two-phase stop: shut down, wait, shut down now, wait again. */
 
-#include "tpool/tp-executor.h"
-
 #include "tpool/context/tp-async-private.h"
 #include "tpool/executor/tp-executor-private.h"
 #include "tpool/tp-enums.h"
@@ -17,18 +15,6 @@ get_second_wait (GTimeSpan grace)
   return MAX (grace, LEAST_SECOND_WAIT);
 }
 
-static gboolean
-check_closable (TpExecutor *self, GError **error)
-{
-  if (!tp_executor_get_private (self)->is_default)
-    return tp_pool_check_process (tp_executor_get_pool (self), error);
-
-  g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED,
-                       "The shared executor cannot be closed");
-
-  return FALSE;
-}
-
 static GError *
 new_timeout_error (TpExecutor *self)
 {
@@ -38,13 +24,24 @@ new_timeout_error (TpExecutor *self)
                       "Executor %s has tasks that ignore their interruption", description);
 }
 
+static GPtrArray *
+new_task_list (void)
+{
+  return g_ptr_array_new_with_free_func (g_object_unref);
+}
+
 /* @unstarted may be NULL for none. */
 static void
 give_unstarted (GPtrArray **out_unstarted, GPtrArray *unstarted)
 {
   if (out_unstarted != NULL)
-    *out_unstarted = unstarted != NULL ? g_ptr_array_ref (unstarted)
-                                       : g_ptr_array_new_with_free_func (g_object_unref);
+    *out_unstarted = unstarted != NULL ? g_ptr_array_ref (unstarted) : new_task_list ();
+}
+
+static void
+stop_now (TpExecutor *self, GPtrArray *unstarted)
+{
+  g_ptr_array_extend_and_steal (unstarted, tp_executor_shutdown_now (self));
 }
 
 /**
@@ -53,7 +50,7 @@ give_unstarted (GPtrArray **out_unstarted, GPtrArray *unstarted)
  * @grace: how long the accepted tasks may take to finish, in microseconds, or -1 for no limit
  * @cancellable: (nullable): skips to [method@Executor.shutdown_now], and ends the wait
  * @out_unstarted: (out) (optional) (transfer container) (element-type TpTask): the tasks that
- *   never started; it is set even on an error
+ *   never started, with the one-shot timers that were cancelled; it is set even on an error
  * @error: why the executor has not terminated
  *
  * Stops the executor in two phases, and blocks until it has terminated.
@@ -74,15 +71,15 @@ tp_executor_close (TpExecutor *self,
                    GPtrArray **out_unstarted,
                    GError **error)
 {
-  g_autoptr (GPtrArray) unstarted = NULL;
+  g_autoptr (GPtrArray) unstarted = new_task_list ();
   GError *failure = NULL;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
 
-  if (check_closable (self, &failure))
+  if (tp_executor_check_stoppable (self, &failure))
     {
-      tp_executor_shutdown (self);
+      tp_executor_shut_down (self, out_unstarted != NULL ? unstarted : NULL);
       tp_executor_await_termination (self, grace, cancellable, &failure);
     }
 
@@ -90,7 +87,7 @@ tp_executor_close (TpExecutor *self,
       g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_CANCELLED))
     {
       g_clear_error (&failure);
-      unstarted = tp_executor_shutdown_now (self);
+      stop_now (self, unstarted);
       tp_executor_await_termination (self, get_second_wait (grace), cancellable, &failure);
     }
 
@@ -129,7 +126,7 @@ grace_over (gpointer termination, gpointer data)
 {
   Closing *closing = data;
 
-  closing->call.items = tp_executor_shutdown_now (closing->call.source_object);
+  stop_now (closing->call.source_object, closing->call.items);
   tp_async_add_timeout (termination, tp_deadline_after (get_second_wait (closing->grace)),
                         second_wait_over, closing);
 }
@@ -146,8 +143,8 @@ termination_cb (GObject *executor, GAsyncResult *result, gpointer data)
   else
     tp_future_take_error (outcome, error);
 
-  if (tp_future_is_cancelled (outcome) && closing->call.items == NULL)
-    closing->call.items = tp_executor_shutdown_now (TP_EXECUTOR (executor));
+  if (tp_future_is_cancelled (outcome))
+    stop_now (TP_EXECUTOR (executor), closing->call.items);
 
   tp_async_call_now (&closing->call, outcome);
   g_clear_pointer (&closing->call.items, g_ptr_array_unref);
@@ -171,6 +168,8 @@ tp_executor_close_async (TpExecutor *self,
                          GAsyncReadyCallback callback,
                          gpointer user_data)
 {
+  static const TpCondition has_terminated = { TP_POOL_EVENT_TERMINATED, tp_pool_has_terminated,
+                                              .destroy = (GDestroyNotify) tp_pool_unref };
   TpAsyncCall call = { self, tp_executor_close_async, callback, user_data };
   g_autoptr (TpFuture) termination = NULL;
   GError *error = NULL;
@@ -181,7 +180,7 @@ tp_executor_close_async (TpExecutor *self,
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
   pool = tp_executor_get_pool (self);
-  if (!check_closable (self, &error))
+  if (!tp_executor_check_stoppable (self, &error))
     {
       tp_async_call_with_error (&call, pool, error);
       return;
@@ -190,10 +189,12 @@ tp_executor_close_async (TpExecutor *self,
   closing = g_new (Closing, 1);
   *closing = (Closing){ call, grace };
 
-  tp_executor_shutdown (self);
-  termination = tp_pool_when (pool, TP_POOL_EVENT_TERMINATED, tp_pool_has_terminated);
+  closing->call.items = new_task_list ();
+  tp_executor_shut_down (self, closing->call.items);
+  termination = tp_future_when (&pool->watches, &has_terminated, tp_pool_ref (pool));
   tp_async_add_timeout (termination, tp_deadline_after (grace), grace_over, closing);
-  tp_async_call_when_ended (&(TpAsyncCall){ self, termination_cb, termination_cb, closing },
+  tp_async_call_when_ended (&(TpAsyncCall){ self, termination_cb, termination_cb, closing,
+                                            .priority = TP_PRIORITY_LOWEST },
                             termination, pool, cancellable);
 }
 
@@ -202,7 +203,7 @@ tp_executor_close_async (TpExecutor *self,
  * @self: an executor
  * @result: what the callback was given
  * @out_unstarted: (out) (optional) (transfer container) (element-type TpTask): the tasks that
- *   never started; it is set even on an error
+ *   never started, with the one-shot timers that were cancelled; it is set even on an error
  * @error: why the executor has not terminated
  *
  * Gets the outcome of [method@Executor.close_async].

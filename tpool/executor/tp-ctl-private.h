@@ -66,3 +66,10 @@ tp_ctl_advance (TpCtl *ctl, TpRunState state)
   if (tp_ctl_state (word) < state)
     atomic_store (ctl, (guint32) state << TP_CTL_COUNT_BITS | tp_ctl_count (word));
 }
+
+/* For the child of a fork(). */
+static inline void
+tp_ctl_forget_workers (TpCtl *ctl)
+{
+  atomic_fetch_and (ctl, ~TP_CTL_MAX_WORKERS);
+}

@@ -1,25 +1,45 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/tp-executor.h"
-
 #include "tpool/executor/tp-executor-private.h"
+
+#include "tpool/future/tp-wait-graph-private.h"
+#include "tpool/task/tp-group-state-private.h"
 #include "tpool/util/tp-text-private.h"
 
 static const char *
 describe_state (TpPool *pool, TpFuture *future)
 {
   static const char *const lanes[] = { "queued", "held back", "delayed" };
-  gboolean is_queued;
-  guint lane;
+  TpLaneKind kind;
 
   if (tp_future_is_done (future))
     return "stopping";
 
-  tp_pool_lock (pool);
-  is_queued = tp_work_queue_find (&pool->queue, &future->ticket, &lane);
-  tp_pool_unlock_unchanged (pool);
+  return tp_pool_find (pool, future, &kind) ? lanes[kind] : "running";
+}
 
-  return is_queued ? lanes[TP_LANE_KIND (lane)] : "running";
+/* @groups gets each group that is mentioned, by whose order they are numbered. */
+static void
+append_task (GString *text, TpPool *pool, TpFuture *future, GPtrArray *groups)
+{
+  g_autofree char *name = tp_escape_name (tp_future_peek_extra (future)->name);
+  g_autofree char *awaited = tp_wait_graph_describe_wait (future);
+  TpRun *run = tp_future_get_run (future);
+  guint index = groups->len;
+
+  g_string_append_printf (text, "  %-9s  %s",
+                          awaited != NULL ? "waiting" : describe_state (pool, future), name);
+
+  if (run != NULL && run->group_state != NULL)
+    {
+      if (!g_ptr_array_find (groups, run->group_state, &index))
+        g_ptr_array_add (groups, run->group_state);
+      g_string_append_printf (text, ", in group %u", index + 1);
+    }
+
+  if (awaited != NULL)
+    g_string_append_printf (text, ", for %s", awaited);
+  g_string_append_c (text, '\n');
 }
 
 /**
@@ -30,14 +50,16 @@ describe_state (TpPool *pool, TpFuture *future)
  *
  * The first line has its name, state and counts. Then comes a line for each live
  * task that has a [property@Task:name], oldest first, with one of the states
- * `running`, `stopping` (cancelled, but not returned), `queued`, `held back` or
- * `delayed`. Tasks without a name are only counted, and so cost nothing.
+ * `running`, `waiting` (and for what), `stopping` (cancelled, but not returned),
+ * `queued`, `held back` or `delayed`. Last come the groups of those tasks. Tasks
+ * without a name are only counted, and so cost nothing.
  *
  * Returns: (transfer full): the text
  */
 char *
 tp_executor_dump (TpExecutor *self)
 {
+  g_autoptr (GPtrArray) groups = g_ptr_array_new ();
   g_autofree char *description = NULL;
   g_autoptr (GPtrArray) futures = NULL;
   GString *text;
@@ -48,18 +70,18 @@ tp_executor_dump (TpExecutor *self)
   pool = tp_executor_get_pool (self);
   futures = tp_pool_list_tracked (pool);
   description = tp_executor_describe (self);
-
   text = g_string_new (NULL);
   g_string_append_printf (text, "Executor %s\n", description);
 
   for (guint i = 0; i < futures->len; i++)
-    {
-      const char *name = tp_future_peek_extra (futures->pdata[i])->name;
-      g_autofree char *escaped = name != NULL ? tp_escape_name (name) : NULL;
+    if (tp_future_peek_extra (futures->pdata[i])->name != NULL)
+      append_task (text, pool, futures->pdata[i], groups);
 
-      if (escaped != NULL)
-        g_string_append_printf (text, "  %-9s  %s\n", describe_state (pool, futures->pdata[i]),
-                                escaped);
+  for (guint i = 0; i < groups->len; i++)
+    {
+      g_autofree char *group = tp_group_describe (groups->pdata[i]);
+
+      g_string_append_printf (text, "Group %u (%s)\n", i + 1, group);
     }
 
   return g_string_free (text, FALSE);

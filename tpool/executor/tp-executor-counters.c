@@ -9,6 +9,10 @@
 
 #define N_COUNTERS (TP_EXECUTOR_N_PROPS - TP_EXECUTOR_PROP_STATE)
 
+/* How often a main loop is woken for counters that no handler listens to, in case it is iterating
+ * until one of them changes. */
+#define POLL_INTERVAL (10 * G_TIME_SPAN_MILLISECOND)
+
 static TpPoolCounters
 get_counters (TpExecutor *self)
 {
@@ -19,33 +23,71 @@ get_counters (TpExecutor *self)
   return counters;
 }
 
-static void
-post_if_watched (TpExecutorLink *link, TpOwner *owner)
+/* Called on any thread, each time that `counters_stale` becomes set. It takes no reference to the
+ * executor, since that might turn out to be the last. */
+void
+tp_executor_counters_changed (TpPool *pool)
 {
-  gboolean is_watched =
-      tp_owner_has_listener (owner, &tp_executor_properties[TP_EXECUTOR_PROP_STATE], N_COUNTERS);
+  TpExecutor *self = tp_weak_enter (pool->weak_executor);
 
-  if (tp_relaxed_load (&link->pool->counters_watched) != is_watched)
-    tp_relaxed_store (&link->pool->counters_watched, is_watched);
-
-  if (is_watched)
-    tp_owner_post (owner, link->pool, NULL, 0);
-  else if (tp_relaxed_load (&link->pool->counters_stale))
-    tp_relaxed_store (&link->pool->counters_stale, FALSE);
+  if (self != NULL && tp_relaxed_load (&pool->counters_watched))
+    tp_notifier_post (&tp_executor_get_private (self)->notifier, pool, NULL, 0);
+  else if (self != NULL)
+    tp_home_nudge (&tp_executor_get_private (self)->notifier.home);
+  tp_weak_leave (pool->weak_executor);
 }
 
-/* The pool calls this on any thread: while someone listens, once for each time that the counters go
- * stale; otherwise only for changes that are costly anyway. It takes no reference, which might turn
- * out to be the last. */
-void
-tp_executor_counters_changed (gpointer data)
+static gboolean
+look_for_listener (TpExecutor *self)
 {
-  TpExecutorLink *link = data;
-  TpExecutor *self = tp_weak_enter (link->executor);
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+  gboolean has_listener = tp_notifier_has_listener (
+      &priv->notifier, &tp_executor_properties[TP_EXECUTOR_PROP_STATE], N_COUNTERS);
 
-  if (self != NULL)
-    post_if_watched (link, &tp_executor_get_private (self)->owner);
-  tp_weak_leave (link->executor);
+  if (tp_relaxed_load (&priv->pool->counters_watched) != has_listener)
+    tp_relaxed_store (&priv->pool->counters_watched, has_listener);
+
+  return has_listener;
+}
+
+/* Posts the notifications if the counters are stale and have a handler. Returns whether it did. */
+gboolean
+tp_executor_post_counters (TpExecutor *self)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+
+  if (!atomic_load (&priv->pool->counters_stale) || !look_for_listener (self))
+    return FALSE;
+
+  tp_notifier_post (&priv->notifier, priv->pool, NULL, 0);
+
+  return TRUE;
+}
+
+/* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
+ * too much for each task. So workers only wake the executor's home, whose main loop calls this before
+ * it sleeps. Returns the longest that the loop may sleep, in milliseconds, or -1. */
+int
+tp_executor_poll (TpPool *pool)
+{
+  g_autoptr (TpExecutor) self = tp_weak_get (pool->weak_executor);
+  gint64 now = g_get_monotonic_time ();
+
+  if (self != NULL && atomic_load (&pool->owes_terminated))
+    tp_executor_post_terminated (self, TRUE);
+  if (self == NULL)
+    atomic_store (&pool->owes_terminated, FALSE);
+  if (self == NULL || !atomic_load (&pool->counters_stale) || tp_executor_post_counters (self))
+    return -1;
+
+  if (now < pool->next_poll)
+    return (int) ((pool->next_poll - now + 999) / 1000);
+
+  /* A change since the loop's caller last looked has woken nobody, so the iteration has to return. */
+  pool->next_poll = now + POLL_INTERVAL;
+  atomic_store (&pool->counters_stale, FALSE);
+
+  return 0;
 }
 
 static void
@@ -65,6 +107,8 @@ tp_executor_notify_counters (GObject *object)
   guint64 n_rejected_before = priv->notified_n_rejected;
   TpPoolCounters *now = &priv->notified;
   gboolean was_live = state_before != TP_RUN_STATE_TERMINATED;
+
+  look_for_listener (self);
 
   /* Pairs with tp_pool_note_change(): a change that this does not see posts again. */
   atomic_exchange (&priv->pool->counters_stale, FALSE);

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "tpool/context/tp-owner-private.h"
-#include "tpool/tp-executor.h"
+#include "tpool/context/tp-notifier-private.h"
+#include "tpool/executor/tp-pool-private.h"
 
 typedef enum
 {
@@ -33,27 +33,24 @@ typedef enum
   TP_EXECUTOR_N_PROPS,
 } TpExecutorProperty;
 
-/* What the pool knows its executor by. It lasts as long as the pool. */
-typedef struct
-{
-  TpWeak *executor;
-  TpPool *pool;
-  TpHome home; /* only in a process that hosts GJS */
-} TpExecutorLink;
-
 typedef struct
 {
   TpPool *pool;
-  TpMailbox *mailbox; /* for the owner context */
-  TpExecutorLink *link;
+  TpMailbox *mailbox; /* for its home */
   gboolean is_default;
   atomic_int rejection_policy;
   atomic_int record_times;
-  TpOwner owner;
+  TpNotifier notifier;
 
   _Atomic (guint64) n_rejected;
+  atomic_bool may_have_emission_hook; /* on `task-rejected` */
 
-  /* These belong to the owner's thread. */
+  /* See tp-executor-dispose.c. */
+  gboolean is_abandoned;
+  GType disposing_type;
+  gpointer last_dispose;
+
+  /* These belong to its home's thread. */
   atomic_bool is_emitting_rejection;
   TpPoolCounters notified;
   TpRunState notified_state;
@@ -73,25 +70,35 @@ tp_executor_get_pool (TpExecutor *self)
   return tp_executor_get_private (self)->pool;
 }
 
+gboolean tp_executor_has_own_hooks (TpExecutor *self);
+void tp_executor_before_execute (TpExecutor *self, TpFuture *future);
+void tp_executor_after_execute (TpExecutor *self, TpFuture *future);
+
+/* tp-executor-dispose.c */
+gboolean tp_executor_postpone_dispose (TpExecutor *self);
+void tp_executor_intercept_dispose (TpExecutor *self, void (*base_dispose) (GObject *object));
+
 /* tp-executor-properties.c */
 void tp_executor_install_properties (GObjectClass *object_class);
 guint tp_executor_get_parallelism (TpExecutor *self);
 
 /* tp-executor-counters.c */
-void tp_executor_counters_changed (gpointer data);
+gboolean tp_executor_post_counters (TpExecutor *self);
+int tp_executor_poll (TpPool *pool);
 void tp_executor_notify_counters (GObject *object);
 char *tp_executor_describe (TpExecutor *self);
 
 /* tp-executor-submit.c */
 TpFuture *tp_executor_new_future (TpExecutor *self,
-                                  guint flags,
+                                  const TpHome *group_home,
                                   TpFutureFunc work,
                                   TpFutureFunc done,
                                   gpointer data,
                                   GDestroyNotify destroy);
 TpFuture *tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error);
 gboolean tp_executor_wants_times (TpExecutor *self);
-gboolean tp_executor_admit_future (TpExecutor *self, TpFuture *future, guint lane, GError **error);
+gboolean tp_executor_admit_future (
+    TpExecutor *self, TpFuture *future, guint lane, TpWhenFull *when_full, GError **error);
 
 /* tp-executor-reject.c */
 TpRejectionPolicy tp_executor_real_reject (TpExecutor *self, TpTask *task, TpRejectReason reason);
@@ -105,7 +112,7 @@ GError *tp_executor_new_rejection_error (TpExecutor *self,
                                          TpAdmission admission,
                                          const GError *spawn_error);
 GError *tp_executor_new_room_deadlock_error (TpExecutor *self);
-void tp_future_refuse (TpFuture *future, const GError *error);
 
 /* tp-executor-shutdown.c */
-void tp_executor_post_terminated (gpointer executor);
+void tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks);
+gboolean tp_executor_check_stoppable (TpExecutor *self, GError **error);

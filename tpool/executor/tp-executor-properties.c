@@ -551,7 +551,7 @@ void
 tp_executor_set_growth_policy (TpExecutor *self, TpGrowthPolicy policy)
 {
   g_return_if_fail (TP_IS_EXECUTOR (self));
-  g_return_if_fail (policy <= TP_GROWTH_POLICY_THREADS_FIRST);
+  g_return_if_fail (policy <= TP_GROWTH_POLICY_WHEN_BLOCKED);
 
   configure (self, TP_SETTING_GROWTH_POLICY, policy);
 }

@@ -4,9 +4,9 @@
 
 #include "tpool/executor/tp-executor-private.h"
 
-#include "tpool/executor/tp-worker-private.h"
-#include "tpool/task/tp-task-private.h"
-#include "tpool/tp-enums.h"
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/future/tp-wait-graph-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /* How long a blocked producer may sleep on while there is room. */
 #define BLOCK_SLACK (2 * G_TIME_SPAN_MILLISECOND)
@@ -34,17 +34,24 @@ static void
 ensure_task (Rejection *rejection)
 {
   if (rejection->task == NULL)
-    rejection->task =
-        tp_task_wrap (&rejection->job, &tp_executor_get_private (rejection->executor)->owner.home);
-}
-
-static gboolean
-job_has (const TpJob *job, guint flags)
-{
-  return job->func == NULL && tp_future_has (tp_job_get_future (job), flags);
+    rejection->task = tp_task_wrap (&rejection->job,
+                                    &tp_executor_get_private (rejection->executor)->notifier.home);
 }
 
 /* Errors */
+
+/**
+ * tp_executor_error_quark:
+ *
+ * Gets the domain of [error@ExecutorError].
+ *
+ * Returns: the error domain
+ */
+GQuark
+tp_executor_error_quark (void)
+{
+  return g_quark_from_static_string ("tp-executor-error-quark");
+}
 
 static GError *
 new_error (TpExecutor *self, TpExecutorError code, const char *what, const GError *cause)
@@ -58,10 +65,6 @@ new_error (TpExecutor *self, TpExecutorError code, const char *what, const GErro
 GError *
 tp_executor_new_rejection_error (TpExecutor *self, TpAdmission admission, const GError *spawn_error)
 {
-  GError *error = NULL;
-
-  if (!tp_pool_check_process (tp_executor_get_pool (self), &error))
-    return error;
 
   if (admission == TP_ADMISSION_SHUT_DOWN)
     return new_error (self, TP_EXECUTOR_ERROR_SHUT_DOWN, "is shut down", NULL);
@@ -110,22 +113,41 @@ deliver_rejection (TpMessage *message, gboolean orphaned)
   g_object_unref (self->executor);
 }
 
+/* Whether `task-rejected` would reach anyone. Most discards are not worth making a task for. */
+static gboolean
+has_listener (TpExecutor *self, guint64 n_before)
+{
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+
+  /* Asking about emission hooks costs more than a rejection, so in a flood that is done seldom. */
+  if (n_before < 64 || n_before % 64 == 0)
+    tp_relaxed_store (&priv->may_have_emission_hook,
+                      tp_signal_has_emission_hook (tp_executor_rejected_signal));
+
+  /* A hook, or a subclass's class closure, is only a possibility. It must not make messages pile up. */
+  if ((tp_relaxed_load (&priv->may_have_emission_hook) ||
+       G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR) &&
+      (tp_home_has_loop (&priv->notifier.home) || tp_home_is_here (&priv->notifier.home)))
+    return TRUE;
+
+  return TP_EXECUTOR_GET_CLASS (self)->task_rejected != NULL ||
+         tp_signal_has_handler (self, tp_executor_rejected_signal);
+}
+
 /* Counts the rejection, and returns whether it is to be signalled. */
 static gboolean
 record (Rejection *rejection)
 {
-  TpExecutor *self = rejection->executor;
-  TpExecutorPrivate *priv = tp_executor_get_private (self);
+  TpExecutorPrivate *priv = tp_executor_get_private (rejection->executor);
+  TpFuture *future = tp_job_get_future (&rejection->job);
+  guint64 n_before;
 
-  if (job_has (&rejection->job, TP_FUTURE_INTERNAL) || rejection->admission == TP_ADMISSION_FORKED)
+  if (future != NULL && tp_future_has (future, TP_FUTURE_INTERNAL))
     return FALSE;
 
-  atomic_fetch_add (&priv->n_rejected, 1);
-  /* A busy pool is asked about its listeners from the main loop. */
-  tp_pool_note_change (priv->pool, tp_relaxed_load (&priv->pool->owner) == NULL);
-
-  if (TP_EXECUTOR_GET_CLASS (self)->task_rejected == NULL &&
-      !g_signal_has_handler_pending (self, tp_executor_rejected_signal, 0, TRUE))
+  n_before = atomic_fetch_add (&priv->n_rejected, 1);
+  tp_pool_note_change (priv->pool);
+  if (!has_listener (rejection->executor, n_before))
     return FALSE;
 
   ensure_task (rejection);
@@ -141,7 +163,7 @@ emit (Rejection *rejection)
   RejectionMessage *message;
 
   /* A handler that submits again must not recurse without end. */
-  if (tp_home_is_here (&priv->owner.home) && !atomic_load (&priv->is_emitting_rejection))
+  if (tp_home_may_emit_here (&priv->notifier.home) && !atomic_load (&priv->is_emitting_rejection))
     {
       emit_now (rejection->executor, rejection->task, reason);
       return;
@@ -151,18 +173,10 @@ emit (Rejection *rejection)
   message->executor = g_object_ref (rejection->executor);
   message->task = g_steal_pointer (&rejection->task);
   message->reason = reason;
-  tp_mailbox_post (priv->mailbox, &message->message, deliver_rejection);
+  tp_mailbox_post (priv->mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_rejection);
 }
 
 /* The policies. A run is ended before the signal, so that a handler can submit the task again. */
-
-/* Ends the run of a future whose submission fails. Nobody is called back. */
-void
-tp_future_refuse (TpFuture *future, const GError *error)
-{
-  tp_future_mark (future, TP_FUTURE_REFUSED);
-  tp_future_drop (future, TP_TASK_STATE_FAILED, g_error_copy (error));
-}
 
 /* Takes @why, which is NULL for the usual error. */
 static gboolean
@@ -216,14 +230,14 @@ run_in_caller (Rejection *rejection)
       emit (rejection);
     }
 
-  tp_run_in_caller (&rejection->job);
+  tp_job_run_in_caller (&rejection->job);
 
   return TRUE;
 }
 
 /* Offers the job to the pool again. */
 static void
-retry (Rejection *rejection, TpEviction *eviction)
+retry (Rejection *rejection, TpWhenFull *when_full)
 {
   /* If a custom policy has seen a bare function, a task has its data and must go along. */
   gboolean is_wrapped = rejection->job.func != NULL && rejection->task != NULL;
@@ -231,7 +245,7 @@ retry (Rejection *rejection, TpEviction *eviction)
 
   g_clear_error (&rejection->spawn_error);
   rejection->admission = tp_pool_admit (tp_executor_get_pool (rejection->executor), &job,
-                                        rejection->lane, eviction, &rejection->spawn_error);
+                                        rejection->lane, when_full, &rejection->spawn_error);
 
   if (is_wrapped && rejection->admission != TP_ADMISSION_ACCEPTED)
     job.destroy (job.data);
@@ -240,7 +254,7 @@ retry (Rejection *rejection, TpEviction *eviction)
 static gboolean
 discard_oldest (Rejection *rejection, GError **error)
 {
-  TpEviction eviction = { 0 };
+  TpWhenFull eviction = { 0 };
 
   retry (rejection, &eviction);
 
@@ -249,14 +263,14 @@ discard_oldest (Rejection *rejection, GError **error)
   if (rejection->admission != TP_ADMISSION_ACCEPTED)
     return discard (rejection);
 
-  if (eviction.hold.pool != NULL)
+  if (eviction.guard.pool != NULL)
     {
-      g_auto (Rejection) evicted = { rejection->executor, eviction.job,
+      g_auto (Rejection) evicted = { rejection->executor, eviction.evicted,
                                      .admission = TP_ADMISSION_SATURATED };
 
       discard (&evicted);
     }
-  tp_pool_release_hold (&eviction.hold);
+  tp_guard_end (&eviction.guard);
 
   return TRUE;
 }
@@ -277,12 +291,12 @@ static gboolean
 retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable, GError **error)
 {
   TpPool *pool = tp_executor_get_pool (rejection->executor);
+  TpWait wait = { .pool = pool, TP_POOL_EVENTS_ANY_ROOM, retry_is_final, rejection };
 
-  return tp_pool_wait_until (pool, TP_POOL_EVENT_ROOM | TP_POOL_EVENT_TAKEN_MANY, retry_is_final,
-                             rejection, MIN (deadline, tp_deadline_after (BLOCK_SLACK)),
-                             cancellable, NULL) ||
-         tp_pool_wait_until (pool, TP_POOL_EVENTS_ANY_ROOM, retry_is_final, rejection, deadline,
-                             cancellable, error);
+  return tp_wait_until (&pool->watches, TP_POOL_EVENT_ROOM | TP_POOL_EVENT_TAKEN_MANY,
+                        retry_is_final, rejection, MIN (deadline, tp_deadline_after (BLOCK_SLACK)),
+                        cancellable, NULL) ||
+         tp_wait_graph_block (&wait, deadline, cancellable, error);
 }
 
 static gboolean
@@ -290,26 +304,22 @@ block (Rejection *rejection, GError **error)
 {
   TpPool *pool = tp_executor_get_pool (rejection->executor);
   TpFuture *future = tp_job_get_future (&rejection->job);
+  TpRun *run = tp_future_get_run (future);
+  const TpHome *needed_home = run != NULL ? tp_future_get_needed_home (future, FALSE) : NULL;
   g_autoptr (GError) failure = NULL;
-  GCancellable *cancellable = NULL;
-  gint64 deadline = TP_NEVER;
-
-  if (tp_pool_needs_caller (pool) ||
-      (tp_future_peek_task (future) != NULL && tp_future_needs_caller (future, NULL)))
-    return refuse (rejection, tp_executor_new_room_deadlock_error (rejection->executor), error);
 
   /* Only a task can be cancelled before its submission returns. */
-  if (tp_future_peek_task (future) != NULL)
-    {
-      cancellable = tp_future_ensure_cancellable (future);
-      if (tp_future_peek_extra (future)->admit_by != 0)
-        deadline = tp_future_peek_extra (future)->admit_by;
-    }
+  GCancellable *cancellable = run != NULL ? tp_future_ensure_cancellable (future) : NULL;
+  gint64 deadline = run != NULL ? run->admit_by : TP_NEVER;
+
+  if (tp_pool_needs_caller (pool) || (needed_home != NULL && tp_home_is_here (needed_home)) ||
+      tp_run_needs_callers_slot (run))
+    return refuse (rejection, tp_executor_new_room_deadlock_error (rejection->executor), error);
 
   if (retry_until_final (rejection, deadline, cancellable, &failure))
     return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
 
-  /* It is the submitter that was interrupted, by its wait check, and not the task. */
+  /* The submitter's wait has failed, by its wait check or a deadlock. The task was not cancelled. */
   if (!g_cancellable_is_cancelled (cancellable) && !tp_deadline_has_passed (deadline))
     return refuse (rejection, g_steal_pointer (&failure), error);
 
@@ -329,13 +339,13 @@ choose_policy (Rejection *rejection)
 {
   TpExecutor *self = rejection->executor;
   TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
+  TpRun *run = tp_future_get_run (tp_job_get_future (&rejection->job));
   TpRejectionPolicy policy;
 
-  if (rejection->admission == TP_ADMISSION_FORKED ||
-      rejection->admission == TP_ADMISSION_SPAWN_FAILED)
+  if (rejection->admission == TP_ADMISSION_SPAWN_FAILED)
     return TP_REJECTION_POLICY_ABORT;
 
-  if (tp_worker_get_current () != NULL && tp_is_javascript (G_CALLBACK (klass->reject)))
+  if (tp_worker_get_current () != NULL && tp_gjs_owns_method (self, G_CALLBACK (klass->reject)))
     return TP_REJECTION_POLICY_ABORT;
 
   if (klass->reject != tp_executor_real_reject)
@@ -344,9 +354,8 @@ choose_policy (Rejection *rejection)
 
   /* The caller cannot stand in for a worker, nor go past a group's limit. */
   if (policy == TP_REJECTION_POLICY_CALLER_RUNS &&
-      (job_has (&rejection->job, TP_FUTURE_NEEDS_WORKER) ||
-       (rejection->admission == TP_ADMISSION_SATURATED &&
-        TP_LANE_KIND (rejection->lane) != TP_LANE_READY)))
+      ((run != NULL && run->works_elsewhere) || (rejection->admission == TP_ADMISSION_SATURATED &&
+                                                 TP_LANE_KIND (rejection->lane) != TP_LANE_READY)))
     return TP_REJECTION_POLICY_ABORT;
 
   if (rejection->admission == TP_ADMISSION_SATURATED)

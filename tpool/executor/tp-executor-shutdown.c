@@ -4,33 +4,36 @@
 
 #include "tpool/executor/tp-executor-private.h"
 
-#include "tpool/task/tp-task-private.h"
-#include "tpool/tp-enums.h"
+#include "tpool/future/tp-wait-graph-private.h"
+#include "tpool/task/tp-run-private.h"
 
 static void
 emit_terminated (gpointer executor)
 {
-  /* Notifications may be on their way through another mailbox. */
-  tp_owner_flush (&tp_executor_get_private (executor)->owner, NULL);
+  /* It has the lowest priority, so all else in its mailbox has arrived. Notifications may be on
+   * their way through another. */
+  tp_notifier_flush (&tp_executor_get_private (executor)->notifier, NULL);
   g_signal_emit (executor, tp_executor_terminated_signal, 0);
 }
 
-/* All else that the executor had to say is in the mailbox by now. If there is no handler yet, this is
- * called again when the owner context next runs. */
+/* Call it when `owes_terminated` is set. A message keeps the executor alive, so without a listener
+ * the signal waits until its context runs or is flushed, which then asks @even_if_unheard. */
 void
-tp_executor_post_terminated (gpointer executor)
+tp_executor_post_terminated (TpExecutor *self, gboolean even_if_unheard)
 {
-  TpExecutorPrivate *priv = tp_executor_get_private (executor);
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  tp_executor_counters_changed (priv->link);
+  atomic_store (&priv->pool->counters_stale, TRUE);
+  tp_executor_post_counters (self);
 
-  if (TP_EXECUTOR_GET_CLASS (executor)->terminated == NULL &&
-      !g_signal_has_handler_pending (executor, tp_executor_terminated_signal, 0, TRUE))
-    return;
-
-  if (atomic_exchange (&priv->pool->is_end_untold, FALSE))
-    tp_delivery_call (priv->owner.home.context, priv->pool, emit_terminated,
-                      g_object_ref (executor), g_object_unref);
+  if (!even_if_unheard && TP_EXECUTOR_GET_CLASS (self)->terminated == NULL &&
+      !tp_signal_has_handler (self, tp_executor_terminated_signal) &&
+      !(tp_home_has_loop (&priv->notifier.home) &&
+        tp_signal_has_emission_hook (tp_executor_terminated_signal)))
+    tp_home_nudge (&priv->notifier.home);
+  else if (atomic_exchange (&priv->pool->owes_terminated, FALSE) && !priv->is_abandoned)
+    tp_context_call (priv->notifier.home.context, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
+                     g_object_ref (self), g_object_unref);
 }
 
 /* A shutdown resumes the pool. */
@@ -39,15 +42,86 @@ notify_resumed (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  tp_owner_notify_later (&priv->owner, priv->pool, &tp_executor_properties[TP_EXECUTOR_PROP_PAUSED],
-                         1);
+  tp_notifier_notify_later (&priv->notifier, priv->pool,
+                            &tp_executor_properties[TP_EXECUTOR_PROP_PAUSED], 1);
 }
 
-static gboolean
-is_stoppable (TpExecutor *self)
+gboolean
+tp_executor_check_stoppable (TpExecutor *self, GError **error)
 {
-  return !tp_executor_get_private (self)->is_default &&
-         !tp_pool_is_forked (tp_executor_get_pool (self));
+  if (!tp_executor_get_private (self)->is_default)
+    return TRUE;
+
+  g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED,
+                       "The shared executor cannot be closed, and never terminates");
+
+  return FALSE;
+}
+
+/* Takes a job that never started, and adds to @tasks what the user can have back of it. */
+static void
+hand_back (TpExecutor *self, TpJob *job, GPtrArray *tasks)
+{
+  TpFuture *future = tp_job_get_future (job);
+  TpRun *run = tp_future_get_run (future);
+
+  if (run != NULL)
+    tp_run_collect_tasks (run, tasks);
+  else if (future == NULL ||
+           !(tp_future_is_done (future) || tp_future_has (future, TP_FUTURE_INTERNAL)))
+    g_ptr_array_add (tasks, tp_task_wrap (job, &tp_executor_get_private (self)->notifier.home));
+
+  if (future != NULL)
+    tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+}
+
+/* A key says that the task is a request that was only put off, such as a debounced save. */
+static void
+end_delay (TpFuture *future, GPtrArray *cancelled_tasks)
+{
+  TpRun *run = tp_future_get_run (future);
+  TpGuard guard;
+
+  if (run->has_key && run->period == 0)
+    tp_run_become_due (run);
+  else if (tp_pool_take (run->pool, future, &guard))
+    {
+      if (cancelled_tasks != NULL && run->period == 0)
+        tp_run_collect_tasks (run, cancelled_tasks);
+      tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+      tp_guard_end (&guard);
+    }
+}
+
+/* Adds the one-shot timers that it cancels to @cancelled_tasks, unless that is NULL. */
+void
+tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks)
+{
+  TpPool *pool = tp_executor_get_pool (self);
+  g_autoptr (GPtrArray) delayed = NULL;
+  g_autoptr (GPtrArray) held = NULL;
+  gboolean was_paused;
+  TpGuard guard;
+
+  if (!tp_executor_check_stoppable (self, NULL) || tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
+    return;
+
+  /* So that what the shutdown notifies comes before `terminated`. */
+  tp_guard_begin (&guard, pool);
+  was_paused = (gboolean) tp_pool_get_setting (pool, TP_SETTING_PAUSED);
+  tp_pool_shutdown (pool);
+  if (was_paused)
+    notify_resumed (self);
+
+  delayed = tp_pool_list_queued (pool, TP_LANE_DELAYED);
+  for (guint i = 0; i < delayed->len; i++)
+    end_delay (delayed->pdata[i], cancelled_tasks);
+
+  held = tp_pool_list_queued (pool, TP_LANE_HELD);
+  for (guint i = 0; i < held->len; i++)
+    tp_run_resume_group (tp_future_get_run (held->pdata[i]));
+
+  tp_guard_end (&guard);
 }
 
 /**
@@ -56,50 +130,17 @@ is_stoppable (TpExecutor *self)
  *
  * Makes the executor refuse new tasks, and finish those it has accepted.
  *
- * It cancels timers and delayed tasks, wakes blocked producers, and resumes a
- * paused pool. It does not wait.
+ * A delayed task that has a [property@Task:key] is queued at once. Other delayed
+ * tasks and timers are cancelled. Blocked producers are woken, and a paused
+ * executor is resumed, as are the paused groups that have tasks in it. This does
+ * not wait.
  */
 void
 tp_executor_shutdown (TpExecutor *self)
 {
-  gboolean was_paused;
-  TpHold hold;
-
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
-  if (!is_stoppable (self))
-    return;
-
-  /* So that what the shutdown notifies comes before `terminated`. */
-  tp_pool_take_hold (tp_executor_get_pool (self), &hold);
-  was_paused = tp_executor_get_paused (self);
-  tp_pool_shutdown (tp_executor_get_pool (self));
-  if (was_paused)
-    notify_resumed (self);
-  tp_pool_release_hold (&hold);
-}
-
-/* Ends a job that never started, and adds to @tasks what the user can have back of it. */
-static void
-hand_back (TpExecutor *self, TpJob *job, GPtrArray *tasks)
-{
-  TpFuture *future = tp_job_get_future (job);
-  const TpHome *home = &tp_executor_get_private (self)->owner.home;
-  TpFutureExtra *extra;
-
-  if (future == NULL)
-    {
-      g_ptr_array_add (tasks, tp_task_wrap (job, home));
-      return;
-    }
-
-  extra = tp_future_extend (future);
-  if (extra->klass->collect_tasks != NULL)
-    extra->klass->collect_tasks (future, tasks);
-  else if (!tp_future_is_done (future) && !tp_future_has (future, TP_FUTURE_INTERNAL))
-    g_ptr_array_add (tasks, tp_task_wrap (job, home));
-
-  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+  tp_executor_shut_down (self, NULL);
 }
 
 /**
@@ -122,16 +163,16 @@ tp_executor_shutdown_now (TpExecutor *self)
   g_autoptr (GArray) jobs = NULL;
   GPtrArray *tasks;
   gboolean was_paused;
-  TpHold hold;
+  TpGuard guard;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
 
   tasks = g_ptr_array_new_with_free_func (g_object_unref);
-  if (!is_stoppable (self))
+  if (!tp_executor_check_stoppable (self, NULL))
     return tasks;
 
   was_paused = tp_executor_get_paused (self);
-  jobs = tp_pool_stop (tp_executor_get_pool (self), &hold);
+  jobs = tp_pool_stop (tp_executor_get_pool (self), &guard);
   if (was_paused)
     notify_resumed (self);
 
@@ -139,9 +180,20 @@ tp_executor_shutdown_now (TpExecutor *self)
   for (guint i = 0; i < jobs->len; i++)
     hand_back (self, &g_array_index (jobs, TpJob, i), tasks);
 
-  tp_pool_release_hold (&hold);
+  tp_guard_end (&guard);
 
   return tasks;
+}
+
+/* Whether a flush by the caller could reach a listener that cannot be asked about. */
+static gboolean
+may_hear_terminated_here (TpExecutor *self)
+{
+  TpHome *home = &tp_executor_get_private (self)->notifier.home;
+
+  return (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR ||
+          tp_signal_has_emission_hook (tp_executor_terminated_signal)) &&
+         home->context == tp_get_caller_context () && tp_home_is_here (home);
 }
 
 /**
@@ -158,7 +210,8 @@ tp_executor_shutdown_now (TpExecutor *self)
  * So a program needs no main loop to get them.
  *
  * It fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK on the executor's own
- * workers, and on a thread whose context a [class@ContextTask] still needs.
+ * workers, and on a thread whose context a [class@ContextTask] still needs. The
+ * shared executor never terminates, so there it fails with %G_IO_ERROR_NOT_SUPPORTED.
  *
  * Returns: whether the executor has terminated
  */
@@ -175,11 +228,11 @@ tp_executor_await_termination (TpExecutor *self,
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
   g_return_val_if_fail (error == NULL || *error == NULL, FALSE);
 
-  pool = tp_pool_ref (tp_executor_get_pool (self));
-  if (!tp_pool_check_process (pool, error))
+  if (!tp_executor_check_stoppable (self, error))
     return FALSE;
 
   /* The last steps of termination may run user code, when there is nothing left to wait for. */
+  pool = tp_pool_ref (tp_executor_get_pool (self));
   if (tp_pool_caller_is_inside (pool) && tp_executor_is_terminated (self))
     return TRUE;
 
@@ -187,19 +240,18 @@ tp_executor_await_termination (TpExecutor *self,
     g_set_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
                  "Executor '%s' cannot terminate while this thread waits for it", pool->name);
   else
-    has_terminated = tp_pool_wait_until (
-        pool, TP_POOL_EVENT_TERMINATED, tp_pool_has_terminated, pool,
+    has_terminated = tp_wait_graph_block (
+        &(TpWait){ .pool = pool, TP_POOL_EVENT_TERMINATED, tp_pool_has_terminated, pool },
         tp_executor_is_terminated (self) ? TP_NEVER : tp_deadline_after (timeout), cancellable,
         error);
 
   if (tp_pool_caller_is_inside (pool))
     return has_terminated;
 
-  /* This stands in for a turn of the main loop, which would look for new listeners too. */
-  if (!has_terminated && !tp_relaxed_load (&pool->counters_watched))
-    tp_pool_note_change (pool, TRUE);
-  if (has_terminated && atomic_load (&pool->is_end_untold))
-    tp_executor_post_terminated (self);
+  /* This stands in for a turn of the main loop; see tp_executor_poll(). */
+  tp_executor_post_counters (self);
+  if (atomic_load (&pool->owes_terminated))
+    tp_executor_post_terminated (self, may_hear_terminated_here (self));
   tp_delivery_flush (pool);
 
   return has_terminated;

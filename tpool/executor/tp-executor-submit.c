@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Submitting functions. Tasks, which have more to them, take the same path from compose/. */
+/* Submitting functions. Tasks, which have more to them, join this path from task/tp-run.c. */
 
 #include "tpool/executor/tp-executor-private.h"
 
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/executor/tp-worker-private.h"
 #include "tpool/platform/tp-trace-private.h"
-#include "tpool/task/tp-task-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /* Takes @job, whatever comes of it. */
 static inline gboolean
-admit (TpExecutor *self, const TpJob *job, guint lane, GError **error)
+admit (TpExecutor *self, const TpJob *job, guint lane, TpWhenFull *when_full, GError **error)
 {
   GError *spawn_error = NULL;
   TpAdmission admission =
-      tp_pool_admit (tp_executor_get_pool (self), job, lane, NULL, &spawn_error);
+      tp_pool_admit (tp_executor_get_pool (self), job, lane, when_full, &spawn_error);
 
   if (G_LIKELY (admission == TP_ADMISSION_ACCEPTED))
     return TRUE;
@@ -21,13 +23,14 @@ admit (TpExecutor *self, const TpJob *job, guint lane, GError **error)
   return tp_executor_reject (self, job, lane, admission, spawn_error, error);
 }
 
-/* Takes the run of @future. If this fails, the future has been refused. */
+/* Takes the job of @future. If this fails, the future has been refused. */
 gboolean
-tp_executor_admit_future (TpExecutor *self, TpFuture *future, guint lane, GError **error)
+tp_executor_admit_future (
+    TpExecutor *self, TpFuture *future, guint lane, TpWhenFull *when_full, GError **error)
 {
   TpJob job = tp_future_to_job (future);
 
-  return admit (self, &job, lane, error);
+  return admit (self, &job, lane, when_full, error);
 }
 
 gboolean
@@ -36,19 +39,62 @@ tp_executor_wants_times (TpExecutor *self)
   return tp_relaxed_load (&tp_executor_get_private (self)->record_times) || tp_trace_is_active ();
 }
 
-/* A future for the calling thread to submit. It has two references; see tp_future_new(). */
+/* Where a future that the calling thread submits is to be delivered and released, or NULL for
+ * wherever it finishes. @parent is the mailbox of the task that submits it, or NULL. */
+static TpMailbox *
+choose_mailbox (TpExecutorPrivate *priv,
+                gboolean has_callback,
+                TpMailbox *parent,
+                const TpHome *group_home)
+{
+  GMainContext *context = tp_get_caller_context ();
+  gboolean is_worker = !has_callback && tp_worker_get_current () != NULL;
+  gboolean holds_context = !has_callback && !(is_worker && context == g_main_context_default ()) &&
+                           g_main_context_is_owner (context);
+  TpMailbox *mailbox;
+
+  if (is_worker && !holds_context && group_home != NULL &&
+      (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
+    context = group_home->context;
+  else if (!has_callback && !holds_context && (is_worker || !tp_gjs_is_loaded ()))
+    return parent != NULL ? tp_mailbox_obtain_beside (parent, priv->pool) : NULL;
+
+  mailbox = context == priv->mailbox->context ? tp_mailbox_ref (priv->mailbox)
+                                              : tp_mailbox_obtain (context, priv->pool);
+  if (holds_context)
+    tp_delivery_claim (mailbox->delivery);
+
+  return mailbox;
+}
+
+/* A future for the calling thread to submit. It has two references; see tp_future_new().
+ * @group_home is that of its group, or NULL. */
 TpFuture *
 tp_executor_new_future (TpExecutor *self,
-                        guint flags,
+                        const TpHome *group_home,
                         TpFutureFunc work,
                         TpFutureFunc done,
                         gpointer data,
                         GDestroyNotify destroy)
 {
-  TpRoute *route = tp_route_choose (tp_executor_get_private (self)->mailbox, done != NULL, &flags);
-  TpFuture *future = tp_future_new (route, flags, work, data, destroy);
+  static atomic_size_t n_numbered_frames;
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
+  TpFuture *future = tp_future_new (priv->pool, 0, work, data, destroy);
+  TpFrame *frame = tp_frame_get_current ();
+  TpFuture *parent = tp_frame_get_future (frame);
+  TpMailbox *mailbox = choose_mailbox (
+      priv, done != NULL, parent != NULL ? tp_future_get_mailbox (parent) : NULL, group_home);
 
   future->done = done;
+  if (mailbox != NULL)
+    tp_future_set_mailbox (future, mailbox);
+
+  if (frame != NULL)
+    {
+      if (frame->number == 0)
+        frame->number = atomic_fetch_add_explicit (&n_numbered_frames, 1, memory_order_relaxed) + 1;
+      tp_relaxed_store (&future->submitter, frame->number);
+    }
 
   return future;
 }
@@ -60,7 +106,7 @@ tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error)
   if (G_UNLIKELY (tp_executor_wants_times (self)))
     tp_future_record_times (future);
 
-  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, error))
+  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, NULL, error))
     g_clear_pointer (&future, tp_future_unref);
 
   return future;
@@ -88,7 +134,7 @@ tp_executor_execute (
   g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
   g_return_val_if_fail (func != NULL, FALSE);
 
-  return admit (self, &(TpJob){ func, data, { destroy } }, TP_LANE_DEFAULT, error);
+  return admit (self, &(TpJob){ func, data, { destroy } }, TP_LANE_DEFAULT, NULL, error);
 }
 
 /**
@@ -120,7 +166,7 @@ tp_executor_dispatch (TpExecutor *self,
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (work != NULL, NULL);
 
-  future = tp_executor_new_future (self, 0, work, done, user_data, destroy);
+  future = tp_executor_new_future (self, NULL, work, done, user_data, destroy);
 
   return tp_executor_submit_future (self, future, error);
 }
@@ -137,7 +183,8 @@ tp_executor_dispatch (TpExecutor *self,
  *
  * @user_data is released exactly once, even if the task is refused. If the
  * caller holds its thread-default main context, as in any GTK application, that
- * happens on the context; otherwise it happens on the worker.
+ * happens on the context. If the caller is a task, it happens where that task's
+ * own data is released. Otherwise it happens on the worker.
  *
  * Returns: (transfer full): the future, or %NULL if the task was refused
  */
@@ -145,7 +192,9 @@ TpFuture *
 tp_executor_submit (
     TpExecutor *self, TpFutureFunc work, gpointer user_data, GDestroyNotify destroy, GError **error)
 {
-  return tp_executor_dispatch (self, TP_FOR_WORKER (work), NULL, user_data, destroy, error);
+  TP_GJS_SCREEN (work, user_data, destroy);
+
+  return tp_executor_dispatch (self, work, NULL, user_data, destroy, error);
 }
 
 /**
@@ -173,8 +222,23 @@ tp_executor_remove (TpExecutor *self, TpTask *task)
     return FALSE;
 
   /* A task that shares a run is not queued itself. */
-  if (atomic_load (&tp_future_peek_extra (future)->delegate) != NULL)
+  if (tp_run_is_follower (tp_future_get_run (future)))
     return tp_future_get_state (future) == TP_TASK_STATE_PENDING && tp_future_revoke (future);
 
   return tp_pool_remove (pool, future);
+}
+
+/**
+ * tp_executor_cancel_queued:
+ * @self: an executor
+ *
+ * Cancels every task that waits in the executor, delayed and held-back ones
+ * included. Running work is not interrupted, and new tasks are still taken.
+ */
+void
+tp_executor_cancel_queued (TpExecutor *self)
+{
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+
+  tp_pool_cancel_queued (tp_executor_get_pool (self));
 }

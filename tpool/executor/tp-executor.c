@@ -4,6 +4,9 @@
 
 #include "tpool/executor/tp-executor-private.h"
 
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/executor/tp-worker-private.h"
+#include "tpool/platform/tp-symbol-private.h"
 #include "tpool/task/tp-task-private.h"
 #include "tpool/tp-enum-types.h"
 
@@ -25,6 +28,8 @@
  */
 G_DEFINE_TYPE_WITH_PRIVATE (TpExecutor, tp_executor, G_TYPE_OBJECT)
 
+#define SHARED_MAX_SIZE 512
+
 G_STATIC_ASSERT (TP_EXECUTOR_MAX_POOL_SIZE == TP_CTL_MAX_WORKERS);
 
 guint tp_executor_rejected_signal;
@@ -36,80 +41,34 @@ tp_executor_get_private (TpExecutor *self)
   return tp_executor_get_instance_private (self);
 }
 
-/* The pool's hooks */
+/* Calling the hooks */
 
-static gpointer
-ref_owner (gpointer data)
+void
+tp_executor_before_execute (TpExecutor *self, TpFuture *future)
 {
-  return tp_weak_get (((TpExecutorLink *) data)->executor);
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
+
+  if (tp_gjs_allows_method (self, G_CALLBACK (klass->before_execute)))
+    klass->before_execute (self, tp_future_peek_task (future));
 }
 
-static void
-release_user_data (gpointer data, GDestroyNotify destroy, gpointer user_data)
+void
+tp_executor_after_execute (TpExecutor *self, TpFuture *future)
 {
-  TpExecutorLink *link = data;
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
 
-  if (link->home.context != NULL)
-    tp_home_release (&link->home, destroy, user_data);
-  else
-    destroy (user_data);
+  if (tp_gjs_allows_method (self, G_CALLBACK (klass->after_execute)))
+    klass->after_execute (self, tp_future_peek_task (future),
+                          future != NULL ? tp_future_peek_error (future) : NULL);
 }
 
-static void
-free_link (gpointer data)
+void
+tp_executor_tidy (TpExecutor *self)
 {
-  TpExecutorLink *link = data;
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
 
-  tp_weak_unref (link->executor);
-  tp_home_clear (&link->home);
-  g_free (link);
-}
-
-static void
-before_execute (gpointer self, TpFuture *future)
-{
-  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->before_execute) (self, tp_future_peek_task (future));
-}
-
-static void
-after_execute (gpointer self, TpFuture *future, const GError *error)
-{
-  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->after_execute)
-  (self, tp_future_peek_task (future), error);
-}
-
-static void
-tidy (gpointer self)
-{
-  TP_FOR_WORKER (TP_EXECUTOR_GET_CLASS (self)->tidy) (self);
-}
-
-static const TpPoolHooks hooks = {
-  .ref_owner = ref_owner,
-  .counters_changed = tp_executor_counters_changed,
-  .release_user_data = release_user_data,
-  .free_data = free_link,
-  .unref_owner = g_object_unref,
-  .before_execute = before_execute,
-  .after_execute = after_execute,
-  .tidy = tidy,
-  .terminated = tp_executor_post_terminated,
-};
-
-/* The owner context */
-
-static void
-attach_to_home (TpExecutorPrivate *priv)
-{
-  priv->mailbox = tp_mailbox_obtain (priv->owner.home.context, priv->pool);
-  tp_mailbox_look_for_listeners (priv->mailbox);
-
-  tp_home_clear (&priv->link->home);
-  if (tp_hosts_gjs ())
-    {
-      tp_home_copy (&priv->link->home, &priv->owner.home);
-      tp_mailbox_adopt_thread (priv->mailbox, FALSE);
-    }
+  if (tp_gjs_allows_method (self, G_CALLBACK (klass->tidy)))
+    klass->tidy (self);
 }
 
 /* The type */
@@ -134,39 +93,59 @@ tp_executor_real_tidy (TpExecutor *self)
 static void
 tp_executor_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
 {
-  tp_owner_dispatch_properties (&tp_executor_get_private (TP_EXECUTOR (object))->owner,
-                                tp_executor_parent_class, n_pspecs, pspecs);
+  tp_notifier_dispatch_properties (&tp_executor_get_private (TP_EXECUTOR (object))->notifier,
+                                   tp_executor_parent_class, n_pspecs, pspecs);
 }
 
-static void
-tp_executor_constructed (GObject *object)
+static gboolean
+is_own_hook (GCallback hook, GCallback base)
 {
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (object);
+  return hook != base && tp_function_get_file (hook) != NULL;
+}
 
-  G_OBJECT_CLASS (tp_executor_parent_class)->constructed (object);
+/* Whether a subclass has hooks that are not in a language binding, whose object is gone by dispose. */
+gboolean
+tp_executor_has_own_hooks (TpExecutor *self)
+{
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
 
-  tp_executor_get_pool (TP_EXECUTOR (object))->has_execute_hooks =
-      klass->before_execute != tp_executor_real_before_execute ||
-      klass->after_execute != tp_executor_real_after_execute;
+  return is_own_hook (G_CALLBACK (klass->before_execute),
+                      G_CALLBACK (tp_executor_real_before_execute)) ||
+         is_own_hook (G_CALLBACK (klass->after_execute),
+                      G_CALLBACK (tp_executor_real_after_execute)) ||
+         is_own_hook (G_CALLBACK (klass->tidy), G_CALLBACK (tp_executor_real_tidy));
 }
 
 static void
 tp_executor_dispose (GObject *object)
 {
-  TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
+  TpExecutor *self = TP_EXECUTOR (object);
+  TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  /* Nobody is left to resume it. The backlog takes a new reference, and drops it when it is done. */
-  if (tp_pool_has_paused_work (priv->pool))
-    {
-      tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
-      return;
-    }
+  if (!tp_executor_has_own_hooks (self))
+    tp_relaxed_store (&priv->pool->has_execute_hooks, FALSE);
+  if (priv->disposing_type == G_TYPE_INVALID && tp_executor_postpone_dispose (self))
+    return;
 
-  tp_owner_dispose (&priv->owner);
-  if (!priv->is_default)
-    tp_pool_shutdown (priv->pool);
+  tp_notifier_dispose (&priv->notifier);
+  tp_executor_shut_down (self, NULL);
 
   G_OBJECT_CLASS (tp_executor_parent_class)->dispose (object);
+}
+
+static void
+tp_executor_constructed (GObject *object)
+{
+  TpExecutor *self = TP_EXECUTOR (object);
+  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
+
+  G_OBJECT_CLASS (tp_executor_parent_class)->constructed (object);
+
+  tp_relaxed_store (&tp_executor_get_pool (self)->has_execute_hooks,
+                    klass->before_execute != tp_executor_real_before_execute ||
+                        klass->after_execute != tp_executor_real_after_execute);
+  if (tp_executor_has_own_hooks (self))
+    tp_executor_intercept_dispose (self, tp_executor_dispose);
 }
 
 static void
@@ -175,12 +154,12 @@ tp_executor_finalize (GObject *object)
   TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
 
   /* In case the backlog was done before dispose had returned. */
-  tp_owner_dispose (&priv->owner);
-  tp_pool_shutdown (priv->pool);
+  tp_notifier_dispose (&priv->notifier);
+  tp_executor_shut_down (TP_EXECUTOR (object), NULL);
 
   tp_mailbox_unref (priv->mailbox);
   tp_pool_unref (priv->pool);
-  tp_owner_clear (&priv->owner);
+  tp_notifier_clear (&priv->notifier);
 
   G_OBJECT_CLASS (tp_executor_parent_class)->finalize (object);
 }
@@ -243,19 +222,18 @@ tp_executor_init (TpExecutor *self)
   guint n_processors =
       G_PARAM_SPEC_UINT (tp_executor_properties[TP_EXECUTOR_PROP_CORE_POOL_SIZE])->default_value;
 
-  tp_detect_gjs ();
-  tp_owner_init (&priv->owner, self);
-  priv->owner.refresh = tp_executor_notify_counters;
+  tp_gjs_look_for ();
+  tp_notifier_init (&priv->notifier, self);
+  priv->notifier.refresh = tp_executor_notify_counters;
 
-  priv->link = g_new0 (TpExecutorLink, 1);
-  priv->link->executor = tp_weak_ref (tp_owner_get_weak (&priv->owner));
-
-  priv->pool = priv->link->pool = tp_pool_new (&hooks, priv->link);
+  priv->pool = tp_pool_new (tp_notifier_get_weak (&priv->notifier));
   priv->pool->keep_alive = G_TIME_SPAN_MINUTE;
   atomic_init (&priv->pool->core_size, n_processors);
   atomic_init (&priv->pool->max_size, n_processors);
 
-  attach_to_home (priv);
+  priv->mailbox = tp_mailbox_obtain (priv->notifier.home.context, priv->pool);
+  priv->pool->delivery =
+      tp_delivery_add_pool (priv->notifier.home.context, &priv->pool->delivery_link);
 }
 
 /* Constructors */
@@ -331,7 +309,9 @@ tp_executor_new_cached (void)
  * tp_executor_get_default:
  *
  * Gets the executor that the whole process shares. It has a worker for each
- * processor, which leaves after an idle minute, and an unbounded queue.
+ * processor, which leaves after an idle minute, and an unbounded queue. While
+ * its workers are blocked and tasks wait, it grows to as many as 512; see
+ * %TP_GROWTH_POLICY_WHEN_BLOCKED.
  *
  * Its owner context is the global default one. It cannot be shut down: the
  * calls that would do so have no effect.
@@ -343,22 +323,18 @@ tp_executor_get_default (void)
 {
   static gsize instance;
 
-  tp_detect_gjs ();
-
+  tp_gjs_look_for ();
   if (g_once_init_enter (&instance))
     {
-      TpExecutor *self = g_object_new (TP_TYPE_EXECUTOR, "name", "tpool-shared",
-                                       "allow-core-thread-timeout", TRUE, NULL);
-      TpExecutorPrivate *priv = tp_executor_get_private (self);
+      GMainContext *outer = tp_swap_caller_context (g_main_context_default ());
+      TpExecutor *self =
+          g_object_new (TP_TYPE_EXECUTOR, "name", "tpool-shared", "allow-core-thread-timeout", TRUE,
+                        "growth-policy", TP_GROWTH_POLICY_WHEN_BLOCKED, NULL);
 
-      priv->is_default = TRUE;
-      tp_mailbox_unref (priv->mailbox);
-      g_main_context_unref (priv->owner.home.context);
-      priv->owner.home.context = g_main_context_ref (g_main_context_default ());
-      if (tp_worker_get_current () != NULL)
-        priv->owner.home.thread = 0;
-      attach_to_home (priv);
-
+      tp_executor_set_maximum_pool_size (
+          self, MAX (SHARED_MAX_SIZE, tp_executor_get_core_pool_size (self)));
+      tp_executor_get_private (self)->is_default = TRUE;
+      tp_swap_caller_context (outer);
       g_once_init_leave (&instance, (gsize) self);
     }
 
@@ -456,7 +432,7 @@ tp_executor_set_worker_wrapper (TpExecutor *self,
 
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
+  TP_GJS_SCREEN (wrapper, user_data, destroy);
   pool = tp_executor_get_pool (self);
-  tp_pool_set_callback (pool, &pool->worker_wrapper, G_CALLBACK (TP_FOR_WORKER (wrapper)),
-                        user_data, destroy);
+  tp_pool_set_callback (pool, &pool->worker_wrapper, G_CALLBACK (wrapper), user_data, destroy);
 }

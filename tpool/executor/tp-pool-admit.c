@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Admission: the one way into a pool, and the moves of jobs that are in it. */
-
-#include "tpool/executor/tp-pool-private.h"
+/* Admission: the one way into a pool. */
 
 #include "tpool/executor/tp-worker-private.h"
 
 /* How long a submission waits to learn whether another thread could create the first worker. */
-#define SPAWN_PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
+#define LONGEST_SPAWN_WAIT (100 * G_TIME_SPAN_MILLISECOND)
 
 typedef enum
 {
@@ -50,38 +48,34 @@ place (TpPool *pool, TpLaneKind kind, gboolean may_spawn)
   return may_grow ? PLACE_ON_NEW_WORKER : PLACE_SATURATED;
 }
 
-/* Returns whether no worker was busy. */
-static inline gboolean
+/* Takes the lock, and a reference to the executor unless the pool has one or is paused. */
+static inline void
 lock_for_work (TpPool *pool)
 {
   tp_pool_lock (pool);
-  if (G_LIKELY (tp_relaxed_load (&pool->owner) != NULL))
-    return FALSE;
-
-  if (!tp_work_queue_is_paused (&pool->queue))
+  if (G_UNLIKELY (tp_relaxed_load (&pool->executor) == NULL) &&
+      !tp_work_queue_is_paused (&pool->queue))
     {
       tp_pool_unlock_unchanged (pool);
       tp_pool_lock_busy (pool);
     }
-
-  return TRUE;
 }
 
 /* Needs the lock, and unlocks. A new job can neither terminate the pool nor make it idle, so this
  * is tp_pool_unlock() without those checks. */
 static inline void
-enqueue (TpPool *pool, const TpJob *job, guint lane, gboolean was_idle)
+enqueue (TpPool *pool, const TpJob *job, guint lane)
 {
-  GList *watches = NULL;
+  gboolean checks_growth;
 
   tp_work_queue_push (&pool->queue, lane, job);
-  if (G_UNLIKELY (pool->n_blocked > 0))
-    watches = tp_pool_steal_watches (pool, TP_POOL_EVENT_WORK);
+  checks_growth = G_UNLIKELY (pool->growth_policy == TP_GROWTH_POLICY_WHEN_BLOCKED) &&
+                  !pool->growth_check.is_armed && tp_pool_begin_growth_check (pool);
   tp_pool_unlock_unchanged (pool);
 
-  if (G_UNLIKELY (watches != NULL))
-    tp_watch_fire_all (watches);
-  tp_pool_note_change (pool, was_idle);
+  if (checks_growth)
+    tp_pool_arm_growth_check (pool);
+  tp_pool_note_change (pool);
 }
 
 /* Needs the lock. */
@@ -104,22 +98,35 @@ first_spawn_is_decided (gpointer data)
   return is_decided;
 }
 
+/* Needs the lock. */
+static gboolean
+make_room (TpPool *pool, guint lane, TpWhenFull *when_full)
+{
+  if (when_full->overfills)
+    return TRUE;
+  if (!tp_work_queue_evict (&pool->queue, TP_LANE_PRIORITY (lane), &when_full->evicted))
+    return FALSE;
+
+  tp_guard_begin_locked (&when_full->guard, pool);
+
+  return TRUE;
+}
+
 /* Accepts @job into @lane or onto a new worker, or says why not; the job is then still the
- * caller's. With @eviction, a full queue gives up a job to make room, if it has one to give. */
+ * caller's. @when_full may be NULL. */
 TpAdmission
 tp_pool_admit (
-    TpPool *pool, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error)
+    TpPool *pool, const TpJob *job, guint lane, TpWhenFull *when_full, GError **spawn_error)
 {
   gboolean may_spawn = TRUE;
   gboolean may_wait = TRUE;
 
-  if (tp_pool_is_forked (pool))
-    return TP_ADMISSION_FORKED;
-
   for (;;)
     {
-      gboolean was_idle = lock_for_work (pool);
-      Placement placement = place (pool, TP_LANE_KIND (lane), may_spawn);
+      Placement placement;
+
+      lock_for_work (pool);
+      placement = place (pool, TP_LANE_KIND (lane), may_spawn);
 
       if (G_UNLIKELY (placement == PLACE_ON_NEW_WORKER))
         {
@@ -133,17 +140,14 @@ tp_pool_admit (
       if (G_UNLIKELY (has_only_unborn_workers (pool)) && may_wait && placement != PLACE_SHUT_DOWN)
         {
           tp_pool_unlock (pool, 0);
-          may_wait = tp_pool_wait_until (pool, TP_POOL_EVENT_SPAWNED, first_spawn_is_decided, pool,
-                                         tp_deadline_after (SPAWN_PATIENCE), NULL, NULL);
+          may_wait = tp_wait_until (&pool->watches, TP_POOL_EVENT_SPAWNED, first_spawn_is_decided,
+                                    pool, tp_deadline_after (LONGEST_SPAWN_WAIT), NULL, NULL);
           continue;
         }
 
-      if (G_UNLIKELY (placement == PLACE_SATURATED) && eviction != NULL &&
-          tp_work_queue_evict (&pool->queue, TP_LANE_PRIORITY (lane), &eviction->job))
-        {
-          tp_pool_hold (pool, &eviction->hold);
-          placement = PLACE_IN_QUEUE;
-        }
+      if (G_UNLIKELY (placement == PLACE_SATURATED) && when_full != NULL &&
+          make_room (pool, lane, when_full))
+        placement = PLACE_IN_QUEUE;
 
       if (G_UNLIKELY (placement != PLACE_IN_QUEUE))
         {
@@ -151,7 +155,7 @@ tp_pool_admit (
           return (TpAdmission) placement;
         }
 
-      enqueue (pool, job, lane, was_idle);
+      enqueue (pool, job, lane);
       if (G_UNLIKELY (!may_spawn))
         g_clear_error (spawn_error);
 
@@ -161,12 +165,9 @@ tp_pool_admit (
 
 /* What tp_pool_admit() will say to a ready job, unless somebody changes the pool first. */
 TpAdmission
-tp_pool_foresee (TpPool *pool)
+tp_pool_would_admit (TpPool *pool)
 {
   Placement placement;
-
-  if (tp_pool_is_forked (pool))
-    return TP_ADMISSION_FORKED;
 
   tp_pool_lock (pool);
   placement = place (pool, TP_LANE_READY, TRUE);
@@ -190,68 +191,4 @@ tp_pool_has_free_worker (TpPool *pool)
   tp_pool_unlock_unchanged (pool);
 
   return has_one;
-}
-
-/* Makes @future ready, if it is still held back. It was accepted, so a shutdown is no obstacle. */
-void
-tp_future_promote (TpFuture *future)
-{
-  g_autoptr (TpPool) pool = tp_future_ref_pool (future);
-  TpJob job;
-  guint lane;
-
-  if (pool == NULL || tp_pool_is_forked (pool))
-    return;
-
-  tp_pool_lock (pool);
-  if (!tp_work_queue_find (&pool->queue, &future->ticket, &lane) ||
-      TP_LANE_KIND (lane) != TP_LANE_HELD ||
-      !tp_work_queue_remove (&pool->queue, &future->ticket, &job))
-    {
-      tp_pool_unlock_unchanged (pool);
-      return;
-    }
-
-  enqueue (pool, &job, TP_LANE (TP_LANE_READY, TP_LANE_PRIORITY (lane)), FALSE);
-  tp_pool_staff (pool);
-}
-
-/* Moves @future from its parked lane to @lane, if admission would take it there. It was accepted
- * before, so if there is no room it stays parked. SHUT_DOWN says that it has been taken out. */
-TpAdmission
-tp_pool_unpark (TpPool *pool, TpFuture *future, guint lane)
-{
-  Placement placement;
-  TpJob job;
-  guint from;
-
-  tp_pool_lock (pool);
-  placement = place (pool, TP_LANE_KIND (lane), TRUE);
-
-  /* If all workers are waiting, perhaps for this, they would never make room. */
-  if (placement == PLACE_SATURATED && pool->n_blocked > 0 &&
-      pool->n_blocked >= tp_pool_count_workers (pool) && !tp_work_queue_is_paused (&pool->queue))
-    placement = PLACE_IN_QUEUE;
-
-  if (!tp_work_queue_find (&pool->queue, &future->ticket, &from) ||
-      TP_LANE_KIND (from) != TP_LANE_PARKED)
-    placement = PLACE_SHUT_DOWN;
-
-  if (placement == PLACE_SATURATED || placement == PLACE_SHUT_DOWN)
-    {
-      tp_pool_unlock_unchanged (pool);
-      return (TpAdmission) placement;
-    }
-
-  tp_work_queue_remove (&pool->queue, &future->ticket, &job);
-  if (placement == PLACE_IN_QUEUE)
-    enqueue (pool, &job, lane, FALSE);
-  else
-    {
-      /* Through the queue, where it is failed if there turns out to be no thread at all. */
-      tp_work_queue_push (&pool->queue, lane, &job);
-      tp_pool_add_worker (pool, NULL, NULL);
-    }
-
-  return TP_ADMISSION_ACCEPTED;
 }

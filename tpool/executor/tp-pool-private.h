@@ -1,56 +1,37 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The pool itself: what Java's ThreadPoolExecutor is, less its policies and without GObject.
+/* The pool: what Java's ThreadPoolExecutor is, less its policies. A TpExecutor is the GObject in
+ * front of one, and the pool outlives it for as long as threads or futures remain.
  *
- * Locking. The work queue's lock is the pool's one lock. It is never held while user code runs,
- * nor while another lock is taken. So a change is made under the lock, and tp_pool_unlock() then
- * does what follows from it: it fires watches, tries to terminate and lets go of the owner.
+ * Locking. The work queue's lock is the pool's one lock. It is never held while user code runs, nor
+ * while another lock is taken. So a change is made under the lock, and tp_pool_unlock() then does
+ * what follows from it: it fires watches, tries to terminate and lets go of the executor.
  */
 
 #pragma once
 
 #include "tpool/executor/tp-ctl-private.h"
 #include "tpool/future/tp-future-private.h"
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/queue/tp-work-queue-private.h"
-#include "tpool/tp-enums.h"
-#include "tpool/tp-future.h"
-#include "tpool/tp-worker.h"
-#include "tpool/util/tp-clock-private.h"
-#include "tpool/util/tp-waiter-private.h"
+#include "tpool/tp-executor.h"
+#include "tpool/util/tp-weak-private.h"
 
-/* The events of tp_pool_watch(). */
+/* The events of a pool's watches. */
 enum
 {
-  TP_POOL_EVENT_ROOM = 1 << 0, /* an admission that failed might now end otherwise */
-  TP_POOL_EVENT_WORK = 1 << 1, /* a worker that is blocked in a wait might now help */
-  TP_POOL_EVENT_TERMINATED = 1 << 2,
-  TP_POOL_EVENT_SPAWNED = 1 << 3, /* the creation of a thread has succeeded or failed */
+  TP_POOL_EVENT_ROOM = 1 << 0,         /* an admission that failed might now end otherwise */
+  TP_POOL_EVENT_WORKERS = 1 << 1,      /* a worker has come or gone, or a setting has changed */
+  TP_POOL_EVENT_SPAWNED = 1 << 2,      /* the creation of a thread has succeeded or failed */
+  TP_POOL_EVENT_PLACE = 1 << 3,        /* a waiting worker's place is free to be used */
+  TP_POOL_EVENT_WORKERS_GONE = 1 << 4, /* see tp_pool_has_lost_all_workers() */
+  TP_POOL_EVENT_TERMINATED = 1 << 5,
 
   /* A worker that takes a job makes room too, but says so only with these. */
-  TP_POOL_EVENT_TAKEN = 1 << 4,
-  TP_POOL_EVENT_TAKEN_MANY = 1 << 5, /* at every so many jobs; see `taken_many_mask` */
+  TP_POOL_EVENT_TAKEN = 1 << 6,
+  TP_POOL_EVENT_TAKEN_MANY = 1 << 7, /* at every so many jobs; see `taken_many_mask` */
 
   TP_POOL_EVENTS_ANY_ROOM = TP_POOL_EVENT_ROOM | TP_POOL_EVENT_TAKEN,
-  TP_POOL_EVENTS_CHANGE = TP_POOL_EVENT_ROOM | TP_POOL_EVENT_WORK,
+  TP_POOL_EVENTS_CHANGE = TP_POOL_EVENT_ROOM | TP_POOL_EVENT_WORKERS,
 };
-
-/* How the pool reaches the object that owns it. No hook is called under the lock. */
-typedef struct
-{
-  /* These take the hooks' data. */
-  gpointer (*ref_owner) (gpointer data); /* NULL if the owner is gone */
-  void (*counters_changed) (gpointer data);
-  void (*release_user_data) (gpointer data, GDestroyNotify destroy, gpointer user_data);
-  GDestroyNotify free_data;
-
-  /* These take the owner. */
-  GDestroyNotify unref_owner;
-  void (*before_execute) (gpointer owner, TpFuture *future);
-  void (*after_execute) (gpointer owner, TpFuture *future, const GError *error);
-  void (*tidy) (gpointer owner);
-  void (*terminated) (gpointer owner);
-} TpPoolHooks;
 
 /* A user's callback, which may be replaced while a thread is inside it. */
 typedef struct
@@ -72,32 +53,64 @@ typedef struct
   guint64 completed_task_count;
 } TpPoolCounters;
 
+typedef struct _TpTimer TpTimer;
+
+/* Called on the timer thread, with call-outs postponed. */
+typedef void (*TpTimerFunc) (TpTimer *timer);
+
+struct _TpTimer
+{
+  TpFuture *future; /* which the timer is part of, and holds while armed or firing; or NULL */
+
+  /* Guarded by the timers' lock. */
+  GSequenceIter *position;
+  TpTimerFunc func;
+  gint64 due;
+};
+
+/* Timers have a thread while any is armed, so they need neither a main loop nor a free worker. */
+typedef struct
+{
+  GMutex lock;
+  GCond cond;
+  GSequence *armed; /* by time, and then in the order of arming; or NULL */
+  gint64 wake_time; /* of the thread, if it sleeps; otherwise 0 */
+  gboolean has_thread;
+} TpTimers;
+
+/* For TP_GROWTH_POLICY_WHEN_BLOCKED. Guarded by the pool's lock. */
+typedef struct
+{
+  TpTimer timer;
+  gboolean is_armed;
+  guint n_all_blocked; /* how many checks in a row have found every worker blocked */
+  guint n_no_progress; /* and how many have found that no task has been completed */
+  guint64 n_completed;
+} TpGrowthCheck;
+
 struct _TpPool
 {
-  /* Constant once the owner is constructed. */
-  TpRoute route; /* for futures that need not go home */
-  const TpPoolHooks *hooks;
-  gpointer hook_data;
+  /* Constant once the executor is constructed. */
+  TpWeak *weak_executor;
+  TpDelivery *delivery; /* of the executor's home */
   char *name;
   int nice;
-  gboolean has_execute_hooks;
-  guint fork_stamp;
 
   /* Written under the lock, read anywhere. */
   TpCtl ctl;
   atomic_uint core_size;
   atomic_uint max_size;
-  atomic_uint watched_events;
-  atomic_uint taken_many_mask; /* for a job's place in its batch; up to half the capacity */
-  _Atomic (gpointer) owner;    /* a reference, held while there is unfinished work */
+  atomic_uint taken_many_mask;     /* for a job's index in its batch; up to half the capacity */
+  _Atomic (TpExecutor *) executor; /* a reference, held while there is unfinished work */
 
-  /* The owner's, for tp_pool_note_change(). */
+  /* The executor's; see tp-executor-counters.c. */
+  atomic_bool has_execute_hooks;
   atomic_bool counters_watched;
   atomic_bool counters_stale;
+  atomic_bool owes_terminated; /* the signal; whoever clears this posts it */
+  gint64 next_poll;
 
-  /* It has terminated, and the owner has told nobody yet. Whoever clears this may tell. */
-  atomic_bool is_end_untold;
-
+  TpWatchList watches;
   TpWorkQueue queue;
 
   /* Guarded by the lock. */
@@ -105,32 +118,41 @@ struct _TpPool
   guint n_spawning; /* counted workers whose thread may yet fail to be created */
   GTimeSpan keep_alive;
   gboolean allow_core_timeout;
-  gboolean has_terminated; /* and has told its owner */
-  GQueue workers;          /* these include retired ones that are still tearing down */
-  GQueue watches;
-  guint n_holds;
-  guint n_blocked;         /* workers in an untimed wait */
-  guint n_foreign_waiters; /* other pools' workers in an untimed wait for this one */
+  gboolean has_terminated; /* and has told its executor */
+  GQueue workers;          /* with those that are still tearing down, and then the spare threads */
+  GQueue idle_spares;
+  guint n_spares;
+  guint n_busy_spares;
+  guint n_guards;
   guint n_spawned;
+  guint n_threads_named;
   guint largest_size;
   guint64 n_completed; /* by workers that have gone */
   TpCallback *thread_factory;
   TpCallback *worker_wrapper;
+  TpGrowthCheck growth_check;
+
+  /* Guarded by the lock of the wait-for graph. */
+  int n_blocked;     /* workers and spare threads */
+  int n_free_places; /* lent and not in use; negative after a wait was cancelled */
+  atomic_uint last_search;
+
   TP_CACHE_GAP;
-
   atomic_int ref_count;
-
-  GMutex tracked_lock;
+  GList delivery_link;
+  GList process_link;
+  TpTimers timers;
+  GMutex tracked_lock; /* taken after a future's lock */
   GQueue tracked;
 };
 
-/* Jobs that were taken out of the queue are unfinished until their taker has dealt with them. A
- * hold, which lives on its stack, keeps the pool from terminating meanwhile. */
-typedef struct _TpHold TpHold;
-struct _TpHold
+/* A job that was taken out of the queue is unfinished until its taker has dealt with it. A guard,
+ * which lives on the taker's stack, keeps the pool from terminating meanwhile. */
+typedef struct _TpGuard TpGuard;
+struct _TpGuard
 {
-  TpPool *pool; /* NULL unless it is held */
-  TpHold *outer;
+  TpPool *pool; /* NULL unless it is in force */
+  TpGuard *outer;
 };
 
 typedef enum
@@ -138,7 +160,6 @@ typedef enum
   TP_ADMISSION_SATURATED = TP_REJECT_REASON_SATURATED,
   TP_ADMISSION_SHUT_DOWN = TP_REJECT_REASON_SHUT_DOWN,
   TP_ADMISSION_SPAWN_FAILED = TP_REJECT_REASON_SPAWN_FAILED,
-  TP_ADMISSION_FORKED,
   TP_ADMISSION_ACCEPTED,
 } TpAdmission;
 
@@ -154,25 +175,13 @@ typedef enum
   TP_N_SETTINGS,
 } TpSetting;
 
-/* A run that keeps its worker waiting for a main context. */
+/* How tp_pool_admit() is to accept a job although the queue is full. */
 typedef struct
 {
-  GList link;
-  TpFuture *future;
-} TpStall;
-
-/* For tp_pool_admit() to make room by taking another job out. */
-typedef struct
-{
-  TpJob job;
-  TpHold hold; /* held if there was an eviction */
-} TpEviction;
-
-static inline gboolean
-tp_pool_is_forked (TpPool *pool)
-{
-  return tp_fork_happened_since (pool->fork_stamp);
-}
+  gboolean overfills; /* by going past the capacity; otherwise by taking another job out */
+  TpJob evicted;
+  TpGuard guard; /* in force if there was an eviction */
+} TpWhenFull;
 
 static inline TpRunState
 tp_pool_get_state (TpPool *pool)
@@ -184,6 +193,13 @@ static inline guint
 tp_pool_count_workers (TpPool *pool)
 {
   return tp_ctl_count (tp_ctl_get (&pool->ctl));
+}
+
+/* Whether the pool is shut down and has no worker left, so that no spare thread is needed again. */
+static inline gboolean
+tp_pool_has_lost_all_workers (TpPool *pool)
+{
+  return tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING && tp_pool_count_workers (pool) == 0;
 }
 
 static inline void
@@ -200,109 +216,91 @@ tp_pool_unlock_unchanged (TpPool *pool)
 }
 
 /* tp-pool.c */
-TpPool *tp_pool_new (const TpPoolHooks *hooks, gpointer hook_data);
+TpPool *tp_pool_new (TpWeak *executor);
 TpPool *tp_pool_ref (TpPool *pool);
 void tp_pool_unref (TpPool *pool);
 void tp_pool_lock_busy (TpPool *pool);
 void tp_pool_unlock (TpPool *pool, guint events);
-void tp_pool_hold (TpPool *pool, TpHold *hold);
-void tp_pool_unhold (TpHold *hold);
-void tp_pool_take_hold (TpPool *pool, TpHold *hold);
-void tp_pool_release_hold (TpHold *hold);
+void tp_guard_begin (TpGuard *guard, TpPool *pool);
+void tp_guard_end (TpGuard *guard);
+void tp_guard_begin_locked (TpGuard *guard, TpPool *pool);
+void tp_guard_end_locked (TpGuard *guard);
+void tp_pool_call_out (TpPool *pool, GDestroyNotify func, gpointer data);
 gboolean tp_pool_caller_is_inside (TpPool *pool);
-void tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters);
-void tp_pool_set_callback (
-    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy);
-void tp_pool_release_callback (TpPool *pool, TpCallback *callback);
-gboolean tp_pool_check_process (TpPool *pool, GError **error);
 
 /* tp-pool-settings.c */
 gint64 tp_pool_get_setting (TpPool *pool, TpSetting setting);
 guint tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value);
 gboolean tp_pool_has_paused_work (TpPool *pool);
-
-/* tp-pool-watch.c */
-void tp_pool_watch (TpPool *pool, TpWatch *watch);
-void tp_pool_unwatch (TpPool *pool, TpWatch *watch);
-GList *tp_pool_steal_watches (TpPool *pool, guint events);
-void tp_pool_announce (TpPool *pool, guint events);
-TpFuture *tp_pool_when (TpPool *pool, guint events, TpPredicate predicate);
-gboolean tp_pool_wait_until (TpPool *pool,
-                             guint events,
-                             TpPredicate predicate,
-                             gpointer data,
-                             gint64 deadline,
-                             GCancellable *cancellable,
-                             GError **error);
+void tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters);
+void tp_pool_set_callback (
+    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy);
+void tp_callback_unref (TpCallback *callback);
 
 /* tp-pool-admit.c */
 TpAdmission tp_pool_admit (
-    TpPool *pool, const TpJob *job, guint lane, TpEviction *eviction, GError **spawn_error);
-TpAdmission tp_pool_foresee (TpPool *pool);
+    TpPool *pool, const TpJob *job, guint lane, TpWhenFull *when_full, GError **spawn_error);
+TpAdmission tp_pool_would_admit (TpPool *pool);
 gboolean tp_pool_has_free_worker (TpPool *pool);
-TpAdmission tp_pool_unpark (TpPool *pool, TpFuture *future, guint lane);
-void tp_future_promote (TpFuture *future);
 
-/* tp-pool-staff.c */
+/* tp-pool-jobs.c */
+gboolean tp_pool_find (TpPool *pool, TpFuture *future, TpLaneKind *kind);
+void tp_pool_put_back (TpPool *pool, const TpJob *job, guint lane);
+gboolean tp_pool_move (TpPool *pool, TpFuture *future, TpLaneKind kind);
+gboolean tp_pool_reorder (TpPool *pool, TpFuture *future, TpPriority priority, gboolean to_front);
+void tp_pool_follow_move (TpPool *pool);
+gboolean tp_pool_take (TpPool *pool, TpFuture *future, TpGuard *guard);
+gboolean tp_pool_remove (TpPool *pool, TpFuture *future);
+void tp_pool_cancel_queued (TpPool *pool);
+GPtrArray *tp_pool_list_queued (TpPool *pool, TpLaneKind kind);
+void tp_pool_track (TpFuture *future);
+void tp_pool_untrack (TpFuture *future);
+GPtrArray *tp_pool_list_tracked (TpPool *pool);
+gboolean tp_pool_needs_caller (TpPool *pool);
+
+/* tp-pool-growth.c */
 gboolean tp_pool_prestart (TpPool *pool);
-void tp_pool_staff (TpPool *pool);
+gboolean tp_pool_backlog_needs_worker (TpPool *pool);
+void tp_pool_grow_for_backlog (TpPool *pool);
+gboolean tp_pool_begin_growth_check (TpPool *pool);
+void tp_pool_arm_growth_check (TpPool *pool);
 
 /* tp-pool-shutdown.c */
 void tp_pool_shutdown (TpPool *pool);
-GArray *tp_pool_stop (TpPool *pool, TpHold *hold);
+GArray *tp_pool_stop (TpPool *pool, TpGuard *guard);
 void tp_pool_interrupt (TpPool *pool);
 gboolean tp_pool_try_terminate (TpPool *pool);
 void tp_pool_tidy (TpPool *pool);
-void tp_pool_tell_end_once_more (TpPool *pool);
 gboolean tp_pool_has_terminated (gpointer data);
 
-/* tp-pool-track.c */
-TpPool *tp_future_ref_pool (TpFuture *future);
-void tp_pool_track (TpFuture *future);
-GPtrArray *tp_pool_list_tracked (TpPool *pool);
-gboolean tp_pool_needs_caller (TpPool *pool);
-gboolean tp_any_future_needs_context (void);
+/* tp-timers.c */
+gboolean tp_timer_arm (
+    TpTimer *timer, TpPool *pool, TpTaskState state, gint64 due, TpTimerFunc func, GError **error);
+void tp_timer_disarm (TpTimer *timer, TpPool *pool);
+void tp_timers_stop (TpPool *pool);
 
-/* tp-pool-stall.c */
-void tp_stall_begin (TpStall *stall, TpFuture *future);
-void tp_stall_end (TpStall *stall);
-TpWatch *tp_stall_watch (TpWaiter *waiter);
-void tp_stall_unwatch (TpWatch *watch);
-guint tp_stall_count_for_caller (TpPool *pool);
-gboolean tp_future_is_stalled_by_caller (TpFuture *future);
-
-/* tp-future-cancel.c */
-gboolean tp_pool_remove (TpPool *pool, TpFuture *future);
-void tp_pool_cancel_queued (TpPool *pool);
-void tp_future_withdraw (TpFuture *future);
-gboolean
-tp_future_stop (TpFuture *future, TpTaskState outcome, GError *verdict, gboolean interrupt);
-gboolean tp_future_revoke (TpFuture *future);
-void tp_future_cancel_all (GPtrArray *futures);
-gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
-
-/* tp-future-search.c */
-gboolean tp_search_wants_needed (TpSearch *search);
-void tp_search_add_needed (TpSearch *search, TpFuture *future);
-void tp_search_note_alternatives (TpSearch *search);
-gboolean tp_future_depends_on_caller (TpFuture *future, TpSearch *search);
-gboolean tp_future_check_deadlock (TpFuture *future, GError **error);
-GPtrArray *tp_future_list_needed (TpFuture *future);
-
-/* tp-future-wait.c */
-gboolean tp_future_run_in_place (TpFuture *future);
-gboolean
-tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error);
+/* What the pool calls in the executor's files. */
+void tp_executor_counters_changed (TpPool *pool);
+void tp_executor_tidy (TpExecutor *self);
+void tp_executor_post_terminated (TpExecutor *self, gboolean even_if_unheard);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpPool, tp_pool_unref)
 
-/* Call it after a counter has changed, without the lock. While nobody is known to listen it does
- * nothing, unless the caller can afford to have the owner look. */
+/* Call it after a counter has changed, without the lock. As a rule it is two loads. */
 static inline void
-tp_pool_note_change (TpPool *pool, gboolean may_look)
+tp_pool_note_change (TpPool *pool)
 {
-  /* An exchange, to be ordered with the one by which the owner clears the flag before it reads. */
-  if (tp_relaxed_load (&pool->counters_watched) ? !atomic_exchange (&pool->counters_stale, TRUE)
-                                                : may_look)
-    pool->hooks->counters_changed (pool->hook_data);
+  /* For a handler's sake this is an exchange, which is ordered with the one that clears the flag
+   * before the counters are read. */
+  if ((tp_relaxed_load (&pool->counters_watched) || !tp_relaxed_load (&pool->counters_stale)) &&
+      !atomic_exchange (&pool->counters_stale, TRUE))
+    tp_executor_counters_changed (pool);
+}
+
+/* Whether the main loop of the executor's home should call tp_executor_poll(). */
+static inline gboolean
+tp_pool_needs_poll (TpPool *pool)
+{
+  return atomic_load (&pool->owes_terminated) ||
+         (atomic_load (&pool->counters_stale) && !tp_relaxed_load (&pool->counters_watched));
 }

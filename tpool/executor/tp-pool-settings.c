@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The settings of a pool, all of which can change while it runs. */
+/* The settings and counters of a pool. All settings can change while it runs. */
 
-#include "tpool/executor/tp-pool-private.h"
+#include "tpool/executor/tp-worker-private.h"
 
 /* Needs the lock. */
 static gint64
@@ -71,9 +71,6 @@ tp_pool_get_setting (TpPool *pool, TpSetting setting)
 {
   gint64 value;
 
-  if (tp_pool_is_forked (pool))
-    return read_setting (pool, setting);
-
   tp_pool_lock (pool);
   value = read_setting (pool, setting);
   tp_pool_unlock_unchanged (pool);
@@ -88,10 +85,7 @@ tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
   gint64 before[TP_N_SETTINGS];
   guint changed = 0;
 
-  if (tp_pool_is_forked (pool))
-    return 0;
-
-  /* A backlog that is resumed holds the owner again. */
+  /* A backlog that is resumed keeps the executor alive again. */
   if (setting == TP_SETTING_PAUSED)
     tp_pool_lock_busy (pool);
   else
@@ -109,7 +103,7 @@ tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
     tp_work_queue_wake_all (&pool->queue);
   tp_pool_unlock (pool, changed != 0 ? TP_POOL_EVENTS_CHANGE : 0);
 
-  tp_pool_staff (pool);
+  tp_pool_grow_for_backlog (pool);
 
   return changed;
 }
@@ -119,12 +113,74 @@ tp_pool_has_paused_work (TpPool *pool)
 {
   gboolean has_work;
 
-  if (tp_pool_is_forked (pool))
-    return FALSE;
-
   tp_pool_lock (pool);
   has_work = tp_work_queue_is_paused (&pool->queue) && tp_work_queue_count_all (&pool->queue) > 0;
   tp_pool_unlock_unchanged (pool);
 
   return has_work;
+}
+
+/* Counters */
+
+void
+tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters)
+{
+  guint n_running = 0;
+
+  tp_pool_lock (pool);
+  *counters = (TpPoolCounters){
+    .pool_size = tp_pool_count_workers (pool),
+    .n_spawned = pool->n_spawned,
+    .completed_task_count = pool->n_completed,
+  };
+  counters->largest_pool_size = MAX (pool->largest_size, counters->pool_size);
+
+  /* Completed tasks first and queued ones last, so that a task that moves on is not counted twice. */
+  for (GList *link = pool->workers.head; link != NULL; link = link->next)
+    {
+      TpWorker *worker = link->data;
+      guint64 tally = atomic_load_explicit (&worker->tally, memory_order_acquire);
+
+      counters->completed_task_count += tally / 2;
+      counters->active_count += tally % 2 == 1 && !worker->is_spare;
+      n_running += tally % 2;
+    }
+
+  counters->queue_length = tp_work_queue_get_length (&pool->queue);
+  counters->task_count =
+      counters->completed_task_count + n_running + tp_work_queue_count_all (&pool->queue);
+  tp_pool_unlock_unchanged (pool);
+}
+
+/* Callbacks */
+
+/* @callback may be NULL. */
+void
+tp_callback_unref (TpCallback *callback)
+{
+  if (callback == NULL || !tp_unref (&callback->ref_count))
+    return;
+
+  tp_call_out (callback->destroy, callback->data);
+  g_free (callback);
+}
+
+void
+tp_pool_set_callback (
+    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy)
+{
+  TpCallback *callback = g_new (TpCallback, 1);
+  TpCallback *unused = callback;
+
+  *callback = (TpCallback){ 1, func, data, destroy };
+
+  tp_pool_lock (pool);
+  if (tp_pool_get_state (pool) < TP_RUN_STATE_TIDYING)
+    {
+      unused = *slot;
+      *slot = callback;
+    }
+  tp_pool_unlock_unchanged (pool);
+
+  tp_callback_unref (unused);
 }

@@ -2,26 +2,87 @@
 
 /* The life of a pool, and what follows each change to it. */
 
-#include "tpool/executor/tp-pool-private.h"
-
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/tp-enums.h"
 
-static _Thread_local TpHold *innermost_hold;
+#include <string.h>
+
+#include "tpool/future/tp-wait-graph-private.h"
+
+static _Thread_local TpGuard *innermost_guard;
+
+static GQueue all_pools;
+static GMutex all_pools_lock;
+
+/* Forking. In the child each pool starts afresh, with its settings and no threads or jobs. What it
+ * had is not freed, since the parent's threads were using it. */
+
+static void
+lock_all_pools (void)
+{
+  g_mutex_lock (&all_pools_lock);
+  for (GList *link = all_pools.head; link != NULL; link = link->next)
+    tp_pool_lock (link->data);
+}
+
+static void
+unlock_all_pools (void)
+{
+  for (GList *link = all_pools.head; link != NULL; link = link->next)
+    tp_pool_unlock_unchanged (link->data);
+  g_mutex_unlock (&all_pools_lock);
+}
+
+static void
+start_afresh (gpointer data, gpointer user_data)
+{
+  TpPool *pool = data;
+
+  tp_ctl_forget_workers (&pool->ctl);
+  tp_work_queue_forget (&pool->queue);
+  g_queue_init (&pool->workers);
+  g_queue_init (&pool->idle_spares);
+  pool->n_spawning = pool->n_spares = pool->n_busy_spares = pool->n_guards = 0;
+  pool->n_blocked = pool->n_free_places = 0;
+  pool->has_terminated = tp_pool_get_state (pool) >= TP_RUN_STATE_TIDYING;
+  atomic_store (&pool->counters_stale, FALSE);
+
+  memset (&pool->watches, 0, sizeof pool->watches);
+  memset (&pool->growth_check, 0, sizeof pool->growth_check);
+  memset (&pool->timers, 0, sizeof pool->timers);
+  g_mutex_init (&pool->tracked_lock);
+  g_queue_init (&pool->tracked);
+}
+
+static void
+start_all_pools_afresh (void)
+{
+  for (; innermost_guard != NULL; innermost_guard = innermost_guard->outer)
+    innermost_guard->pool = NULL;
+
+  tp_worker_forget_current ();
+  g_queue_foreach (&all_pools, start_afresh, NULL);
+  unlock_all_pools ();
+}
+
+/* Making and freeing */
 
 TpPool *
-tp_pool_new (const TpPoolHooks *hooks, gpointer hook_data)
+tp_pool_new (TpWeak *executor)
 {
+  static TpForkHandlers fork_handlers = { lock_all_pools, unlock_all_pools,
+                                          start_all_pools_afresh };
   TpPool *pool = g_new0 (TpPool, 1);
 
   atomic_init (&pool->ref_count, 1);
-  pool->route.pool = pool;
-  pool->hooks = hooks;
-  pool->hook_data = hook_data;
-  pool->fork_stamp = tp_fork_stamp ();
+  pool->weak_executor = tp_weak_ref (executor);
+  pool->delivery_link.data = pool->process_link.data = pool;
   tp_work_queue_init (&pool->queue);
-  g_mutex_init (&pool->tracked_lock);
   tp_spawner_hold ();
+
+  tp_fork_add_handlers (&fork_handlers);
+  g_mutex_lock (&all_pools_lock);
+  g_queue_push_tail_link (&all_pools, &pool->process_link);
+  g_mutex_unlock (&all_pools_lock);
 
   return pool;
 }
@@ -37,135 +98,191 @@ tp_pool_ref (TpPool *pool)
 void
 tp_pool_unref (TpPool *pool)
 {
-  /* A forked copy may be in the middle of a change that no thread will complete. */
-  if (!tp_unref (&pool->ref_count) || tp_pool_is_forked (pool))
+  if (!tp_unref (&pool->ref_count))
     return;
 
-  pool->hooks->free_data (pool->hook_data);
+  tp_fork_defer ();
+  g_mutex_lock (&all_pools_lock);
+  g_queue_unlink (&all_pools, &pool->process_link);
+  g_mutex_unlock (&all_pools_lock);
+
+  tp_delivery_remove_pool (pool->delivery, &pool->delivery_link);
+  tp_weak_unref (pool->weak_executor);
   tp_work_queue_clear (&pool->queue);
-  g_mutex_clear (&pool->tracked_lock);
+  g_clear_pointer (&pool->timers.armed, g_sequence_free);
   g_free (pool->name);
   g_free (pool);
+  tp_fork_allow ();
 }
 
-gboolean
-tp_pool_check_process (TpPool *pool, GError **error)
-{
-  if (!tp_pool_is_forked (pool))
-    return TRUE;
-
-  g_set_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_FORKED,
-               "Executor '%s' was inherited through fork(), and has no threads in this process",
-               pool->name);
-
-  return FALSE;
-}
-
-/* The lock, and the owner's lifetime
+/* The lock, and the executor's lifetime
  *
- * Unfinished work keeps the owner alive through one reference, not one for each task. It is taken
+ * Unfinished work keeps the executor alive through one reference, not one for each task. It is taken
  * before the pool gets busy, and dropped when the last worker goes idle. */
 
-/* Takes the lock, with the owner held if it still exists. */
+static void
+unref_executor (gpointer executor)
+{
+  tp_fork_defer ();
+  g_object_unref (executor);
+  tp_fork_allow ();
+}
+
+/* Takes the lock, with a reference to the executor if that still exists. */
 void
 tp_pool_lock_busy (TpPool *pool)
 {
   tp_pool_lock (pool);
-
-  while (tp_relaxed_load (&pool->owner) == NULL)
+  while (tp_relaxed_load (&pool->executor) == NULL)
     {
-      gpointer owner;
+      TpExecutor *executor;
 
       tp_pool_unlock_unchanged (pool);
-      owner = pool->hooks->ref_owner (pool->hook_data);
+      executor = tp_weak_get (pool->weak_executor);
       tp_pool_lock (pool);
-
-      if (tp_relaxed_load (&pool->owner) == NULL)
+      if (tp_relaxed_load (&pool->executor) == NULL)
         {
-          atomic_store (&pool->owner, owner);
+          atomic_store (&pool->executor, executor);
           break;
         }
 
       tp_pool_unlock_unchanged (pool);
-      g_clear_pointer (&owner, pool->hooks->unref_owner);
+      if (executor != NULL)
+        tp_call_out (unref_executor, executor);
       tp_pool_lock (pool);
     }
 }
 
-/* A paused backlog does not hold the owner, or it could never learn that nobody is left to resume.
- * After a shutdown the owner is held to the end, for the sake of its hooks. */
+/* A paused backlog does not keep the executor, or it could never learn that nobody is left to resume
+ * it. After a shutdown the executor is kept to the end, for the sake of its hooks. */
 static gboolean
-needs_owner (TpPool *pool)
+needs_executor (TpPool *pool)
 {
   if (tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
     return !pool->has_terminated;
 
-  return pool->n_holds > 0 || pool->queue.n_idle < tp_pool_count_workers (pool) ||
+  return pool->n_guards > 0 || pool->n_busy_spares > 0 ||
+         pool->queue.n_idle < tp_pool_count_workers (pool) ||
          (!tp_work_queue_is_paused (&pool->queue) && tp_work_queue_count_all (&pool->queue) > 0);
 }
 
+static void
+tidy_and_unref (gpointer pool)
+{
+  tp_pool_tidy (pool);
+  tp_pool_unref (pool);
+}
+
 /* Unlocks after any change that may have consequences. The caller must own a reference to the pool,
- * since this may drop the last one to the owner. */
+ * since this may drop the last one to the executor. */
 void
 tp_pool_unlock (TpPool *pool, guint events)
 {
   gboolean is_tidying = tp_pool_try_terminate (pool);
-  GList *watches = tp_pool_steal_watches (pool, events);
-  gpointer owner = NULL;
+  TpExecutor *executor = NULL;
 
-  if (tp_relaxed_load (&pool->owner) != NULL && !needs_owner (pool))
-    owner = atomic_exchange (&pool->owner, NULL);
-
+  if (tp_relaxed_load (&pool->executor) != NULL && !needs_executor (pool))
+    executor = atomic_exchange (&pool->executor, NULL);
   tp_pool_unlock_unchanged (pool);
 
-  tp_watch_fire_all (watches);
+  if (events != 0 && tp_pool_has_lost_all_workers (pool))
+    events |= TP_POOL_EVENT_WORKERS_GONE;
   if (events != 0)
-    tp_pool_note_change (pool, TRUE);
+    {
+      tp_pool_note_change (pool);
+      tp_watch_list_fire (&pool->watches, events);
+    }
+  if (events & TP_POOL_EVENT_WORKERS)
+    tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CHANGE);
   if (is_tidying)
-    tp_pool_tidy (pool);
-  if (owner != NULL)
-    pool->hooks->unref_owner (owner);
+    tp_call_out (tidy_and_unref, tp_pool_ref (pool));
+  if (executor != NULL)
+    tp_call_out (unref_executor, executor);
 }
 
-/* Holds */
+/* Guards */
 
 /* Needs the lock. */
 void
-tp_pool_hold (TpPool *pool, TpHold *hold)
+tp_guard_begin_locked (TpGuard *guard, TpPool *pool)
 {
-  pool->n_holds++;
-  *hold = (TpHold){ pool, innermost_hold };
-  innermost_hold = hold;
+  pool->n_guards++;
+  *guard = (TpGuard){ pool, innermost_guard };
+  innermost_guard = guard;
 }
 
 /* Needs the lock, which is to be given up with tp_pool_unlock(). */
 void
-tp_pool_unhold (TpHold *hold)
+tp_guard_end_locked (TpGuard *guard)
 {
-  innermost_hold = hold->outer;
-  g_steal_pointer (&hold->pool)->n_holds--;
+  if (guard->pool == NULL)
+    return;
+
+  innermost_guard = guard->outer;
+  g_steal_pointer (&guard->pool)->n_guards--;
 }
 
 void
-tp_pool_take_hold (TpPool *pool, TpHold *hold)
+tp_guard_begin (TpGuard *guard, TpPool *pool)
 {
   tp_pool_lock (pool);
-  tp_pool_hold (pool, hold);
+  tp_guard_begin_locked (guard, pool);
   tp_pool_unlock_unchanged (pool);
 }
 
-/* Does nothing if @hold is not held. */
+/* Does nothing if @guard is not in force. */
 void
-tp_pool_release_hold (TpHold *hold)
+tp_guard_end (TpGuard *guard)
 {
-  TpPool *pool = hold->pool;
+  TpPool *pool = guard->pool;
 
   if (pool == NULL)
     return;
 
   tp_pool_lock (pool);
-  tp_pool_unhold (hold);
+  tp_guard_end_locked (guard);
   tp_pool_unlock (pool, 0);
+}
+
+typedef struct
+{
+  TpPool *pool;
+  GDestroyNotify func;
+  gpointer data;
+} GuardedCall;
+
+static void
+make_guarded_call (gpointer data)
+{
+  g_autofree GuardedCall *call = data;
+  TpGuard guard = { call->pool, innermost_guard };
+
+  innermost_guard = &guard;
+  call->func (call->data);
+  tp_guard_end (&guard);
+  tp_pool_unref (call->pool);
+}
+
+/* Like tp_call_out(), but if the call is postponed, @pool waits for it before it terminates.
+ * @pool may be NULL. */
+void
+tp_pool_call_out (TpPool *pool, GDestroyNotify func, gpointer data)
+{
+  GuardedCall *call;
+
+  if (G_LIKELY (!tp_callouts_are_postponed ()) || pool == NULL)
+    {
+      tp_call_out (func, data);
+      return;
+    }
+
+  tp_pool_lock (pool);
+  pool->n_guards++;
+  tp_pool_unlock_unchanged (pool);
+
+  call = g_new (GuardedCall, 1);
+  *call = (GuardedCall){ tp_pool_ref (pool), func, data };
+  tp_call_out (make_guarded_call, call);
 }
 
 /* Whether the pool cannot terminate before the calling thread returns from what it is doing. */
@@ -174,78 +291,9 @@ tp_pool_caller_is_inside (TpPool *pool)
 {
   TpWorker *worker = tp_worker_get_current ();
 
-  for (TpHold *hold = innermost_hold; hold != NULL; hold = hold->outer)
-    if (hold->pool == pool)
+  for (TpGuard *guard = innermost_guard; guard != NULL; guard = guard->outer)
+    if (guard->pool == pool)
       return TRUE;
 
   return worker != NULL && worker->pool == pool;
-}
-
-/* Counters */
-
-void
-tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters)
-{
-  *counters = (TpPoolCounters){ 0 };
-  if (tp_pool_is_forked (pool))
-    return;
-
-  tp_pool_lock (pool);
-
-  counters->pool_size = tp_pool_count_workers (pool);
-  counters->largest_pool_size = MAX (pool->largest_size, counters->pool_size);
-  counters->n_spawned = pool->n_spawned;
-  counters->completed_task_count = pool->n_completed;
-
-  /* Against the flow of tasks, so that none is counted twice. */
-  for (GList *link = pool->workers.head; link != NULL; link = link->next)
-    {
-      TpWorker *worker = link->data;
-      guint64 tally = atomic_load_explicit (&worker->tally, memory_order_acquire);
-
-      counters->completed_task_count += tally / 2;
-      counters->active_count += tally % 2;
-    }
-
-  counters->queue_length = tp_work_queue_get_length (&pool->queue);
-  counters->task_count = counters->completed_task_count + counters->active_count +
-                         tp_work_queue_count_all (&pool->queue);
-
-  tp_pool_unlock_unchanged (pool);
-}
-
-/* Callbacks */
-
-void
-tp_pool_release_callback (TpPool *pool, TpCallback *callback)
-{
-  if (callback == NULL || !tp_unref (&callback->ref_count))
-    return;
-
-  if (callback->destroy != NULL)
-    pool->hooks->release_user_data (pool->hook_data, callback->destroy, callback->data);
-  g_free (callback);
-}
-
-void
-tp_pool_set_callback (
-    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy)
-{
-  TpCallback *callback = g_new (TpCallback, 1);
-  TpCallback *unused = callback;
-
-  *callback = (TpCallback){ 1, func, data, destroy };
-
-  if (!tp_pool_is_forked (pool))
-    {
-      tp_pool_lock (pool);
-      if (tp_pool_get_state (pool) < TP_RUN_STATE_TIDYING)
-        {
-          unused = *slot;
-          *slot = callback;
-        }
-      tp_pool_unlock_unchanged (pool);
-    }
-
-  tp_pool_release_callback (pool, unused);
 }

@@ -2,22 +2,20 @@
 
 /* Back-pressure: waiting until a submission would be accepted. */
 
-#include "tpool/tp-executor.h"
-
 #include "tpool/context/tp-async-private.h"
 #include "tpool/executor/tp-executor-private.h"
-#include "tpool/tp-enums.h"
+#include "tpool/future/tp-wait-graph-private.h"
 
 static gboolean
 is_not_saturated (gpointer pool)
 {
-  return tp_pool_foresee (pool) != TP_ADMISSION_SATURATED;
+  return tp_pool_would_admit (pool) != TP_ADMISSION_SATURATED;
 }
 
 static gboolean
 check_takes_tasks (TpExecutor *self, GError **error)
 {
-  if (!tp_executor_is_shutdown (self) && !tp_pool_is_forked (tp_executor_get_pool (self)))
+  if (!tp_executor_is_shutdown (self))
     return TRUE;
 
   g_propagate_error (error, tp_executor_new_rejection_error (self, TP_ADMISSION_SHUT_DOWN, NULL));
@@ -59,8 +57,9 @@ tp_executor_wait_for_room (TpExecutor *self,
       return FALSE;
     }
 
-  return tp_pool_wait_until (pool, TP_POOL_EVENTS_ANY_ROOM, is_not_saturated, pool,
-                             tp_deadline_after (timeout), cancellable, error) &&
+  return tp_wait_graph_block (
+             &(TpWait){ .pool = pool, TP_POOL_EVENTS_ANY_ROOM, is_not_saturated, pool },
+             tp_deadline_after (timeout), cancellable, error) &&
          check_takes_tasks (self, error);
 }
 
@@ -83,6 +82,8 @@ tp_executor_wait_for_room_async (TpExecutor *self,
                                  GAsyncReadyCallback callback,
                                  gpointer user_data)
 {
+  static const TpCondition has_room = { TP_POOL_EVENTS_ANY_ROOM, is_not_saturated,
+                                        .destroy = (GDestroyNotify) tp_pool_unref };
   g_autoptr (TpFuture) room = NULL;
   TpPool *pool;
 
@@ -90,7 +91,7 @@ tp_executor_wait_for_room_async (TpExecutor *self,
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
   pool = tp_executor_get_pool (self);
-  room = tp_pool_when (pool, TP_POOL_EVENTS_ANY_ROOM, is_not_saturated);
+  room = tp_future_when (&pool->watches, &has_room, tp_pool_ref (pool));
   tp_async_call_when_ended (
       &(TpAsyncCall){ self, tp_executor_wait_for_room_async, callback, user_data }, room, pool,
       cancellable);

@@ -1,320 +1,180 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/executor/tp-timers-private.h"
+/* A pool's timers, and the thread that fires them. That thread never runs user code. */
+
+#include "tpool/executor/tp-pool-private.h"
 
 #include "tpool/platform/tp-spawn-private.h"
-#include "tpool/tp-enums.h"
 #include "tpool/util/tp-text-private.h"
 
 /* How long the thread stays with nothing armed, so that a run of short timers shares one. */
 #define LINGER (100 * G_TIME_SPAN_MILLISECOND)
 
-typedef enum
-{
-  ROOM_UNKNOWN,
-  ROOM_WATCHED, /* a start has failed; one more try closes the gap before the watch was added */
-  ROOM_LACKING, /* starts wait for the watch */
-} RoomState;
-
-struct _TpTimers
-{
-  atomic_int ref_count;
-  TpPool *pool;
-  TpWatch room_watch;
-  TpWatch terminated_watch;
-
-  GMutex lock;
-  GCond cond;
-  GSequence *armed[TP_N_TIMER_KINDS]; /* by time, then by serial */
-  guint64 n_serials;
-  gint64 wake_time; /* of the thread, if it sleeps; otherwise 0 */
-  RoomState room;
-  gboolean has_thread;
-  gboolean has_terminated;
-};
-
-static TpTimers *
-timers_ref (TpTimers *timers)
-{
-  tp_ref (&timers->ref_count);
-
-  return timers;
-}
-
-void
-tp_timers_unref (TpTimers *timers)
-{
-  if (!tp_unref (&timers->ref_count))
-    return;
-
-  for (guint kind = 0; kind < TP_N_TIMER_KINDS; kind++)
-    g_sequence_free (timers->armed[kind]);
-  g_mutex_clear (&timers->lock);
-  g_cond_clear (&timers->cond);
-  tp_pool_unref (timers->pool);
-  g_free (timers);
-}
-
-/* The thread */
-
-static void
-room_watch_fired (TpWatch *watch)
-{
-  TpTimers *timers = TP_CONTAINER_OF (watch, TpTimers, room_watch);
-
-  g_mutex_lock (&timers->lock);
-  timers->room = ROOM_UNKNOWN;
-  g_cond_signal (&timers->cond);
-  g_mutex_unlock (&timers->lock);
-
-  tp_timers_unref (timers);
-}
-
-static void
-note_lack_of_room (TpTimers *timers)
-{
-  gboolean needs_watch;
-
-  g_mutex_lock (&timers->lock);
-  needs_watch = timers->room == ROOM_UNKNOWN;
-  timers->room = needs_watch ? ROOM_WATCHED : ROOM_LACKING;
-  g_mutex_unlock (&timers->lock);
-
-  if (needs_watch)
-    tp_pool_watch (timers->pool, tp_watch_init (&timers_ref (timers)->room_watch,
-                                                TP_POOL_EVENTS_ANY_ROOM, room_watch_fired));
-}
-
 /* Needs the lock. */
 static TpTimer *
-peek_next (TpTimers *timers)
+peek_first (TpTimers *timers)
 {
-  TpTimer *next = NULL;
-
-  for (guint kind = 0; kind < TP_N_TIMER_KINDS; kind++)
-    {
-      TpTimer *first;
-
-      if (g_sequence_is_empty (timers->armed[kind]) ||
-          (kind == TP_TIMER_START && timers->room == ROOM_LACKING))
-        continue;
-
-      first = g_sequence_get (g_sequence_get_begin_iter (timers->armed[kind]));
-      if (next == NULL || first->due < next->due)
-        next = first;
-    }
-
-  return next;
-}
-
-/* Needs the lock. */
-static gboolean
-is_empty (TpTimers *timers)
-{
-  return g_sequence_is_empty (timers->armed[TP_TIMER_START]) &&
-         g_sequence_is_empty (timers->armed[TP_TIMER_DEADLINE]);
+  return g_sequence_is_empty (timers->armed)
+             ? NULL
+             : g_sequence_get (g_sequence_get_begin_iter (timers->armed));
 }
 
 /* Needs the lock. Waits for a timer to be due, or gives NULL if the thread is to leave. */
 static TpTimer *
-wait_for_next (TpTimers *timers)
+wait_for_next (TpPool *pool)
 {
+  TpTimers *timers = &pool->timers;
   gint64 leave_time = TP_NEVER;
 
   for (;;)
     {
-      TpTimer *next = peek_next (timers);
+      TpTimer *next = peek_first (timers);
 
-      if (next != NULL && tp_deadline_has_passed (next->due))
-        return next;
-
-      leave_time = is_empty (timers) ? MIN (leave_time, tp_deadline_after (LINGER)) : TP_NEVER;
-      if (is_empty (timers) && (timers->has_terminated || tp_deadline_has_passed (leave_time)))
-        return NULL;
-
+      leave_time = next == NULL ? MIN (leave_time, tp_deadline_after (LINGER)) : TP_NEVER;
       timers->wake_time = next != NULL ? next->due : leave_time;
-      if (timers->wake_time == TP_NEVER)
-        g_cond_wait (&timers->cond, &timers->lock);
-      else
-        g_cond_wait_until (&timers->cond, &timers->lock, timers->wake_time);
-      timers->wake_time = 0;
+      if (tp_deadline_has_passed (timers->wake_time) ||
+          (next == NULL && tp_pool_get_state (pool) >= TP_RUN_STATE_TIDYING))
+        {
+          timers->wake_time = 0;
+          return next;
+        }
+
+      g_cond_wait_until (&timers->cond, &timers->lock, timers->wake_time);
     }
 }
 
 static gpointer
 timers_main (gpointer data)
 {
-  TpTimers *timers = data;
-  TpTimer *timer;
+  g_autoptr (TpPool) pool = data;
+  TpTimers *timers = &pool->timers;
 
   g_mutex_lock (&timers->lock);
-  while ((timer = wait_for_next (timers)) != NULL)
+  while (wait_for_next (pool) != NULL)
     {
-      TpTimerFunc func = timer->func;
+      TpTimerFunc func = NULL;
+      TpTimer *timer;
 
-      g_clear_pointer (&timer->position, g_sequence_remove);
+      /* This may wait for a fork(), so the lock is given up, and the timer looked for again. */
+      g_mutex_unlock (&timers->lock);
+      tp_callouts_postpone ();
+      g_mutex_lock (&timers->lock);
+      timer = peek_first (timers);
+      if (timer != NULL && tp_deadline_has_passed (timer->due))
+        {
+          func = timer->func;
+          g_clear_pointer (&timer->position, g_sequence_remove);
+        }
       g_mutex_unlock (&timers->lock);
 
-      if (!func (timer))
-        note_lack_of_room (timers);
-      tp_future_unref (timer->future);
+      if (func != NULL)
+        func (timer);
+      if (func != NULL && timer->future != NULL)
+        tp_future_unref (timer->future);
 
+      tp_callouts_hand_over ();
       g_mutex_lock (&timers->lock);
     }
   timers->has_thread = FALSE;
   g_mutex_unlock (&timers->lock);
-
-  tp_pool_unwatch (timers->pool, &timers->room_watch);
-  tp_timers_unref (timers);
 
   return NULL;
 }
 
 /* Needs the lock. */
 static gboolean
-ensure_thread (TpTimers *timers, GError **error)
+ensure_thread (TpPool *pool, GError **error)
 {
+  TpTimers *timers = &pool->timers;
   g_autoptr (GError) cause = NULL;
   g_autofree char *name = NULL;
 
   if (timers->has_thread)
     return TRUE;
+  if (timers->armed == NULL)
+    timers->armed = g_sequence_new (NULL);
 
-  name = tp_thread_name_new (timers->pool->name, "timer");
-  timers->has_thread = tp_spawn (name, timers_main, timers, &cause);
+  name = tp_thread_name_new (pool->name, "timer");
+  timers->has_thread = tp_spawn (name, timers_main, pool, &cause);
 
   /* In time for the thread, which starts by taking the lock. */
   if (timers->has_thread)
-    timers_ref (timers);
+    tp_pool_ref (pool);
   else
     g_set_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
-                 "Executor '%s' cannot start its timer thread: %s", timers->pool->name,
-                 cause->message);
+                 "Executor '%s' cannot start its timer thread: %s", pool->name, cause->message);
 
   return timers->has_thread;
 }
 
-/* Arming */
-
+/* GSequence puts a new item after those that compare equal to it. */
 static int
 compare_timers (gconstpointer first, gconstpointer second, gpointer user_data)
 {
   const TpTimer *a = first, *b = second;
 
-  if (a->due != b->due)
-    return a->due < b->due ? -1 : 1;
-
-  return (a->serial > b->serial) - (a->serial < b->serial);
+  return (a->due > b->due) - (a->due < b->due);
 }
 
-/* Replaces what @timer was armed for. The timer of a future that has finished stays unarmed. */
+/* Replaces what @timer was armed for, unless its future has left @state. */
 gboolean
-tp_timers_arm (TpTimers *timers,
-               TpTimer *timer,
-               TpTimerKind kind,
-               gint64 due,
-               TpTimerFunc func,
-               GError **error)
+tp_timer_arm (
+    TpTimer *timer, TpPool *pool, TpTaskState state, gint64 due, TpTimerFunc func, GError **error)
 {
+  TpTimers *timers = &pool->timers;
   gboolean succeeded = TRUE;
 
+  tp_fork_defer ();
   g_mutex_lock (&timers->lock);
-
-  if (!tp_future_has (timer->future, TP_FUTURE_FINISHED) &&
-      (succeeded = ensure_thread (timers, error)))
+  if ((timer->future == NULL || tp_future_get_state (timer->future) == state) &&
+      (succeeded = ensure_thread (pool, error)))
     {
       if (timer->position != NULL)
         g_sequence_remove (timer->position);
-      else
+      else if (timer->future != NULL)
         tp_future_ref (timer->future);
 
-      /* One that is armed again for the same time keeps its turn. */
-      if (timer->due != due)
-        timer->serial = ++timers->n_serials;
       timer->due = due;
       timer->func = func;
-      timer->position = g_sequence_insert_sorted (timers->armed[kind], timer, compare_timers, NULL);
-
+      timer->position = g_sequence_insert_sorted (timers->armed, timer, compare_timers, NULL);
       if (due < timers->wake_time)
         g_cond_signal (&timers->cond);
     }
-
   g_mutex_unlock (&timers->lock);
+  tp_fork_allow ();
 
   return succeeded;
 }
 
 /* The timer may still fire once, if the thread has just taken it. */
 void
-tp_timers_disarm (TpTimers *timers, TpTimer *timer)
+tp_timer_disarm (TpTimer *timer, TpPool *pool)
 {
+  TpTimers *timers = &pool->timers;
   gboolean was_armed;
 
-  if (tp_pool_is_forked (timers->pool))
-    return;
-
+  tp_fork_defer ();
   g_mutex_lock (&timers->lock);
   was_armed = timer->position != NULL;
   g_clear_pointer (&timer->position, g_sequence_remove);
-  if (was_armed && is_empty (timers) && timers->wake_time > tp_deadline_after (LINGER))
+  if (was_armed && g_sequence_is_empty (timers->armed) &&
+      timers->wake_time > tp_deadline_after (LINGER))
     g_cond_signal (&timers->cond);
   g_mutex_unlock (&timers->lock);
+  tp_fork_allow ();
 
-  if (was_armed)
+  if (was_armed && timer->future != NULL)
     tp_future_unref (timer->future);
 }
 
-/* Finding an executor's timers */
-
-static void
-terminated_watch_fired (TpWatch *watch)
+/* For a pool that is terminating, whose timer thread need not linger. */
+void
+tp_timers_stop (TpPool *pool)
 {
-  TpTimers *timers = TP_CONTAINER_OF (watch, TpTimers, terminated_watch);
+  tp_timer_disarm (&pool->growth_check.timer, pool);
 
-  g_mutex_lock (&timers->lock);
-  timers->has_terminated = TRUE;
-  g_cond_signal (&timers->cond);
-  g_mutex_unlock (&timers->lock);
-
-  tp_timers_unref (timers);
-}
-
-static TpTimers *
-timers_new (TpPool *pool)
-{
-  TpTimers *timers = g_new0 (TpTimers, 1);
-
-  atomic_init (&timers->ref_count, 1);
-  timers->pool = tp_pool_ref (pool);
-  g_mutex_init (&timers->lock);
-  g_cond_init (&timers->cond);
-  for (guint kind = 0; kind < TP_N_TIMER_KINDS; kind++)
-    timers->armed[kind] = g_sequence_new (NULL);
-
-  tp_pool_watch (pool, tp_watch_init (&timers_ref (timers)->terminated_watch,
-                                      TP_POOL_EVENT_TERMINATED, terminated_watch_fired));
-  if (tp_pool_has_terminated (pool))
-    tp_pool_unwatch (pool, &timers->terminated_watch);
-
-  return timers;
-}
-
-TpTimers *
-tp_timers_obtain (TpExecutor *executor)
-{
-  GQuark quark = g_quark_from_static_string ("tp-timers");
-  TpTimers *timers;
-
-  while ((timers = g_object_get_qdata (G_OBJECT (executor), quark)) == NULL)
-    {
-      timers = timers_new (tp_executor_get_pool (executor));
-      if (!g_object_replace_qdata (G_OBJECT (executor), quark, NULL, timers,
-                                   (GDestroyNotify) tp_timers_unref, NULL))
-        {
-          tp_pool_unwatch (timers->pool, &timers->terminated_watch);
-          tp_timers_unref (timers);
-        }
-    }
-
-  return timers_ref (timers);
+  g_mutex_lock (&pool->timers.lock);
+  if (pool->timers.has_thread)
+    g_cond_signal (&pool->timers.cond);
+  g_mutex_unlock (&pool->timers.lock);
 }

@@ -4,6 +4,7 @@
 
 #include "tpool/executor/tp-worker-private.h"
 
+#include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/util/tp-heap-private.h"
 
 /* Needs the lock. */
@@ -28,11 +29,12 @@ tp_worker_uncount (TpWorker *worker)
 void
 tp_worker_clear_cancellable (TpWorker *worker)
 {
-  g_autoptr (GCancellable) interrupter = NULL;
+  GCancellable *interrupter;
 
   if (worker->cancellable == NULL)
     return;
 
+  tp_fork_defer ();
   tp_pool_lock (worker->pool);
   interrupter = g_steal_pointer (&worker->interrupter);
   tp_pool_unlock_unchanged (worker->pool);
@@ -40,22 +42,30 @@ tp_worker_clear_cancellable (TpWorker *worker)
   if (g_cancellable_get_current () == worker->cancellable)
     g_cancellable_pop_current (worker->cancellable);
   g_clear_object (&worker->cancellable);
+  g_clear_object (&interrupter);
+  tp_fork_allow ();
 }
 
 static void
 renew_cancellable (TpWorker *worker)
 {
   TpPool *pool = worker->pool;
+  TpThreadId thread_id = tp_thread_get_id ();
   g_autoptr (GCancellable) interrupter = NULL;
 
   tp_worker_clear_cancellable (worker);
+  tp_fork_defer ();
   worker->cancellable = g_cancellable_new ();
   g_cancellable_push_current (worker->cancellable);
+  tp_fork_allow ();
+
   interrupter = g_object_ref (worker->cancellable);
 
   tp_pool_lock (pool);
   if (tp_pool_get_state (pool) < TP_RUN_STATE_STOP)
     worker->interrupter = g_steal_pointer (&interrupter);
+  worker->thread_id = thread_id;
+  worker->has_thread_id = TRUE;
   tp_pool_unlock_unchanged (pool);
 
   g_cancellable_cancel (interrupter);
@@ -110,7 +120,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
           tp_work_queue_count_all (&pool->queue) == 0)
         return FALSE;
 
-      /* An idle worker is room for a hand-off, and the last one lets go of the owner. */
+      /* An idle worker is room for a hand-off, and the last one lets go of the executor. */
       if (tp_deadline_has_passed (trim_at))
         {
           if (idle_since == 0)
@@ -167,7 +177,7 @@ get_task (TpWorker *worker, TpJob *job)
 
   if (G_LIKELY (!has_surplus (worker->pool)) &&
       (tp_work_queue_claim (queue, &worker->cursor, job) ||
-       tp_work_queue_look (queue, &worker->cursor, &worker->spinner, job)))
+       tp_work_queue_spin (queue, &worker->cursor, &worker->spinner, job)))
     return TRUE;
 
   return get_task_slowly (worker, job);
@@ -180,51 +190,76 @@ announce_taking (TpWorker *worker)
 {
   TpPool *pool = worker->pool;
 
-  /* Either this sees the watch, or its owner sees the job taken; see tp_batch_take(). */
+  /* Either this sees the watch, or the watcher sees the job taken; see tp_batch_take(). */
   guint events =
-      atomic_load (&pool->watched_events) & (TP_POOL_EVENT_TAKEN | TP_POOL_EVENT_TAKEN_MANY);
+      atomic_load (&pool->watches.events) & (TP_POOL_EVENT_TAKEN | TP_POOL_EVENT_TAKEN_MANY);
 
   if (G_LIKELY (events == 0))
     return;
 
   if (worker->cursor.index & tp_relaxed_load (&pool->taken_many_mask))
     events &= ~(guint) TP_POOL_EVENT_TAKEN_MANY;
-  if (events != 0)
-    tp_pool_announce (pool, events);
+  tp_watch_list_fire (&pool->watches, events);
 }
 
-static inline void
+/* Returns FALSE in the child, if the task has forked. This thread is no worker there. */
+static inline gboolean
 run_task (TpWorker *worker, const TpJob *job)
 {
   TpPool *pool = worker->pool;
 
   announce_taking (worker);
-  tp_pool_note_change (pool, FALSE);
-
-  tp_run_job (worker, job);
+  tp_pool_note_change (pool);
+  tp_job_run (worker, job);
+  if (tp_fork_happened_since (worker->fork_stamp))
+    return FALSE;
 
   /* A listener hears of this too, at the latest from the next task or from going idle. */
   tp_worker_add_to_tally (worker, 1);
+
+  if (G_UNLIKELY (worker->has_lent_place) && !worker->is_spare)
+    tp_wait_graph_finish_lending (worker);
 
   /* If a task has cancelled its own cancellable, that must not reach the next one. */
   if (G_UNLIKELY (g_cancellable_is_cancelled (worker->cancellable)) &&
       tp_pool_get_state (pool) < TP_RUN_STATE_STOP)
     renew_cancellable (worker);
+
+  return TRUE;
+}
+
+static void
+spare_loop (TpWorker *spare)
+{
+  while (run_task (spare, &spare->first_job))
+    {
+      tp_spare_end_loan (spare, TRUE);
+      if (!tp_spare_wait_for_loan (spare))
+        break;
+
+      tp_worker_add_to_tally (spare, 1);
+    }
 }
 
 void
 tp_worker_loop (TpWorker *worker)
 {
+  gboolean go_on = TRUE;
   TpJob job;
 
   renew_cancellable (worker);
+  if (worker->is_spare)
+    {
+      spare_loop (worker);
+      return;
+    }
 
   if (worker->has_first_job)
-    run_task (worker, &worker->first_job);
+    go_on = run_task (worker, &worker->first_job);
 
-  while (get_task (worker, &job))
+  while (go_on && get_task (worker, &job))
     {
       tp_worker_add_to_tally (worker, 1);
-      run_task (worker, &job);
+      go_on = run_task (worker, &job);
     }
 }

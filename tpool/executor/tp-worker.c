@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 
-#include "tpool/tp-enums.h"
 #include "tpool/util/tp-heap-private.h"
 #include "tpool/util/tp-text-private.h"
 
@@ -69,6 +68,14 @@ tp_worker_get_current (void)
   return current_worker;
 }
 
+/* For the child of a fork(), where the pool has started afresh without the forking thread. */
+void
+tp_worker_forget_current (void)
+{
+  current_worker = NULL;
+  tp_frame_set_current (NULL);
+}
+
 /**
  * tp_worker_get_name:
  * @worker: a worker
@@ -124,6 +131,14 @@ tp_worker_fail (TpWorker *worker, const GError *error)
 
 /* Leaving */
 
+static GError *
+new_start_error (TpWorker *worker)
+{
+  return g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
+                      "Executor '%s' could not start a worker: %s", worker->pool->name,
+                      worker->failure != NULL ? worker->failure->message : "no reason was given");
+}
+
 /* Needs the lock, and unlocks. Fails the worker's first job, and the whole backlog if that leaves
  * it with no thread to run it. */
 static void
@@ -132,8 +147,8 @@ fail_start (TpWorker *worker)
   TpPool *pool = worker->pool;
   g_autoptr (GArray) jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
   g_autoptr (GError) error = NULL;
-  guint events = TP_POOL_EVENT_WORK | TP_POOL_EVENT_SPAWNED;
-  TpHold hold;
+  guint events = TP_POOL_EVENT_WORKERS | TP_POOL_EVENT_SPAWNED;
+  TpGuard guard;
 
   if (worker->has_first_job)
     g_array_append_val (jobs, worker->first_job);
@@ -151,54 +166,82 @@ fail_start (TpWorker *worker)
   if (worker == current_worker || tp_pool_count_workers (pool) == 0)
     events |= TP_POOL_EVENT_ROOM;
 
-  tp_pool_hold (pool, &hold);
+  tp_guard_begin_locked (&guard, pool);
   tp_pool_unlock (pool, events);
 
-  error = g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
-                       "Executor '%s' could not start a worker: %s", pool->name,
-                       worker->failure != NULL ? worker->failure->message : "no reason was given");
+  error = new_start_error (worker);
   for (guint i = 0; i < jobs->len; i++)
     tp_job_fail (&g_array_index (jobs, TpJob, i), error);
 
-  tp_pool_release_hold (&hold);
+  tp_guard_end (&guard);
 }
 
-/* The last step for every worker, whether its thread ever ran or not. Until it, the pool cannot
+/* The last step for every worker, whether it ever had a thread or not. Until it, the pool cannot
  * terminate. */
-static void
-remove_worker (TpWorker *worker)
+void
+tp_worker_remove (TpWorker *worker)
 {
   g_autoptr (TpPool) pool = worker->pool;
 
-  tp_pool_release_callback (pool, g_steal_pointer (&worker->wrapper));
+  tp_callback_unref (g_steal_pointer (&worker->wrapper));
 
   tp_pool_lock (pool);
   g_queue_unlink (&pool->workers, &worker->link);
   tp_work_queue_release_cursor (&pool->queue, &worker->cursor);
   pool->n_completed += (tp_relaxed_load (&worker->tally) + 1) / 2;
-  tp_pool_unlock (pool, TP_POOL_EVENT_WORK);
+  pool->n_spares -= worker->is_spare;
+  tp_pool_unlock (pool, 0);
+}
+
+/* Gives the place of a worker that cannot go on to a new one, if the pool has use for that. */
+void
+tp_worker_replace (TpWorker *worker, gboolean only_for_backlog)
+{
+  TpPool *pool = worker->pool;
+  gboolean is_wanted;
+
+  tp_pool_lock (pool);
+  tp_worker_uncount (worker);
+
+  if (only_for_backlog)
+    is_wanted = tp_work_queue_has_backlog (&pool->queue);
+  else
+    is_wanted = tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING ||
+                tp_work_queue_count_all (&pool->queue) > 0;
+
+  if (is_wanted && tp_pool_count_workers (pool) < tp_relaxed_load (&pool->max_size))
+    tp_pool_add_worker (pool, NULL, NULL);
+  else
+    tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
 }
 
 static void
-replace_dead_worker (TpWorker *worker)
+fail_jobs_of_dead_worker (TpWorker *worker)
 {
-  TpPool *pool = worker->pool;
   GCancellable *current;
 
   /* The tasks had no chance to pop theirs. */
   while ((current = g_cancellable_get_current ()) != NULL)
     g_cancellable_pop_current (current);
 
-  tp_run_abandon_all (worker);
+  tp_job_abandon_all (worker);
+}
 
-  tp_pool_lock (pool);
-  tp_worker_uncount (worker);
-  if (tp_pool_count_workers (pool) < tp_relaxed_load (&pool->max_size) &&
-      (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING ||
-       tp_work_queue_count_all (&pool->queue) > 0))
-    tp_pool_add_worker (pool, NULL, NULL);
+static void
+end_last_loan (TpWorker *spare)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (spare->has_run)
+    fail_jobs_of_dead_worker (spare);
   else
-    tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
+    {
+      error = new_start_error (spare);
+      tp_relaxed_store (&spare->tally, 0);
+      tp_job_fail (&spare->first_job, error);
+    }
+
+  tp_spare_end_loan (spare, FALSE);
 }
 
 /* A thread gets here in three ways: its worker has retired, its set-up has failed, or user code has
@@ -208,19 +251,26 @@ worker_exit (gpointer data)
 {
   TpWorker *worker = data;
 
-  if (!worker->has_run)
+  if (tp_fork_happened_since (worker->fork_stamp))
+    return;
+
+  if (worker->is_spare && tp_worker_has_place (worker))
+    end_last_loan (worker);
+  else if (!worker->has_run)
     {
       tp_pool_lock (worker->pool);
       fail_start (worker);
     }
   else if (worker->is_counted)
-    replace_dead_worker (worker);
+    {
+      fail_jobs_of_dead_worker (worker);
+      tp_worker_replace (worker, FALSE);
+    }
 
   g_datalist_clear (&worker->locals);
   tp_worker_clear_cancellable (worker);
-  remove_worker (worker);
-
-  current_worker = NULL;
+  tp_worker_remove (worker);
+  tp_worker_forget_current ();
   tp_worker_unref (worker);
 }
 
@@ -232,6 +282,7 @@ worker_live (TpWorker *worker)
   TpCallback *wrapper = worker->wrapper;
 
   current_worker = worker;
+  tp_frame_set_current (&worker->frame);
   tp_thread_set_nice (worker->pool->nice);
 
   if (wrapper != NULL && wrapper->func != NULL)
@@ -266,15 +317,6 @@ call_factory (gpointer data, GError **error)
                                                   call->factory->data, error);
 }
 
-static gboolean
-spawn (TpWorker *worker, TpCallback *factory, GError **error)
-{
-  if (factory != NULL && factory->func != NULL)
-    return tp_spawn_with (call_factory, &(FactoryCall){ worker, factory }, error);
-
-  return tp_spawn (worker->name, worker_main, worker, error);
-}
-
 static TpCallback *
 callback_ref (TpCallback *callback)
 {
@@ -284,23 +326,51 @@ callback_ref (TpCallback *callback)
   return callback;
 }
 
+/* If this succeeds, the worker is its thread's, and may be gone already. @error may stay unset. */
+gboolean
+tp_worker_spawn (TpWorker *worker, GError **error)
+{
+  TpPool *pool = worker->pool;
+  TpCallback *factory;
+  gboolean spawned;
+  TpGuard guard;
+
+  /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
+  tp_pool_lock (pool);
+  factory = callback_ref (pool->thread_factory);
+  tp_guard_begin_locked (&guard, pool);
+  tp_pool_unlock_unchanged (pool);
+
+  if (factory != NULL && factory->func != NULL)
+    spawned = tp_spawn_with (call_factory, &(FactoryCall){ worker, factory }, error);
+  else
+    {
+      tp_fork_defer ();
+      spawned = tp_spawn (worker->name, worker_main, worker, error);
+      tp_fork_allow ();
+    }
+
+  tp_callback_unref (factory);
+  tp_guard_end (&guard);
+
+  return spawned;
+}
+
 /* Needs the lock. */
-static TpWorker *
-worker_new (TpPool *pool, const TpJob *first_job)
+TpWorker *
+tp_worker_new (TpPool *pool, const TpJob *first_job, gboolean is_spare)
 {
   TpWorker *worker = g_new0 (TpWorker, 1);
   char number[12];
 
-  g_snprintf (number, sizeof number, "%u", ++pool->n_spawned);
-
   atomic_init (&worker->ref_count, 1);
   worker->pool = tp_pool_ref (pool);
-  worker->name = tp_thread_name_new (pool->name, number);
-  worker->wrapper = callback_ref (pool->worker_wrapper);
+  worker->fork_stamp = tp_relaxed_load (&tp_fork_generation);
   worker->link.data = worker;
-  worker->is_counted = TRUE;
-  worker->has_first_job = first_job != NULL;
+  worker->is_spare = is_spare;
+  worker->is_counted = !is_spare;
 
+  worker->has_first_job = first_job != NULL;
   if (first_job != NULL)
     {
       worker->first_job = *first_job;
@@ -309,37 +379,39 @@ worker_new (TpPool *pool, const TpJob *first_job)
   else
     tp_worker_set_idle (worker, TRUE);
 
-  tp_ctl_add_worker (&pool->ctl);
-  g_queue_push_tail_link (&pool->workers, &worker->link);
+  pool->n_spawned++;
+  if (first_job == NULL || !tp_job_is_threadless (pool, first_job))
+    {
+      g_snprintf (number, sizeof number, "%u", ++pool->n_threads_named);
+      worker->name = tp_thread_name_new (pool->name, number);
+      worker->wrapper = callback_ref (pool->worker_wrapper);
+    }
+
+  if (is_spare)
+    {
+      pool->n_spares++;
+      g_queue_push_tail_link (&pool->workers, &worker->link);
+    }
+  else
+    {
+      tp_ctl_add_worker (&pool->ctl);
+      g_queue_push_head_link (&pool->workers, &worker->link);
+    }
 
   return worker;
 }
 
-/* Needs the lock, and unlocks. The caller has checked the state and the bounds. If this fails,
- * @first_job is still the caller's. */
-gboolean
-tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error)
+/* Takes a worker that is counted in `n_spawning`. If this fails, its first job is not touched. */
+static gboolean
+start_thread (TpWorker *worker, GError **error)
 {
-  TpWorker *worker = worker_new (pool, first_job);
-  TpCallback *factory = callback_ref (pool->thread_factory);
-  guint size = tp_pool_count_workers (pool);
-  g_autoptr (GError) failure = NULL;
-  gboolean spawned;
-  TpHold hold;
-
-  /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
-  tp_pool_hold (pool, &hold);
-  pool->n_spawning++;
-  tp_pool_unlock_unchanged (pool);
-
-  /* If this succeeds, the worker is its thread's, and may be gone already. */
-  spawned = spawn (worker, factory, &failure);
-  tp_pool_release_callback (pool, factory);
+  g_autoptr (TpPool) pool = tp_pool_ref (worker->pool);
+  guint size = worker->pool_size_at_birth;
+  GError *failure = NULL;
+  gboolean spawned = tp_worker_spawn (worker, &failure);
 
   tp_pool_lock (pool);
-  tp_pool_unhold (&hold);
   pool->n_spawning--;
-
   if (spawned)
     {
       pool->largest_size = MAX (pool->largest_size, size);
@@ -348,13 +420,53 @@ tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error)
     }
 
   worker->has_first_job = FALSE;
-  worker->failure = g_steal_pointer (&failure);
+  worker->failure = failure;
   fail_start (worker);
-  remove_worker (worker);
-
+  tp_worker_remove (worker);
   if (worker->failure != NULL)
     g_propagate_error (error, g_steal_pointer (&worker->failure));
   tp_worker_unref (worker);
 
   return FALSE;
+}
+
+static void
+start_thread_later (gpointer worker)
+{
+  start_thread (worker, NULL);
+}
+
+/* Needs the lock, and unlocks. The caller has checked the state and the bounds. If this fails,
+ * @first_job is still the caller's. */
+gboolean
+tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error)
+{
+  gboolean has_factory = pool->thread_factory != NULL;
+  TpWorker *worker;
+  TpJob next;
+
+  if (first_job == NULL && !tp_relaxed_load (&pool->has_execute_hooks) &&
+      tp_work_queue_take_threadless (&pool->queue, &next))
+    first_job = &next;
+
+  worker = tp_worker_new (pool, first_job, FALSE);
+  worker->pool_size_at_birth = tp_pool_count_workers (pool);
+  if (worker->name == NULL)
+    {
+      pool->largest_size = MAX (pool->largest_size, worker->pool_size_at_birth);
+      tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
+      tp_job_run_threadless (worker);
+      return TRUE;
+    }
+
+  pool->n_spawning++;
+  tp_pool_unlock_unchanged (pool);
+
+  /* A factory is user code. Only a submission has a first job, and those never postpone call-outs. */
+  if (!has_factory || !tp_callouts_are_postponed () || first_job != NULL)
+    return start_thread (worker, error);
+
+  tp_call_out (start_thread_later, worker);
+
+  return TRUE;
 }

@@ -2,9 +2,7 @@
 
 /* Futures that stand for several others. */
 
-#include "tpool/future/tp-combine-private.h"
-
-#include "tpool/executor/tp-pool-private.h"
+#include "tpool/future/tp-future-private.h"
 
 typedef struct _Combination Combination;
 
@@ -14,6 +12,7 @@ typedef struct
   TpWatch ended;
   TpFuture *future;
   Combination *combination;
+  GList link;
 } Input;
 
 struct _Combination
@@ -24,11 +23,8 @@ struct _Combination
   TpWatch ended;
   atomic_int n_left;
   _Atomic (TpFuture *) decider; /* whose outcome it shares; not one that shares another's in turn */
-
   GPtrArray *tasks; /* for all(): the inputs that can go stale, other than combinations */
-
-  /* Dropped at the end, so that nested combinations are not freed by recursion. */
-  GPtrArray *futures; /* guarded by the extra's lock */
+  GQueue watched;   /* the inputs whose watch has not fired; guarded by the future's lock */
   Input inputs[];
 };
 
@@ -57,19 +53,34 @@ input_ended (TpWatch *watch)
   g_autoptr (TpFuture) combined = self->future;
   g_autoptr (TpFuture) future = input->future;
   gboolean succeeded = tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED;
-  gboolean decides = self->mode == (succeeded ? TP_COMBINE_ANY : TP_COMBINE_ALL);
+  gboolean one_is_enough = self->mode == TP_COMBINE_ANY;
+  gboolean decides = succeeded ? one_is_enough : self->mode == TP_COMBINE_ALL;
 
-  if (tp_future_is_done (combined))
-    return;
+  /* An input that decides does not count down, so the last of the others cannot overtake it. */
+  if (!tp_future_is_done (combined) && (decides || tp_unref (&self->n_left)))
+    {
+      if (decides || one_is_enough)
+        share_outcome (self, future);
+      else
+        tp_future_return_void (combined);
+    }
 
-  /* One that decides does not count down, so the last of the others cannot overtake it. */
-  if (!decides && !tp_unref (&self->n_left))
-    return;
+  g_mutex_lock (&self->extra.watches.lock);
+  g_queue_unlink (&self->watched, &input->link);
+  tp_watch_list_fire_and_unlock (&self->extra.watches, TP_FUTURE_EVENT_NEEDS_CHANGED);
+}
 
-  if (decides || self->mode == TP_COMBINE_ANY)
-    share_outcome (self, future);
-  else
-    tp_future_return_void (combined);
+static void
+add_watched_inputs (Combination *self, guint most, GPtrArray *futures, GPtrArray *inputs)
+{
+  g_mutex_lock (&self->extra.watches.lock);
+  for (GList *link = self->watched.head; link != NULL && most > 0; link = link->next, most--)
+    {
+      g_ptr_array_add (futures, tp_future_ref (((Input *) link->data)->future));
+      if (inputs != NULL)
+        g_ptr_array_add (inputs, link->data);
+    }
+  g_mutex_unlock (&self->extra.watches.lock);
 }
 
 static void
@@ -77,42 +88,26 @@ combination_ended (TpWatch *watch)
 {
   Combination *self = TP_CONTAINER_OF (watch, Combination, ended);
   g_autoptr (TpFuture) combined = self->future;
-  g_autoptr (GPtrArray) futures = NULL;
+  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  g_autoptr (GPtrArray) inputs = g_ptr_array_new ();
 
-  g_mutex_lock (&self->extra.lock);
-  futures = g_steal_pointer (&self->futures);
-  g_mutex_unlock (&self->extra.lock);
-
+  add_watched_inputs (self, G_MAXUINT, futures, inputs);
   for (guint i = 0; i < futures->len; i++)
-    if (!tp_future_is_done (futures->pdata[i]))
-      tp_future_unwatch (futures->pdata[i], &self->inputs[i].ended);
+    tp_future_unwatch (futures->pdata[i], &((Input *) inputs->pdata[i])->ended);
 }
 
-static gboolean
-combination_needs_caller (TpFuture *future, TpSearch *search)
+static void
+combination_get_needs (TpFuture *future, TpNeeds *needs)
 {
   Combination *self = (Combination *) tp_future_peek_extra (future);
-  g_autoptr (GPtrArray) futures = NULL;
-  gboolean is_needed = FALSE;
-
-  g_mutex_lock (&self->extra.lock);
-  futures = self->futures != NULL ? g_ptr_array_ref (self->futures) : NULL;
-  g_mutex_unlock (&self->extra.lock);
 
   if (self->mode == TP_COMBINE_ANY)
-    tp_search_note_alternatives (search);
+    needs->kind = TP_NEEDS_ONE;
+  needs->until_finished = FALSE;
 
-  for (guint i = 0; futures != NULL && i < futures->len; i++)
-    {
-      TpFuture *input = futures->pdata[i];
-
-      if (tp_future_depends_on_caller (input, search))
-        is_needed = TRUE;
-      else if (self->mode == TP_COMBINE_ANY && !tp_future_is_done (input))
-        return FALSE;
-    }
-
-  return is_needed;
+  tp_waiter_watch (needs->waiter, &self->extra.watches, TP_FUTURE_EVENT_NEEDS_CHANGED);
+  add_watched_inputs (self, needs->kind == TP_NEEDS_ALL ? TP_MAX_NEEDS : G_MAXUINT, needs->futures,
+                      NULL);
 }
 
 static gboolean
@@ -141,7 +136,7 @@ combination_finalize (TpFutureExtra *extra)
 }
 
 static const TpFutureClass combination_class = {
-  .needs_caller = combination_needs_caller,
+  .get_needs = combination_get_needs,
   .is_stale = combination_is_stale,
   .finalize = combination_finalize,
 };
@@ -156,7 +151,7 @@ tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures
   self->future = combined;
   self->mode = mode;
   self->tasks = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
-  self->futures = g_ptr_array_new_full (n_futures, (GDestroyNotify) tp_future_unref);
+
   atomic_init (&self->n_left, (int) n_futures);
 
   for (guint i = 0; i < n_futures; i++)
@@ -167,13 +162,15 @@ tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures
       if (mode == TP_COMBINE_ALL && klass->is_stale != NULL && klass != &combination_class)
         g_ptr_array_add (self->tasks, tp_future_ref (futures[i]));
 
-      g_ptr_array_add (self->futures, tp_future_ref (futures[i]));
       input->future = tp_future_ref (futures[i]);
       input->combination = self;
+      input->link.data = input;
+      g_queue_push_tail_link (&self->watched, &input->link);
       tp_future_ref (combined);
-      tp_future_watch (futures[i],
-                       tp_watch_init (&input->ended, TP_FUTURE_EVENT_ENDED, input_ended));
     }
+
+  for (guint i = 0; i < n_futures; i++)
+    tp_future_watch (futures[i], &self->inputs[i].ended, TP_FUTURE_EVENT_ENDED, input_ended);
 
   if (n_futures == 0 && mode == TP_COMBINE_ANY)
     tp_future_take_error (combined, g_error_new_literal (G_IO_ERROR, G_IO_ERROR_INVALID_ARGUMENT,
@@ -181,8 +178,8 @@ tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures
   else if (n_futures == 0)
     tp_future_return_void (combined);
 
-  tp_future_watch (tp_future_ref (combined),
-                   tp_watch_init (&self->ended, TP_FUTURE_EVENT_ENDED, combination_ended));
+  tp_future_watch (tp_future_ref (combined), &self->ended, TP_FUTURE_EVENT_ENDED,
+                   combination_ended);
 
   return combined;
 }

@@ -1,70 +1,108 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Ending a future from outside, and freeing its place in the pool. */
+/* Ending a future from outside, and interrupting its work. */
 
-#include "tpool/tp-future.h"
+#include "tpool/future/tp-future-private.h"
 
+#include "tpool/bindings/tp-gjs-private.h"
 #include "tpool/executor/tp-pool-private.h"
-#include "tpool/util/tp-waiter-private.h"
 
-/* Needs the lock, and unlocks. */
-static void
-hold_removed (TpPool *pool, TpHold *hold)
+/* Interrupting */
+
+GCancellable *
+tp_future_ensure_cancellable (TpFuture *future)
 {
-  /* The last worker may have stayed past its time only for a paused backlog. */
-  if (tp_work_queue_is_paused (&pool->queue) &&
-      tp_work_queue_count (&pool->queue, TP_LANE_READY) == 0)
-    tp_work_queue_wake_all (&pool->queue);
+  TpFutureExtra *extra = tp_future_extend (future);
+  GCancellable *cancellable = atomic_load (&extra->cancellable);
 
-  tp_pool_hold (pool, hold);
-  tp_pool_unlock (pool, TP_POOL_EVENT_ROOM);
-}
-
-/* If @future is in any of the pool's lanes, takes it out and ends it, as cancelled at the least. */
-gboolean
-tp_pool_remove (TpPool *pool, TpFuture *future)
-{
-  TpHold hold;
-  TpJob job;
-
-  if (tp_pool_is_forked (pool))
-    return FALSE;
-
-  tp_pool_lock (pool);
-  if (!tp_work_queue_remove (&pool->queue, &future->ticket, &job))
+  if (cancellable == NULL)
     {
-      tp_pool_unlock_unchanged (pool);
-      return FALSE;
+      GCancellable *made;
+
+      tp_fork_defer ();
+      made = g_cancellable_new ();
+      if (atomic_compare_exchange_strong (&extra->cancellable, &cancellable, made))
+        cancellable = made;
+      else
+        g_object_unref (made);
+      tp_fork_allow ();
     }
 
-  hold_removed (pool, &hold);
-  tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
-  tp_pool_release_hold (&hold);
+  /* Either this sees the mark, or tp_future_interrupt() sees the cancellable. */
+  tp_race_point ();
+  if (tp_future_has (future, TP_FUTURE_INTERRUPTED))
+    g_cancellable_cancel (cancellable);
 
-  return TRUE;
+  return cancellable;
+}
+
+/**
+ * tp_future_get_cancellable:
+ * @future: a future
+ *
+ * Gets the cancellable through which this run is interrupted: by
+ * [method@Future.cancel], by its task's cancellable, group, key or timeout, or
+ * by [method@Executor.shutdown_now]. Work passes it to its blocking calls.
+ *
+ * It is made on first use. Its handlers run on the thread that interrupts. For
+ * a timeout or another cancellable they run on a helper thread, and those of
+ * JavaScript on the main context.
+ *
+ * Returns: (transfer none): the cancellable
+ */
+GCancellable *
+tp_future_get_cancellable (TpFuture *future)
+{
+  GCancellable *cancellable;
+
+  g_return_val_if_fail (future != NULL, NULL);
+
+  cancellable = tp_future_ensure_cancellable (future);
+  tp_pool_track (future);
+
+  return tp_gjs_relay_cancellable (cancellable, tp_future_get_mailbox (future));
+}
+
+static void
+cancel_and_unref (gpointer cancellable)
+{
+  g_cancellable_cancel (cancellable);
+  g_object_unref (cancellable);
 }
 
 void
-tp_pool_cancel_queued (TpPool *pool)
+tp_future_interrupt (TpFuture *future)
 {
-  g_autoptr (GArray) jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
-  TpHold hold;
+  TpFutureExtra *extra = tp_future_extend (future);
+  g_autoptr (TpPool) pool = NULL;
+  GCancellable *cancellable;
 
-  if (tp_pool_is_forked (pool))
+  if (tp_future_mark (future, TP_FUTURE_INTERRUPTED) & (TP_FUTURE_FINISHED | TP_FUTURE_INTERRUPTED))
     return;
 
-  tp_pool_lock (pool);
-  for (TpLaneKind kind = 0; kind < TP_N_LANE_KINDS; kind++)
-    tp_work_queue_drain (&pool->queue, kind, jobs);
-  hold_removed (pool, &hold);
+  tp_watch_list_fire (&extra->watches, TP_FUTURE_EVENT_INTERRUPTED);
 
-  for (guint i = 0; i < jobs->len; i++)
-    tp_job_drop (&g_array_index (jobs, TpJob, i), TP_TASK_STATE_CANCELLED, NULL);
-  tp_pool_release_hold (&hold);
+  cancellable = atomic_load (&extra->cancellable);
+  if (cancellable == NULL)
+    return;
+
+  /* Only its handlers are user code. Work that polls the cancellable need not wait for a helper. */
+  if (!tp_callouts_are_postponed () ||
+      !g_signal_has_handler_pending (cancellable, g_signal_lookup ("cancelled", G_TYPE_CANCELLABLE),
+                                     0, FALSE))
+    {
+      g_cancellable_cancel (cancellable);
+      return;
+    }
+
+  pool = tp_future_ref_pool (future);
+  tp_pool_call_out (pool, cancel_and_unref, g_object_ref (cancellable));
 }
 
-/* Takes a future out of its queue, if it was aborted. If it is not there, someone else holds the run.
- * A worker will find that it cannot start; anyone who queues it calls this again afterwards. */
+/* Cancelling */
+
+/* Takes an aborted future out of the queue. If it is not there, someone else has the job: a worker
+ * will find that it cannot start, and a submitter calls this again after queueing it. */
 void
 tp_future_withdraw (TpFuture *future)
 {
@@ -80,16 +118,16 @@ tp_future_withdraw (TpFuture *future)
     tp_pool_remove (pool, future);
 }
 
-/* Takes @verdict. Returns whether this call ended the future. */
+/* Takes @error. Returns whether this call ended the future. */
 gboolean
-tp_future_stop (TpFuture *future, TpTaskState outcome, GError *verdict, gboolean interrupt)
+tp_future_stop (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupt)
 {
   TpTaskState before;
 
   /* Watches and handlers may drop the reference that the caller relies on. */
   tp_future_ref (future);
 
-  before = tp_future_abort (future, outcome, verdict);
+  before = tp_future_abort (future, outcome, error);
   if (interrupt || before == TP_TASK_STATE_PENDING)
     tp_future_interrupt (future);
   if (before == TP_TASK_STATE_PENDING)
@@ -147,7 +185,7 @@ tp_future_cancel_all (GPtrArray *futures)
 }
 
 static void
-cancelled_cb (gpointer cancellable, gpointer future)
+cancelled_cb (gpointer future)
 {
   tp_future_revoke (future);
 }

@@ -1,33 +1,35 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The state machine of one run.
+/* The state machine of a future.
  *
  *   PENDING --start--> RUNNING --finish--> SUCCEEDED, FAILED or CANCELLED
  *      \__________________\______abort---> FAILED or CANCELLED
  *
  * A future has *ended* once it has one of those outcomes, which never changes. It has *finished*
- * once its function has returned or will never be called. An abort ends it without finishing it.
+ * once its work has returned or will never be called. An abort ends it without finishing it.
  *
- * At any time one party *holds the run*, and with it one reference: the submitter, a queue slot, a
- * worker, or whoever took it out of the queue. The holder either passes the run on, or calls
- * tp_future_finish() and then tp_future_conclude(). That is why each task ends once, and why its
+ * At any time one party *has the job*, and with it one reference: the submitter, the queue, a
+ * worker, or whoever took it out of the queue. That party either passes the job on, or calls
+ * tp_future_finish() and then tp_future_conclude(). This is why each task ends once, and why its
  * data is released once.
  */
 
 #pragma once
 
+#include "tpool/context/tp-mailbox-private.h"
+#include "tpool/platform/tp-fork-private.h"
 #include "tpool/queue/tp-batch-private.h"
 #include "tpool/tp-future.h"
-#include "tpool/util/tp-message-private.h"
-#include "tpool/util/tp-watch-private.h"
+#include "tpool/util/tp-callout-private.h"
+#include "tpool/util/tp-wait-private.h"
 
-/* The bits of TpFuture.word. All changes are sequentially consistent, and readers acquire: who sees
- * an outcome sees its result. */
+/* The bits of TpFuture.word. All changes are sequentially consistent, so a thread that sees an
+ * outcome sees its result. */
 enum
 {
   TP_FUTURE_STATE_MASK = 0x7, /* a TpTaskState */
   TP_FUTURE_FINISHED = 1 << 3,
-  TP_FUTURE_ABORTED = 1 << 4, /* the outcome is extra->verdict, whatever was returned */
+  TP_FUTURE_ABORTED = 1 << 4, /* the error is extra->abort_error, whatever the work returns */
 
   /* What was returned, which tells the live member of TpFuture.result. */
   TP_FUTURE_HAS_VOID = 1 << 5,
@@ -35,7 +37,6 @@ enum
   TP_FUTURE_HAS_ERROR = 1 << 7,
   TP_FUTURE_HAS_SOURCE = 1 << 8,
   TP_FUTURE_RESULT_MASK = 0xf << 5,
-
   TP_FUTURE_RECORDING = 1 << 9, /* a thread is writing the result, and will then say what it is */
 
   TP_FUTURE_EXTENDED = 1 << 10,    /* `extra` is in use, so changes take the slow path */
@@ -43,68 +44,70 @@ enum
   TP_FUTURE_INTERRUPTED = 1 << 12, /* the cancellable is cancelled, or will be made so */
   TP_FUTURE_REVOKED = 1 << 13,     /* to be delivered as cancelled, whatever the outcome */
   TP_FUTURE_REFUSED = 1 << 14,     /* its submission failed, so there is nobody to tell */
-  TP_FUTURE_TRACKED = 1 << 15,     /* its pool knows of it; see tp_pool_track() */
-  TP_FUTURE_ENGAGED = 1 << 16,     /* it has started something on the context that it needs */
-  TP_FUTURE_DEFERRED = 1 << 17,    /* it found no room, and was parked to wait for some */
+  TP_FUTURE_RETURNED = 1 << 15,    /* see TpFutureExtra.is_threadless */
 
   /* These are set before the future is shared. */
-  TP_FUTURE_HOMEBOUND = 1 << 18,     /* it owns `route`, which leads to a main context */
-  TP_FUTURE_EAGER = 1 << 19,         /* it has no function to wait for: a result finishes it */
-  TP_FUTURE_PERIODIC = 1 << 20,      /* see tp_future_rewind() */
-  TP_FUTURE_NEEDS_WORKER = 1 << 21,  /* caller-runs does not apply to it */
-  TP_FUTURE_NEEDS_CONTEXT = 1 << 22, /* it cannot end unless a main context is iterated */
-  TP_FUTURE_INTERNAL = 1 << 23,      /* no user submitted it, so none is told of its rejection */
-  TP_FUTURE_TIME_LIMITED = 1 << 24,  /* its task has a timeout */
+  TP_FUTURE_GOES_HOME = 1 << 16, /* it has `mailbox` in place of `pool` */
+  TP_FUTURE_PROMISE = 1 << 17,   /* it has no work and no job: a result finishes it */
+  TP_FUTURE_INTERNAL = 1 << 18,  /* no user submitted it, so none is told of its rejection */
+
+  TP_FUTURE_GENERATION_SHIFT = 24, /* the rest is the low bits of tp_fork_generation */
 };
 
-/* The events of tp_future_watch(). */
+/* The events of a future's watches. */
 enum
 {
   TP_FUTURE_EVENT_ENDED = 1 << 0,
   TP_FUTURE_EVENT_FINISHED = 1 << 1,
+  TP_FUTURE_EVENT_NEEDS_CHANGED = 1 << 2, /* see TpFutureClass.get_needs */
+  TP_FUTURE_EVENT_INTERRUPTED = 1 << 3,
+  TP_FUTURE_EVENT_RETURNED = 1 << 4, /* see TpFutureExtra.is_threadless */
 };
 
-typedef struct _TpPool TpPool;
-typedef struct _TpRoute TpRoute;
+/* How many of the futures that it needs all of a class has to name. */
+#define TP_MAX_NEEDS 64
 
-/* Where a future runs and where it goes afterwards. The layers below fill it in. */
-struct _TpRoute
+typedef enum
 {
-  TpPool *pool; /* or NULL; alive as long as the future has not finished */
+  TP_NEEDS_ALL, /* each of the futures */
+  TP_NEEDS_ONE, /* any one of them */
 
-  /* For homebound futures. */
-  void (*send) (TpRoute *route, TpFuture *future);
-  void (*send_value) (TpRoute *route, GValue *value);
-  void (*unref) (TpRoute *route);
-};
+  TP_NEEDS_SLOT, /* the slot of any one of them in a group, which a waiting one can lend */
+} TpNeedsKind;
+
+/* The other futures that a future is waiting for, as the wait-for graph asks for them. */
+typedef struct
+{
+  TpWaiter *waiter;        /* to be told to watch what would change the answer */
+  GPtrArray *futures;      /* to add references to */
+  TpNeedsKind kind;        /* by default, all */
+  gboolean until_finished; /* whether their ending is not enough; by default, as for this future */
+} TpNeeds;
 
 typedef struct _TpFutureExtra TpFutureExtra;
-typedef struct _TpSearch TpSearch;
+typedef struct _TpBlockedThread TpBlockedThread;
 
 /* What a future does beyond running a function. Each member may be NULL. */
 typedef struct
 {
   void (*progress) (TpFuture *future, double fraction, const char *text);
-
-  /* Whether the calling thread must go on for the future to finish. One that waits for other
-   * futures passes @search on to tp_future_depends_on_caller(). */
-  gboolean (*needs_caller) (TpFuture *future, TpSearch *search);
-
-  /* Whether something that would have revoked it has happened since its run was over. */
+  /* Called under the lock of the wait-for graph. */
+  void (*get_needs) (TpFuture *future, TpNeeds *needs);
+  /* Whether a future or a cancellable that it follows was revoked or cancelled. */
   gboolean (*is_stale) (TpFuture *future);
-
-  /* For a run that several tasks share: adds a reference to each that still wants it. */
-  void (*collect_tasks) (TpFuture *future, GPtrArray *tasks);
-
-  /* These two take over the run. */
+  /* Called after an abort, with call-outs postponed. */
+  void (*aborted) (TpFuture *future);
+  /* If this is set, work that succeeds does not finish the future. This takes the job instead. */
   void (*repeat) (TpFuture *future);
+  /* Calls tp_future_publish(), together with whatever must change in the same step. */
+  void (*publish) (TpFuture *future);
+  /* Takes the job of a finished future, in place of tp_future_send_home(). */
   void (*conclude) (TpFuture *future);
-
   /* Frees what is around the TpFutureExtra, but not the memory. Runs on any thread. */
   void (*finalize) (TpFutureExtra *extra);
 } TpFutureClass;
 
-/* These belong to the holder of the run, and the word publishes them. */
+/* Written by the party that has the job, and published by the word. */
 typedef struct
 {
   gint64 queued_at;
@@ -113,24 +116,31 @@ typedef struct
   GTimeSpan run_time;
 } TpTimes;
 
-/* All that most futures do without. It may be the start of a larger allocation. */
+/* The fields that a plain future does not need. They may be the start of a larger allocation. */
 struct _TpFutureExtra
 {
   const TpFutureClass *klass;
-
-  GMutex lock;
-  GQueue watches;  /* guarded by the lock */
-  GError *verdict; /* written under the lock, before TP_FUTURE_ABORTED; NULL for a plain cancel */
-
   _Atomic (GCancellable *) cancellable;
-  _Atomic (TpFuture *) delegate; /* the future whose run this one shares */
 
-  /* These belong to the holder of the run. */
-  gpointer task; /* released after the data */
-  GDestroyNotify task_release;
+  /* Its lock is the future's. A thread that finishes the future takes that lock afterwards, so
+   * under the lock, an unfinished future still has its pool and its task. */
+  TpWatchList watches;
+  GError
+      *abort_error; /* written under the lock, before TP_FUTURE_ABORTED; NULL for a plain cancel */
+  GList tracked_link; /* see tp_pool_track() */
+
+  /* Guarded by the lock of the wait-for graph. */
+  TpBlockedThread *blocked_thread; /* if the thread that runs its work is blocked */
+  atomic_uint last_search;         /* 0 until a wait has looked at it */
+
+  /* The work only starts an operation. That goes on, in the job's place but on no thread, until
+   * tp_future_mark_returned(). */
+  gboolean is_threadless;
+
+  /* These belong to the party that has the job. */
+  gpointer task; /* a TpTask, released after the data; or NULL */
   char *name;
-  gint64 admit_by; /* when a submission that blocks is to give up, or 0 */
-  TpTimes *times;  /* or NULL */
+  TpTimes *times; /* or NULL */
 };
 
 struct _TpFuture
@@ -143,7 +153,7 @@ struct _TpFuture
   {
     struct
     {
-      TpFuture *outer; /* while it runs: the future that is beneath it on this thread's stack */
+      atomic_size_t submitter; /* the number of the TpFrame that submitted it, or 0 */
       TpFutureFunc work;
     };
     TpMessage message; /* once it has finished */
@@ -152,7 +162,11 @@ struct _TpFuture
   TpFutureFunc done;
   gpointer data;
   GDestroyNotify destroy;
-  TpRoute *route;
+  union
+  {
+    TpPool *pool;       /* or NULL; borrowed, and alive until the future has finished */
+    TpMailbox *mailbox; /* a reference */
+  };
   _Atomic (TpFutureExtra *) extra;
 
   union
@@ -163,10 +177,23 @@ struct _TpFuture
   } result;
 };
 
+guint tp_future_adopt (TpFuture *future);
+
+static inline guint
+tp_future_get_generation (void)
+{
+  return tp_relaxed_load (&tp_fork_generation) << TP_FUTURE_GENERATION_SHIFT;
+}
+
 static inline guint
 tp_future_get_word (TpFuture *future)
 {
-  return atomic_load (&future->word);
+  guint word = atomic_load (&future->word);
+
+  if (G_UNLIKELY ((word ^ tp_future_get_generation ()) >> TP_FUTURE_GENERATION_SHIFT))
+    return tp_future_adopt (future);
+
+  return word;
 }
 
 static inline gboolean
@@ -200,51 +227,60 @@ tp_future_peek_extra (TpFuture *future)
   return atomic_load_explicit (&future->extra, memory_order_acquire);
 }
 
-/* The future whose work has to run for @future to end. */
-static inline TpFuture *
-tp_future_get_runner (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-  TpFuture *delegate = extra != NULL ? atomic_load (&extra->delegate) : NULL;
-
-  return delegate != NULL ? delegate : future;
-}
-
-static inline TpJob
-tp_future_to_job (TpFuture *future)
-{
-  return (TpJob){ .data = &future->ticket };
-}
-
 static inline TpFuture *
 tp_job_get_future (const TpJob *job)
 {
   return job->func == NULL ? TP_CONTAINER_OF (job->data, TpFuture, ticket) : NULL;
 }
 
-TpFuture *tp_future_new (
-    TpRoute *route, guint flags, TpFutureFunc work, gpointer data, GDestroyNotify destroy);
+static inline TpJob
+tp_future_to_job (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+
+  return (TpJob){ .data = &future->ticket, .is_threadless = extra != NULL && extra->is_threadless };
+}
+
+/* The mailbox through which a future goes home, or NULL. */
+static inline TpMailbox *
+tp_future_get_mailbox (TpFuture *future)
+{
+  return tp_relaxed_load (&future->word) & TP_FUTURE_GOES_HOME ? future->mailbox : NULL;
+}
+
+/* For a future that cannot finish meanwhile. Otherwise use tp_future_ref_pool(). */
+static inline TpPool *
+tp_future_peek_pool (TpFuture *future)
+{
+  return tp_future_get_mailbox (future) != NULL ? future->mailbox->pool : future->pool;
+}
+
+/* tp-future.c */
+TpFuture *
+tp_future_new (TpPool *pool, guint flags, TpFutureFunc work, gpointer data, GDestroyNotify destroy);
 TpFuture *tp_future_new_promise (void);
 TpFuture *tp_future_new_failed (GError *error);
+void tp_future_set_mailbox (TpFuture *future, TpMailbox *mailbox);
 gpointer tp_future_new_extra (TpFuture *future, const TpFutureClass *klass, gsize size);
 TpFutureExtra *tp_future_extend (TpFuture *future);
+TpPool *tp_future_ref_pool (TpFuture *future);
+void tp_future_watch (TpFuture *future, TpWatch *watch, guint events, TpWatchFunc fire);
+void tp_future_unwatch (TpFuture *future, TpWatch *watch);
+void tp_future_record_times (TpFuture *future);
 
+/* tp-future-states.c */
 gboolean tp_future_start (TpFuture *future);
 gboolean tp_future_rewind (TpFuture *future);
-TpTaskState tp_future_abort (TpFuture *future, TpTaskState outcome, GError *verdict);
+TpTaskState tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error);
+void tp_future_mark_returned (TpFuture *future);
+void tp_future_publish (TpFuture *future);
 void tp_future_finish (TpFuture *future);
 void tp_future_conclude (TpFuture *future);
-void tp_future_send_home (TpFuture *future);
+void tp_future_send_home (TpFuture *future, TpPriority priority);
 void tp_future_release (TpFuture *future);
-void tp_future_drop (TpFuture *future, TpTaskState outcome, GError *verdict);
-void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *verdict);
-
-void tp_future_watch (TpFuture *future, TpWatch *watch);
-void tp_future_unwatch (TpFuture *future, TpWatch *watch);
-
-GCancellable *tp_future_ensure_cancellable (TpFuture *future);
-void tp_future_interrupt (TpFuture *future);
-gboolean tp_future_needs_caller (TpFuture *future, TpSearch *search);
+void tp_future_drop (TpFuture *future, TpTaskState outcome, GError *error);
+void tp_future_refuse (TpFuture *future, const GError *error);
+void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error);
 
 /* tp-future-result.c */
 void tp_future_take_value (TpFuture *future, GValue *value);
@@ -257,8 +293,38 @@ TpFuture *tp_future_ref_for_delivery (TpFuture *future);
 void tp_log_unread_failure (const char *name, const GError *error);
 void tp_future_log_if_unread (TpFuture *future);
 void tp_future_clear_result (TpFuture *future, guint word);
-void tp_future_value_clear (GValue *value);
 
-/* tp-future-times.c */
-void tp_future_record_times (TpFuture *future);
-void tp_future_record_finish (TpFutureExtra *extra);
+/* tp-future-cancel.c */
+GCancellable *tp_future_ensure_cancellable (TpFuture *future);
+void tp_future_interrupt (TpFuture *future);
+void tp_future_withdraw (TpFuture *future);
+gboolean tp_future_stop (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupt);
+gboolean tp_future_revoke (TpFuture *future);
+void tp_future_cancel_all (GPtrArray *futures);
+gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
+
+/* tp-future-wait.c */
+gboolean
+tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error);
+
+/* tp-combine.c */
+typedef enum
+{
+  TP_COMBINE_ALL,       /* the first failure, or else success */
+  TP_COMBINE_ALL_ENDED, /* success, once all have ended in whatever way */
+  TP_COMBINE_ANY,       /* the first success, or else the last failure */
+
+} TpCombineMode;
+
+TpFuture *tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures);
+
+/* tp-condition.c */
+typedef struct
+{
+  guint events;
+  TpPredicate is_met;
+  void (*get_needs) (gpointer data, TpNeeds *needs); /* or NULL */
+  GDestroyNotify destroy;
+} TpCondition;
+
+TpFuture *tp_future_when (TpWatchList *list, const TpCondition *condition, gpointer data);

@@ -10,14 +10,30 @@
 /* A pointer value needs one word of a GValue. The other one is for its destroy notify. */
 #define POINTER_DESTROY(value) ((value)->data[1].v_pointer)
 
+static void
+clear_value (GValue *value)
+{
+  if (value->g_type != G_TYPE_POINTER)
+    g_value_unset (value);
+  else if (value->data[0].v_pointer != NULL && POINTER_DESTROY (value) != NULL)
+    ((GDestroyNotify) POINTER_DESTROY (value)) (value->data[0].v_pointer);
+}
+
 /* Recording */
 
-/* Only the first result counts, and only before the future finishes. Work may leave the answer to
- * other threads, so one that takes writing is claimed with TP_FUTURE_RECORDING. */
+/* Only the first result counts, and only between the start and the finish. Work may leave the answer
+ * to other threads, so a result that takes writing is claimed with TP_FUTURE_RECORDING. */
 static gboolean
-claim_result (TpFuture *future, guint kind)
+claim_result (TpFuture *future, guint kind, gboolean may_be_pending)
 {
   guint word = tp_future_get_word (future);
+
+  if (tp_future_word_state (word) == TP_TASK_STATE_PENDING && !may_be_pending &&
+      !(word & TP_FUTURE_PROMISE))
+    {
+      g_critical ("A future cannot be given a result before its work has started");
+      return FALSE;
+    }
 
   do
     if (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_RECORDING | TP_FUTURE_FINISHED))
@@ -32,7 +48,7 @@ result_recorded (TpFuture *future, guint kind)
 {
   if (kind != TP_FUTURE_HAS_VOID)
     atomic_fetch_xor (&future->word, TP_FUTURE_RECORDING | kind);
-  if (G_UNLIKELY (tp_future_has (future, TP_FUTURE_EAGER)))
+  if (G_UNLIKELY (tp_future_has (future, TP_FUTURE_PROMISE)))
     tp_future_finish (future);
 }
 
@@ -40,9 +56,9 @@ result_recorded (TpFuture *future, guint kind)
 void
 tp_future_take_value (TpFuture *future, GValue *value)
 {
-  if (!claim_result (future, TP_FUTURE_RECORDING))
+  if (!claim_result (future, TP_FUTURE_RECORDING, FALSE))
     {
-      tp_future_value_clear (value);
+      clear_value (value);
       return;
     }
 
@@ -66,30 +82,11 @@ get_origin (TpFuture *future)
 void
 tp_future_return_outcome (TpFuture *future, TpFuture *source)
 {
-  if (!claim_result (future, TP_FUTURE_RECORDING))
+  if (!claim_result (future, TP_FUTURE_RECORDING, TRUE))
     return;
 
   future->result.source = tp_future_ref (get_origin (source));
   result_recorded (future, TP_FUTURE_HAS_SOURCE);
-}
-
-/**
- * tp_future_return_value:
- * @future: the future of the running work
- * @value: the result
- *
- * Makes the work succeed with a copy of @value.
- */
-void
-tp_future_return_value (TpFuture *future, const GValue *value)
-{
-  GValue copy = G_VALUE_INIT;
-
-  g_return_if_fail (future != NULL);
-  g_return_if_fail (G_IS_VALUE (value));
-
-  g_value_copy (value, g_value_init (&copy, G_VALUE_TYPE (value)));
-  tp_future_take_value (future, &copy);
 }
 
 /**
@@ -103,61 +100,8 @@ tp_future_return_void (TpFuture *future)
 {
   g_return_if_fail (future != NULL);
 
-  if (claim_result (future, TP_FUTURE_HAS_VOID))
+  if (claim_result (future, TP_FUTURE_HAS_VOID, FALSE))
     result_recorded (future, TP_FUTURE_HAS_VOID);
-}
-
-/**
- * tp_future_return_int:
- * @future: the future of the running work
- * @value: the result
- *
- * Makes the work succeed with a value of type %G_TYPE_INT64.
- */
-void
-tp_future_return_int (TpFuture *future, gint64 value)
-{
-  g_return_if_fail (future != NULL);
-
-  tp_future_take_value (future, &(GValue){ G_TYPE_INT64, { { .v_int64 = value } } });
-}
-
-/**
- * tp_future_return_object:
- * @future: the future of the running work
- * @object: (type GObject.Object) (transfer none) (nullable): the result
- *
- * Makes the work succeed with an object, of which the future takes a reference.
- */
-void
-tp_future_return_object (TpFuture *future, gpointer object)
-{
-  GValue value = G_VALUE_INIT;
-
-  g_return_if_fail (future != NULL);
-  g_return_if_fail (object == NULL || G_IS_OBJECT (object));
-
-  g_value_init (&value, object != NULL ? G_OBJECT_TYPE (object) : G_TYPE_OBJECT);
-  g_value_set_object (&value, object);
-  tp_future_take_value (future, &value);
-}
-
-/**
- * tp_future_return_variant:
- * @future: the future of the running work
- * @variant: (transfer none) (nullable): the result
- *
- * Makes the work succeed with a variant. A floating reference is sunk.
- */
-void
-tp_future_return_variant (TpFuture *future, GVariant *variant)
-{
-  GValue value = G_VALUE_INIT;
-
-  g_return_if_fail (future != NULL);
-
-  g_value_set_variant (g_value_init (&value, G_TYPE_VARIANT), variant);
-  tp_future_take_value (future, &value);
 }
 
 /**
@@ -192,7 +136,7 @@ tp_future_take_error (TpFuture *future, GError *error)
   g_return_if_fail (future != NULL);
   g_return_if_fail (error != NULL);
 
-  if (!claim_result (future, TP_FUTURE_RECORDING))
+  if (!claim_result (future, TP_FUTURE_RECORDING, FALSE))
     {
       g_error_free (error);
       return;
@@ -270,7 +214,7 @@ tp_future_peek_error (TpFuture *future)
 
   future = get_origin (future);
   if (tp_future_has (future, TP_FUTURE_ABORTED))
-    error = tp_future_peek_extra (future)->verdict;
+    error = tp_future_peek_extra (future)->abort_error;
   else if (tp_future_has (future, TP_FUTURE_HAS_ERROR))
     error = future->result.error;
 
@@ -363,6 +307,7 @@ tp_future_steal_pointer (TpFuture *future)
   return g_atomic_pointer_exchange (&value->data[0].v_pointer, NULL);
 }
 
+/* Whether the outcome is no longer wanted, because the task was cancelled after it had ended. */
 gboolean
 tp_future_is_stale (TpFuture *future)
 {
@@ -405,18 +350,9 @@ tp_future_log_if_unread (TpFuture *future)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  if (get_origin (future) == future &&
-      !tp_future_has (future, TP_FUTURE_READ | TP_FUTURE_REVOKED | TP_FUTURE_REFUSED))
+  if (get_origin (future) == future && !(tp_future_mark (future, TP_FUTURE_READ) &
+                                         (TP_FUTURE_READ | TP_FUTURE_REVOKED | TP_FUTURE_REFUSED)))
     tp_log_unread_failure (extra != NULL ? extra->name : NULL, tp_future_peek_error (future));
-}
-
-void
-tp_future_value_clear (GValue *value)
-{
-  if (value->g_type != G_TYPE_POINTER)
-    g_value_unset (value);
-  else if (value->data[0].v_pointer != NULL && POINTER_DESTROY (value) != NULL)
-    ((GDestroyNotify) POINTER_DESTROY (value)) (value->data[0].v_pointer);
 }
 
 static gboolean
@@ -428,6 +364,29 @@ needs_clearing (const GValue *value)
   return value->g_type > G_TYPE_DOUBLE;
 }
 
+typedef struct
+{
+  TpMessage message;
+  GValue value;
+} ValueMessage;
+
+static void
+deliver_value (TpMessage *message, gboolean orphaned)
+{
+  g_autofree ValueMessage *self = (ValueMessage *) message;
+
+  clear_value (&self->value);
+}
+
+static void
+send_value_home (TpFuture *future)
+{
+  ValueMessage *message = g_new (ValueMessage, 1);
+
+  message->value = future->result.value;
+  tp_mailbox_post (future->mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_value);
+}
+
 /* @word tells what the result is; the future's own may have moved on. */
 void
 tp_future_clear_result (TpFuture *future, guint word)
@@ -437,14 +396,14 @@ tp_future_clear_result (TpFuture *future, guint word)
   else if (word & TP_FUTURE_HAS_SOURCE)
     {
       /* If a task is revoked, so is the work that it stands for. A mere wait leaves that alone. */
-      if ((word & (TP_FUTURE_REVOKED | TP_FUTURE_EAGER)) == TP_FUTURE_REVOKED)
+      if ((word & (TP_FUTURE_REVOKED | TP_FUTURE_PROMISE)) == TP_FUTURE_REVOKED)
         tp_future_mark (future->result.source, TP_FUTURE_READ);
       tp_future_unref (future->result.source);
     }
   else if (!(word & TP_FUTURE_HAS_VALUE) || !needs_clearing (&future->result.value))
     return;
-  else if (word & TP_FUTURE_HOMEBOUND)
-    future->route->send_value (future->route, &future->result.value);
+  else if ((word & TP_FUTURE_GOES_HOME) && tp_mailbox_is_elsewhere (future->mailbox))
+    send_value_home (future);
   else
-    tp_future_value_clear (&future->result.value);
+    clear_value (&future->result.value);
 }

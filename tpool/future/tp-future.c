@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* A future's life, and what may be asked of it. Its transitions are in tp-future-states.c. */
+
 #include "tpool/future/tp-future-private.h"
 
+#include "tpool/executor/tp-worker-private.h"
 #include "tpool/util/tp-block-private.h"
 
 /**
@@ -10,7 +13,8 @@
  * One run of some work: its state, its result and those who wait for it.
  *
  * The work gives its result with one of the `return` methods. The first one
- * counts, and is published when the work returns. Work that gives none fails
+ * counts, and is published when the work returns. One that is given before the
+ * work has started is refused, with a critical. Work that gives none fails
  * with %TP_EXECUTOR_ERROR_NO_RESULT.
  *
  * A future ends exactly once, and its outcome never changes afterwards. If it
@@ -22,29 +26,23 @@ G_DEFINE_BOXED_TYPE (TpFuture, tp_future, tp_future_ref, tp_future_unref)
 
 static const TpFutureClass plain_class;
 
-static guint
-with_state (guint word, TpTaskState state)
-{
-  return (word & ~(guint) TP_FUTURE_STATE_MASK) | state;
-}
+/* Making and freeing */
 
-/* Life cycle */
-
-/* Has two references: one for the caller to keep, and the one that goes with the run. */
+/* Has two references: one for the caller to keep, and the one that goes with the job. */
 TpFuture *
-tp_future_new (
-    TpRoute *route, guint flags, TpFutureFunc work, gpointer data, GDestroyNotify destroy)
+tp_future_new (TpPool *pool, guint flags, TpFutureFunc work, gpointer data, GDestroyNotify destroy)
 {
   TpFuture *future = tp_block_alloc (sizeof *future);
 
   atomic_init (&future->ticket, NULL);
-  atomic_init (&future->word, flags | TP_TASK_STATE_PENDING);
+  atomic_init (&future->word, tp_future_get_generation () | flags | TP_TASK_STATE_PENDING);
   atomic_init (&future->ref_count, 2);
+  atomic_init (&future->submitter, 0);
   future->work = work;
   future->done = NULL;
   future->data = data;
   future->destroy = destroy;
-  future->route = route;
+  future->pool = pool;
   atomic_init (&future->extra, NULL);
 
   return future;
@@ -54,13 +52,14 @@ tp_future_new (
 TpFuture *
 tp_future_new_promise (void)
 {
-  TpFuture *future = tp_future_new (NULL, TP_FUTURE_EAGER, NULL, NULL, NULL);
+  TpFuture *future = tp_future_new (NULL, TP_FUTURE_PROMISE, NULL, NULL, NULL);
 
   tp_relaxed_store (&future->ref_count, 1);
 
   return future;
 }
 
+/* Takes @error. */
 TpFuture *
 tp_future_new_failed (GError *error)
 {
@@ -71,13 +70,21 @@ tp_future_new_failed (GError *error)
   return future;
 }
 
+/* For a future that is not shared yet. Takes @mailbox, which must be for the future's pool. */
+void
+tp_future_set_mailbox (TpFuture *future, TpMailbox *mailbox)
+{
+  future->mailbox = mailbox;
+  tp_relaxed_store (&future->word, tp_relaxed_load (&future->word) | TP_FUTURE_GOES_HOME);
+}
+
 static TpFutureExtra *
 extra_new (const TpFutureClass *klass, gsize size)
 {
   TpFutureExtra *extra = g_malloc0 (size);
 
   extra->klass = klass;
-  g_mutex_init (&extra->lock);
+  g_mutex_init (&extra->watches.lock);
 
   return extra;
 }
@@ -86,17 +93,20 @@ static void
 extra_free (TpFutureExtra *extra)
 {
   GCancellable *cancellable = tp_relaxed_load (&extra->cancellable);
-  TpFuture *delegate = tp_relaxed_load (&extra->delegate);
 
   if (extra->klass->finalize != NULL)
     extra->klass->finalize (extra);
 
-  g_clear_object (&cancellable);
-  g_clear_pointer (&delegate, tp_future_unref);
-  g_clear_error (&extra->verdict);
+  if (cancellable != NULL)
+    {
+      tp_fork_defer ();
+      g_object_unref (cancellable);
+      tp_fork_allow ();
+    }
+  g_clear_error (&extra->abort_error);
   g_free (extra->name);
   g_free (extra->times);
-  g_mutex_clear (&extra->lock);
+  g_mutex_clear (&extra->watches.lock);
   g_free (extra);
 }
 
@@ -107,7 +117,7 @@ tp_future_new_extra (TpFuture *future, const TpFutureClass *klass, gsize size)
   TpFutureExtra *extra = extra_new (klass, size);
 
   tp_relaxed_store (&future->extra, extra);
-  tp_future_mark (future, TP_FUTURE_EXTENDED);
+  tp_relaxed_store (&future->word, tp_relaxed_load (&future->word) | TP_FUTURE_EXTENDED);
 
   return extra;
 }
@@ -148,6 +158,25 @@ tp_future_ref (TpFuture *future)
   return future;
 }
 
+static void
+future_free (gpointer data)
+{
+  TpFuture *future = data;
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+  guint word = tp_future_get_word (future);
+
+  if (tp_future_word_state (word) == TP_TASK_STATE_FAILED)
+    tp_future_log_if_unread (future);
+  tp_future_clear_result (future, word);
+
+  if (extra != NULL)
+    extra_free (extra);
+  if (word & TP_FUTURE_GOES_HOME)
+    tp_mailbox_unref (future->mailbox);
+
+  tp_block_free (future, sizeof *future);
+}
+
 /**
  * tp_future_unref:
  * @future: (transfer full): a future
@@ -157,304 +186,109 @@ tp_future_ref (TpFuture *future)
 void
 tp_future_unref (TpFuture *future)
 {
-  TpFutureExtra *extra;
   guint word;
 
   g_return_if_fail (future != NULL);
 
-  /* The only reference needs no counting down, unless a watch has borrowed the future. */
+  /* The only reference needs no counting down, unless a class may call tp_try_ref(). */
   if ((atomic_load_explicit (&future->ref_count, memory_order_acquire) > 1 ||
        tp_future_has (future, TP_FUTURE_EXTENDED)) &&
       !tp_unref (&future->ref_count))
     return;
 
-  /* A promise that can no longer be kept. Its watches may borrow it. */
-  if (G_UNLIKELY (!tp_future_has (future, TP_FUTURE_FINISHED)))
+  word = tp_future_get_word (future);
+  if (G_UNLIKELY (!(word & TP_FUTURE_FINISHED)))
     {
+      /* A promise that can no longer be kept. */
       tp_relaxed_store (&future->ref_count, 1);
       tp_future_finish (future);
       tp_future_unref (future);
-      return;
+    }
+  else if (tp_future_word_state (word) == TP_TASK_STATE_FAILED ||
+           (word & (TP_FUTURE_HAS_VALUE | TP_FUTURE_HAS_SOURCE)))
+    tp_call_out (future_free, future); /* for the log handler, or the value's destroy notify */
+  else
+    future_free (future);
+}
+
+/* Called when the child of a fork() first looks at a future of its parent. The job stayed with the
+ * parent, and so did the threads that watch the future or hold its lock. Returns the new word. */
+guint
+tp_future_adopt (TpFuture *future)
+{
+  static GMutex lock;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+  guint word = atomic_load (&future->word);
+
+  if (!((word ^ tp_future_get_generation ()) >> TP_FUTURE_GENERATION_SHIFT))
+    return word;
+
+  if (extra == NULL)
+    atomic_store (&future->extra, extra = extra_new (&plain_class, sizeof *extra));
+  for (GList *link = extra->watches.watches.head; link != NULL; link = link->next)
+    link->data = NULL;
+  memset (&extra->watches, 0, sizeof extra->watches);
+  extra->blocked_thread = NULL;
+  tp_relaxed_store (&future->ticket, NULL);
+
+  if (!tp_future_word_has_ended (word))
+    {
+      extra->abort_error = g_error_new_literal (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_FORKED,
+                                                "The task belongs to the parent process");
+      word = (word & ~(guint) (TP_FUTURE_STATE_MASK | TP_FUTURE_RECORDING)) | TP_TASK_STATE_FAILED |
+             TP_FUTURE_ABORTED;
     }
 
-  word = tp_future_get_word (future);
-  if (tp_future_word_state (word) == TP_TASK_STATE_FAILED)
-    tp_future_log_if_unread (future);
-  tp_future_clear_result (future, word);
+  word &= (1u << TP_FUTURE_GENERATION_SHIFT) - 1;
+  word |= tp_future_get_generation () | TP_FUTURE_FINISHED | TP_FUTURE_EXTENDED | TP_FUTURE_READ;
+  atomic_store (&future->word, word);
 
-  extra = tp_future_peek_extra (future);
-  if (extra != NULL)
-    extra_free (extra);
-  if (word & TP_FUTURE_HOMEBOUND)
-    future->route->unref (future->route);
+  return word;
+}
 
-  tp_block_free (future, sizeof *future);
+/* Gives the pool of a future that has not finished, or NULL. */
+TpPool *
+tp_future_ref_pool (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_extend (future);
+  TpPool *pool = NULL;
+
+  g_mutex_lock (&extra->watches.lock);
+  if (!tp_future_has (future, TP_FUTURE_FINISHED) && (pool = tp_future_peek_pool (future)) != NULL)
+    tp_pool_ref (pool);
+  g_mutex_unlock (&extra->watches.lock);
+
+  return pool;
 }
 
 /* Watches */
 
 static guint
-past_events (guint word)
+get_past_events (guint word)
 {
   return (tp_future_word_has_ended (word) ? TP_FUTURE_EVENT_ENDED : 0) |
-         (word & TP_FUTURE_FINISHED ? TP_FUTURE_EVENT_FINISHED : 0);
+         (word & TP_FUTURE_FINISHED ? TP_FUTURE_EVENT_FINISHED : 0) |
+         (word & TP_FUTURE_INTERRUPTED ? TP_FUTURE_EVENT_INTERRUPTED : 0) |
+         (word & TP_FUTURE_RETURNED ? TP_FUTURE_EVENT_RETURNED : 0);
 }
 
 /* Fires the watch at once if its event is past. */
 void
-tp_future_watch (TpFuture *future, TpWatch *watch)
+tp_future_watch (TpFuture *future, TpWatch *watch, guint events, TpWatchFunc fire)
 {
-  TpFutureExtra *extra = tp_future_extend (future);
-  gboolean is_past;
+  /* The watch may fire on another thread, and drop the reference that the caller relies on. */
+  g_autoptr (TpFuture) kept = tp_future_ref (future);
+  TpWatchList *list = &tp_future_extend (kept)->watches;
 
-  g_mutex_lock (&extra->lock);
-  is_past = (past_events (tp_future_get_word (future)) & watch->events) != 0;
-  if (!is_past)
-    tp_watch_list_add (&extra->watches, watch);
-  g_mutex_unlock (&extra->lock);
-
-  if (is_past)
-    watch->fire (watch);
+  tp_watch_add (list, watch, events, fire);
+  tp_watch_list_fire (list, events & get_past_events (tp_future_get_word (future)));
 }
 
-/* Fires the watch, unless another thread has done so or is about to. */
 void
 tp_future_unwatch (TpFuture *future, TpWatch *watch)
 {
-  TpFutureExtra *extra = tp_future_extend (future);
-  gboolean removed;
-
-  g_mutex_lock (&extra->lock);
-  removed = tp_watch_list_remove (&extra->watches, watch);
-  g_mutex_unlock (&extra->lock);
-
-  if (removed)
-    watch->fire (watch);
-}
-
-/* Transitions */
-
-/* Gives @word, or a later one if another thread is in the middle of recording a result. */
-static guint
-await_recording (TpFuture *future, guint word)
-{
-  for (; G_UNLIKELY (word & TP_FUTURE_RECORDING); word = tp_future_get_word (future))
-    g_usleep (1);
-
-  return word;
-}
-
-/* Fails if the future was aborted first. The caller holds the run either way. */
-gboolean
-tp_future_start (TpFuture *future)
-{
-  guint word = tp_future_get_word (future);
-
-  do
-    if (tp_future_word_state (word) != TP_TASK_STATE_PENDING)
-      return FALSE;
-  while (!atomic_compare_exchange_weak (&future->word, &word,
-                                        with_state (word, TP_TASK_STATE_RUNNING)));
-
-  if (G_UNLIKELY (word & TP_FUTURE_EXTENDED) && tp_future_peek_extra (future)->times != NULL)
-    tp_future_peek_extra (future)->times->started_at = g_get_monotonic_time ();
-
-  return TRUE;
-}
-
-/* Makes a periodic future pending again, if its work has just succeeded. */
-gboolean
-tp_future_rewind (TpFuture *future)
-{
-  guint word = tp_future_get_word (future);
-
-  do
-    {
-      word = await_recording (future, word);
-      if (tp_future_word_has_ended (word) ||
-          tp_future_judge (future, word) != TP_TASK_STATE_SUCCEEDED)
-        return FALSE;
-    }
-  while (!atomic_compare_exchange_weak (
-      &future->word, &word,
-      with_state (word & ~(guint) (TP_FUTURE_RESULT_MASK | TP_FUTURE_ENGAGED),
-                  TP_TASK_STATE_PENDING)));
-
-  tp_future_record_finish (tp_future_peek_extra (future));
-  tp_future_clear_result (future, word);
-
-  return TRUE;
-}
-
-/* Ends the future from outside its work, and takes @verdict. Returns the state before. */
-TpTaskState
-tp_future_abort (TpFuture *future, TpTaskState outcome, GError *verdict)
-{
-  TpFutureExtra *extra = tp_future_extend (future);
-  GList *watches = NULL;
-  guint word;
-
-  g_mutex_lock (&extra->lock);
-  word = tp_future_get_word (future);
-  while (!tp_future_word_has_ended (word))
-    {
-      extra->verdict = verdict;
-      if (atomic_compare_exchange_weak (&future->word, &word,
-                                        with_state (word, outcome) | TP_FUTURE_ABORTED))
-        {
-          verdict = NULL;
-          watches = tp_watch_list_steal (&extra->watches, TP_FUTURE_EVENT_ENDED);
-          break;
-        }
-      extra->verdict = NULL;
-    }
-  g_mutex_unlock (&extra->lock);
-
-  g_clear_error (&verdict);
-  tp_watch_fire_all (watches);
-
-  return tp_future_word_state (word);
-}
-
-/* Publishes the outcome, unless an abort came first. Only the first call does anything. */
-void
-tp_future_finish (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-  guint word = tp_future_get_word (future);
-  guint finished;
-  GList *watches;
-
-  if (word & TP_FUTURE_FINISHED)
-    return;
-  if (G_UNLIKELY (extra != NULL))
-    tp_future_record_finish (extra);
-
-  do
-    {
-      tp_race_point ();
-      word = await_recording (future, word);
-      finished = word | TP_FUTURE_FINISHED;
-      if (!tp_future_word_has_ended (word))
-        finished = with_state (finished, tp_future_judge (future, word));
-    }
-  while (!atomic_compare_exchange_weak (&future->word, &word, finished));
-
-  if (G_LIKELY (!(word & TP_FUTURE_EXTENDED)))
-    return;
-
-  extra = tp_future_peek_extra (future);
-  g_mutex_lock (&extra->lock);
-  watches = tp_watch_list_steal (&extra->watches, past_events (finished));
-  g_mutex_unlock (&extra->lock);
-
-  tp_watch_fire_all (watches);
-}
-
-/* Gives up a finished run: calls its completion callback and releases its data, here or later. */
-void
-tp_future_conclude (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-
-  if (G_UNLIKELY (extra != NULL) && extra->klass->conclude != NULL)
-    extra->klass->conclude (future);
-  else
-    tp_future_send_home (future);
-}
-
-void
-tp_future_send_home (TpFuture *future)
-{
-  guint word = tp_future_get_word (future);
-
-  /* With nothing to call or drop there, the trip would be for nothing. A refused future is still
-   * with its submitter. */
-  if ((word & (TP_FUTURE_HOMEBOUND | TP_FUTURE_REFUSED)) == TP_FUTURE_HOMEBOUND &&
-      (future->done != NULL || future->destroy != NULL || (word & TP_FUTURE_EXTENDED)))
-    future->route->send (future->route, future);
-  else
-    tp_future_release (future);
-}
-
-/* The very end of a run. */
-void
-tp_future_release (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-
-  if (future->destroy != NULL)
-    future->destroy (future->data);
-  if (extra != NULL && extra->task != NULL)
-    extra->task_release (g_steal_pointer (&extra->task));
-
-  tp_future_unref (future);
-}
-
-/* For the holder of a run that will not happen. */
-void
-tp_future_drop (TpFuture *future, TpTaskState outcome, GError *verdict)
-{
-  tp_future_abort (future, outcome, verdict);
-  tp_future_finish (future);
-  tp_future_conclude (future);
-}
-
-/* The same for any job. */
-void
-tp_job_drop (const TpJob *job, TpTaskState outcome, GError *verdict)
-{
-  if (job->func == NULL)
-    {
-      tp_future_drop (tp_job_get_future (job), outcome, verdict);
-      return;
-    }
-
-  g_clear_error (&verdict);
-  if (job->destroy != NULL)
-    job->destroy (job->data);
-}
-
-/* Interruption */
-
-GCancellable *
-tp_future_ensure_cancellable (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_extend (future);
-  GCancellable *cancellable = atomic_load (&extra->cancellable);
-
-  if (cancellable == NULL)
-    {
-      g_autoptr (GCancellable) made = g_cancellable_new ();
-
-      if (atomic_compare_exchange_strong (&extra->cancellable, &cancellable, made))
-        cancellable = g_steal_pointer (&made);
-    }
-
-  /* Either this sees the mark, or tp_future_interrupt() sees the cancellable. */
-  tp_race_point ();
-  if (tp_future_has (future, TP_FUTURE_INTERRUPTED))
-    g_cancellable_cancel (cancellable);
-
-  return cancellable;
-}
-
-void
-tp_future_interrupt (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_extend (future);
-
-  if (!(tp_future_mark (future, TP_FUTURE_INTERRUPTED) & TP_FUTURE_FINISHED))
-    g_cancellable_cancel (atomic_load (&extra->cancellable));
-}
-
-gboolean
-tp_future_needs_caller (TpFuture *future, TpSearch *search)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-
-  return extra != NULL && extra->klass->needs_caller != NULL &&
-         !tp_future_has (future, TP_FUTURE_FINISHED) && extra->klass->needs_caller (future, search);
+  tp_watch_remove (&tp_future_extend (future)->watches, watch);
 }
 
 /* Looking on */
@@ -510,6 +344,19 @@ tp_future_is_cancelled (TpFuture *future)
 }
 
 /**
+ * tp_future_get_current:
+ *
+ * Gets the future of the work that the calling thread is running.
+ *
+ * Returns: (transfer none) (nullable): the future, or %NULL outside such work
+ */
+TpFuture *
+tp_future_get_current (void)
+{
+  return tp_frame_get_future (tp_frame_get_current ());
+}
+
+/**
  * tp_future_report_progress:
  * @future: the future of the running work
  * @fraction: how much is done, from 0 to 1
@@ -532,4 +379,66 @@ tp_future_report_progress (TpFuture *future, double fraction, const char *text)
   extra = tp_future_peek_extra (future);
   if (extra != NULL && extra->klass->progress != NULL)
     extra->klass->progress (future, fraction > 0 ? MIN (fraction, 1) : 0, text);
+}
+
+/* Times */
+
+/* For a future that is not shared yet. */
+void
+tp_future_record_times (TpFuture *future)
+{
+  TpTimes *times = g_new (TpTimes, 1);
+
+  *times = (TpTimes){ g_get_monotonic_time (), 0, -1, -1 };
+  tp_future_extend (future)->times = times;
+}
+
+static TpTimes *
+peek_times (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+
+  return extra != NULL && tp_future_has (future, TP_FUTURE_FINISHED) ? extra->times : NULL;
+}
+
+/**
+ * tp_future_get_queue_time:
+ * @future: a future
+ *
+ * Gets how long the work waited to start, not counting a delay.
+ *
+ * Returns: the time in microseconds, or -1 unless the work has returned and
+ *   [property@Executor:record-times] was set at its submission
+ */
+GTimeSpan
+tp_future_get_queue_time (TpFuture *future)
+{
+  TpTimes *times;
+
+  g_return_val_if_fail (future != NULL, -1);
+
+  times = peek_times (future);
+
+  return times != NULL ? times->queue_time : -1;
+}
+
+/**
+ * tp_future_get_run_time:
+ * @future: a future
+ *
+ * Gets how long the work ran.
+ *
+ * Returns: the time in microseconds, or -1 unless the work has returned and
+ *   [property@Executor:record-times] was set at its submission
+ */
+GTimeSpan
+tp_future_get_run_time (TpFuture *future)
+{
+  TpTimes *times;
+
+  g_return_val_if_fail (future != NULL, -1);
+
+  times = peek_times (future);
+
+  return times != NULL ? times->run_time : -1;
 }

@@ -10,6 +10,9 @@ features = {
   'HAVE_COARSE_CLOCK': '''
     #include <time.h>
     int main (void) { struct timespec t; return clock_gettime (CLOCK_MONOTONIC_COARSE, &t); }''',
+  'HAVE_DLADDR': '''
+    #include <dlfcn.h>
+    int main (void) { Dl_info info; return dladdr (dlopen (0, RTLD_NOLOAD), &info); }''',
   'HAVE_FORK': '''
     #include <pthread.h>
     #include <unistd.h>

@@ -2,33 +2,183 @@
 
 #include "tpool/platform/tp-fork-private.h"
 
+#include "tpool/platform/tp-config.h"
+
+#ifdef HAVE_FORK
 #include <pthread.h>
+#else
+#define pthread_atfork(prepare, in_parent, in_child)                                               \
+  ((void) (prepare), (void) (in_parent), (void) (in_child))
+#endif
+
+/* Neither side waits for ever. A thread that defers the fork may need a lock of the forking thread,
+ * such as an interpreter's; and one that waits for the fork may hold a lock that the fork needs. */
+#define LONGEST_DEFERRAL (200 * G_TIME_SPAN_MILLISECOND)
+#define LONGEST_FORK (2 * G_TIME_SPAN_SECOND)
+#define POLL_INTERVAL 20
 
 atomic_uint tp_fork_generation;
 
-static void
-note_fork (void)
+/* The threads that defer forks, counted in several places so that they rarely share a cache line.
+ * These and n_forking are sequentially consistent: one of the two sides always sees the other. */
+static struct
 {
-  tp_fork_generation++;
+  atomic_uint n_threads;
+  TP_CACHE_GAP;
+} deferring[16];
+static atomic_uint n_forking;
+
+static _Thread_local guint own_depth;
+static _Thread_local guint depth_before_fork;
+
+static TpForkHandlers *all_handlers;
+static GMutex handlers_lock;
+
+static atomic_uint *
+get_own_count (void)
+{
+  return &deferring[tp_get_thread_number () % G_N_ELEMENTS (deferring)].n_threads;
 }
 
-/* Has @in_child called after each later fork(). @once is a static variable that belongs to it. */
-void
-tp_fork_watch (gsize *once, void (*in_child) (void))
+static void
+wait_for_zero (atomic_uint *count, gint64 deadline)
 {
-  if (g_once_init_enter (once))
+  while (atomic_load (count) > 0 && g_get_monotonic_time () < deadline)
+    g_usleep (POLL_INTERVAL);
+}
+
+/* May wait for a fork, so the outermost call must be made with none of tpool's locks held. */
+void
+tp_fork_defer (void)
+{
+  if (own_depth++ > 0)
+    return;
+
+  atomic_fetch_add (get_own_count (), 1);
+  for (gint64 deadline = 0; G_UNLIKELY (atomic_load (&n_forking) > 0);)
     {
-      pthread_atfork (NULL, NULL, in_child);
-      g_once_init_leave (once, 1);
+      if (deadline == 0)
+        deadline = g_get_monotonic_time () + LONGEST_FORK;
+      else if (g_get_monotonic_time () >= deadline)
+        break;
+
+      atomic_fetch_sub (get_own_count (), 1);
+      wait_for_zero (&n_forking, deadline);
+      atomic_fetch_add (get_own_count (), 1);
     }
 }
 
+void
+tp_fork_allow (void)
+{
+  if (--own_depth == 0)
+    atomic_fetch_sub (get_own_count (), 1);
+}
+
+/* For the length of a call to user code. Returns what tp_fork_resume_deferral() needs. */
+guint
+tp_fork_suspend_deferral (void)
+{
+  guint depth = own_depth;
+
+  if (depth > 0)
+    {
+      own_depth = 1;
+      tp_fork_allow ();
+    }
+
+  return depth;
+}
+
+void
+tp_fork_resume_deferral (guint depth)
+{
+  if (depth > 0)
+    {
+      tp_fork_defer ();
+      own_depth = depth;
+    }
+}
+
+static void
+prepare (void)
+{
+  gint64 deadline = g_get_monotonic_time () + LONGEST_DEFERRAL;
+
+  depth_before_fork = tp_fork_suspend_deferral ();
+  atomic_fetch_add (&n_forking, 1);
+  for (guint i = 0; i < G_N_ELEMENTS (deferring); i++)
+    wait_for_zero (&deferring[i].n_threads, deadline);
+
+  g_mutex_lock (&handlers_lock);
+  for (TpForkHandlers *handlers = all_handlers; handlers != NULL; handlers = handlers->next)
+    handlers->prepare ();
+}
+
+static void
+in_parent (void)
+{
+  for (TpForkHandlers *handlers = all_handlers; handlers != NULL; handlers = handlers->next)
+    handlers->in_parent ();
+  g_mutex_unlock (&handlers_lock);
+
+  atomic_fetch_sub (&n_forking, 1);
+  tp_fork_resume_deferral (depth_before_fork);
+}
+
+static void
+in_child (void)
+{
+  tp_fork_generation++;
+  atomic_store (&n_forking, 0);
+  for (guint i = 0; i < G_N_ELEMENTS (deferring); i++)
+    atomic_store (&deferring[i].n_threads, 0);
+
+  for (TpForkHandlers *handlers = all_handlers; handlers != NULL; handlers = handlers->next)
+    handlers->in_child ();
+  g_mutex_unlock (&handlers_lock);
+
+  tp_fork_resume_deferral (depth_before_fork);
+}
+
+/* Gives a value for tp_fork_happened_since(). */
 guint
 tp_fork_stamp (void)
 {
   static gsize once;
 
-  tp_fork_watch (&once, note_fork);
+  if (g_once_init_enter (&once))
+    {
+      pthread_atfork (prepare, in_parent, in_child);
+      g_once_init_leave (&once, 1);
+    }
 
   return tp_relaxed_load (&tp_fork_generation);
+}
+
+/* @handlers must be static. Adding them again does nothing. */
+void
+tp_fork_add_handlers (TpForkHandlers *handlers)
+{
+  if (!g_once_init_enter (&handlers->is_added))
+    return;
+
+  tp_fork_stamp ();
+  g_mutex_lock (&handlers_lock);
+  handlers->next = all_handlers;
+  all_handlers = handlers;
+  g_once_init_leave (&handlers->is_added, 1);
+  g_mutex_unlock (&handlers_lock);
+}
+
+/* For state that only has to be reset in the child. Unlike tp_fork_add_handlers(), this may be called
+ * under a lock that other handlers take. @once is a static variable that belongs to @reset. */
+void
+tp_fork_watch (gsize *once, void (*reset) (void))
+{
+  if (g_once_init_enter (once))
+    {
+      pthread_atfork (NULL, NULL, reset);
+      g_once_init_leave (once, 1);
+    }
 }

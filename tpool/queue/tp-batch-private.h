@@ -17,6 +17,8 @@
 #define TP_BATCH_WORD_BITS (8 * (guint) sizeof (gulong))
 #define TP_BATCH_WORDS (TP_BATCH_SIZE / TP_BATCH_WORD_BITS)
 
+#define TP_BATCH_BIT(index) (1ul << ((index) % TP_BATCH_WORD_BITS))
+
 typedef struct _TpBatch TpBatch;
 
 /* Either a bare function, or, if `func` is NULL, something that has a TpTicket at `data`. */
@@ -27,7 +29,8 @@ typedef struct
   union
   {
     GDestroyNotify destroy;
-    TpBatch *batch; /* while a ticketed job is queued */
+    TpBatch *batch;      /* while a ticketed job is queued */
+    gsize is_threadless; /* while a ticketed job is being added; see tp_future_to_job() */
   };
 } TpJob;
 
@@ -40,12 +43,13 @@ struct _TpBatch
   /* Guarded by the queue's lock. */
   GList link;
   guint lane;
-  guint ref_count;   /* its lane, and each cursor that is on it */
-  guint n_accounted; /* taken jobs that the queue's length no longer counts */
+  guint ref_count;                      /* its lane, and each cursor that is on it */
+  guint n_accounted;                    /* taken jobs that the queue's length no longer counts */
+  gulong is_threadless[TP_BATCH_WORDS]; /* a bit for each job */
   TP_CACHE_GAP;
 
   atomic_uint n_published; /* its release store pairs with the load in tp_cursor_has_job() */
-  atomic_uint n_lookers;   /* see tp_work_queue_look() */
+  atomic_uint n_spinning;  /* see tp_work_queue_spin() */
   TP_CACHE_GAP;
 
   atomic_ulong taken[TP_BATCH_WORDS];
@@ -69,7 +73,7 @@ typedef struct
 static inline gboolean
 tp_batch_take (TpBatch *batch, guint index, TpJob *job)
 {
-  gulong bit = 1ul << (index % TP_BATCH_WORD_BITS);
+  gulong bit = TP_BATCH_BIT (index);
 
   tp_race_point ();
   if (atomic_fetch_or (&batch->taken[index / TP_BATCH_WORD_BITS], bit) & bit)
@@ -81,6 +85,12 @@ tp_batch_take (TpBatch *batch, guint index, TpJob *job)
     tp_relaxed_store ((TpTicket *) job->data, NULL);
 
   return TRUE;
+}
+
+static inline gboolean
+tp_batch_is_taken (TpBatch *batch, guint index)
+{
+  return (tp_relaxed_load (&batch->taken[index / TP_BATCH_WORD_BITS]) & TP_BATCH_BIT (index)) != 0;
 }
 
 static inline guint

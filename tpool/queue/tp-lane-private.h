@@ -14,6 +14,12 @@ void tp_lane_list (TpWorkQueue *queue, guint lane);
 void tp_lane_account (TpWorkQueue *queue, TpBatch *batch);
 gboolean tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job);
 
+/* Runs the statement that follows for each ready lane that has a batch, highest priority first. */
+#define TP_FOR_READY_LANES(queue, lane)                                                            \
+  for (guint lane = 0, left_ = (queue)->used_lanes & (TP_READY_MASK_PAUSED - 1); left_ != 0;       \
+       lane++, left_ >>= 1)                                                                        \
+    if (left_ & 1)
+
 static inline TpBatch *
 tp_lane_first_batch (TpWorkQueue *queue, guint lane)
 {
@@ -25,7 +31,7 @@ tp_lane_first_batch (TpWorkQueue *queue, guint lane)
 static inline gboolean
 tp_lane_is_listed (TpWorkQueue *queue, guint lane)
 {
-  return (tp_relaxed_load (&queue->board) & (1u << lane)) != 0;
+  return (tp_relaxed_load (&queue->ready_mask) & (1u << lane)) != 0;
 }
 
 static inline gboolean

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The workers' side of the work queue: polling, sleeping, waking and looking. */
+/* The workers' side of the work queue: polling, sleeping, waking and spinning. */
 
 #include "tpool/queue/tp-lane-private.h"
 
@@ -15,11 +15,27 @@ tp_work_queue_release_cursor (TpWorkQueue *queue, TpCursor *cursor)
   g_clear_pointer (&cursor->batch, tp_batch_unref);
 }
 
+/* A front lane is served only under the lock, since a cursor could not follow its order. */
+static gboolean
+serve_front_lane (TpWorkQueue *queue, guint lane, TpJob *job)
+{
+  atomic_fetch_and (&queue->ready_mask, ~(1u << lane));
+  if (!tp_lane_shift (queue, lane, job))
+    return FALSE;
+
+  tp_lane_list (queue, lane);
+
+  return TRUE;
+}
+
 /* Takes a job from a batch that was just popped, and puts back what has to stay listed. */
 static gboolean
 serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
 {
   gboolean found;
+
+  if (G_UNLIKELY (TP_LANE_IS_FRONT (batch->lane)))
+    return serve_front_lane (queue, batch->lane, job);
 
   if (cursor->batch != batch)
     {
@@ -38,7 +54,7 @@ serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
   else if (cursor->index == TP_BATCH_SIZE)
     tp_lane_account (queue, batch);
   else
-    atomic_fetch_and (&queue->board, ~(1u << batch->lane));
+    atomic_fetch_and (&queue->ready_mask, ~(1u << batch->lane));
 
   return found;
 }
@@ -75,12 +91,15 @@ tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
   return serve (queue, g_async_queue_try_pop_unlocked (queue->batches), cursor, job);
 }
 
-/* A job that was published while its batch had a looker is not listed, so polling misses it. But it
+/* A job that was published while its batch had a spinning worker is not listed, so polling misses it. But it
  * may have been accepted for the sake of a worker that is now about to retire. */
 gboolean
 tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
 {
-  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
+  if (tp_work_queue_is_paused (queue))
+    return FALSE;
+
+  TP_FOR_READY_LANES (queue, lane)
     if (tp_lane_shift (queue, lane, job))
       return TRUE;
 
@@ -140,7 +159,7 @@ has_news (gpointer data)
 {
   Look *look = data;
 
-  return (tp_relaxed_load (&look->queue->board) & ~(1u << look->cursor->lane)) != 0 ||
+  return (tp_relaxed_load (&look->queue->ready_mask) & ~(1u << look->cursor->lane)) != 0 ||
          tp_cursor_has_job (look->cursor) || look->cursor->index == TP_BATCH_SIZE;
 }
 
@@ -169,12 +188,12 @@ follow_stream (TpWorkQueue *queue, TpCursor *cursor)
 void
 tp_work_queue_give_way (TpWorkQueue *queue)
 {
-  for (guint i = 0; i < 64 && tp_relaxed_load (&queue->is_knocked); i++)
+  for (guint i = 0; i < 64 && tp_relaxed_load (&queue->worker_wants_lock); i++)
     tp_spin_relax (4);
 
   /* If the worker has lost its processor, the next caller need not wait as well. */
-  if (tp_relaxed_load (&queue->is_knocked))
-    tp_relaxed_store (&queue->is_knocked, FALSE);
+  if (tp_relaxed_load (&queue->worker_wants_lock))
+    tp_relaxed_store (&queue->worker_wants_lock, FALSE);
 }
 
 static gboolean
@@ -183,12 +202,12 @@ change_batch (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
   gboolean found;
 
   /* The pause lets a producer that is inside the lock get out. */
-  tp_relaxed_store (&queue->is_knocked, TRUE);
+  tp_relaxed_store (&queue->worker_wants_lock, TRUE);
   tp_spin_relax (8);
 
   g_async_queue_lock (queue->batches);
   found = tp_work_queue_poll (queue, cursor, job);
-  tp_relaxed_store (&queue->is_knocked, FALSE);
+  tp_relaxed_store (&queue->worker_wants_lock, FALSE);
   tp_work_queue_unlock (queue);
 
   return found;
@@ -196,11 +215,11 @@ change_batch (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 
 /* Spins briefly on the cursor's batch, and claims the job that turns up.
  *
- * While a batch has a looker, producers do not list it, which saves waking a sleeper for a job that
- * the looker is about to take. In return the looker, once it has signed off, lists the batch if it
+ * While a batch has a spinning worker, producers do not list it, which saves waking a sleeper for a job that
+ * that worker is about to take. In return the worker, once it has stopped, lists the batch if it
  * leaves a job there. */
 gboolean
-tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job)
+tp_work_queue_spin (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job)
 {
   Look look = { queue, cursor };
   gboolean found;
@@ -212,14 +231,14 @@ tp_work_queue_look (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, Tp
   if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))
     return tp_work_queue_claim (queue, cursor, job);
 
-  atomic_fetch_add (&cursor->batch->n_lookers, 1);
+  atomic_fetch_add (&cursor->batch->n_spinning, 1);
   tp_spinner_spin (spinner, has_news, &look);
   tp_race_point ();
-  atomic_fetch_sub (&cursor->batch->n_lookers, 1);
+  atomic_fetch_sub (&cursor->batch->n_spinning, 1);
 
   found = tp_work_queue_claim (queue, cursor, job);
 
-  /* The board is read last. Seen listed now, the batch cannot be unlisted with that job in it. */
+  /* The ready mask is read last. Seen listed now, the batch cannot be unlisted with that job in it. */
   if (tp_cursor_has_job (cursor) && !tp_lane_is_listed (queue, cursor->lane))
     {
       tp_work_queue_lock (queue);

@@ -18,6 +18,7 @@ open_batch (TpWorkQueue *queue, guint lane)
 
   g_queue_push_tail_link (&queue->lanes[lane].batches, &batch->link);
   queue->lanes[lane].n_filled = 0;
+  queue->used_lanes |= 1u << lane;
 }
 
 /* Listing */
@@ -37,7 +38,7 @@ tp_lane_list (TpWorkQueue *queue, guint lane)
   if (tp_lane_is_listed (queue, lane) || tp_work_queue_is_paused (queue))
     return;
 
-  atomic_fetch_or (&queue->board, 1u << lane);
+  atomic_fetch_or (&queue->ready_mask, 1u << lane);
   g_async_queue_push_sorted_unlocked (queue->batches, tp_lane_first_batch (queue, lane),
                                       compare_items, queue);
 }
@@ -49,7 +50,7 @@ unlist_lane (TpWorkQueue *queue, guint lane)
     return;
 
   g_async_queue_remove_unlocked (queue->batches, tp_lane_first_batch (queue, lane));
-  atomic_fetch_and (&queue->board, ~(1u << lane));
+  atomic_fetch_and (&queue->ready_mask, ~(1u << lane));
 }
 
 /* Brings the length up to date with what was taken from @batch, and drops it if that is all. */
@@ -65,7 +66,7 @@ tp_lane_account (TpWorkQueue *queue, TpBatch *batch)
   if (n_taken < TP_BATCH_SIZE)
     return;
 
-  /* A ready lane with a full batch is listed, unless paused. It stays on the board meanwhile. */
+  /* A ready lane with a full batch is listed, unless paused. It keeps its bit in the ready mask meanwhile. */
   was_listed = batch == tp_lane_first_batch (queue, lane) && TP_LANE_KIND (lane) == TP_LANE_READY &&
                tp_lane_is_listed (queue, lane);
   if (was_listed)
@@ -101,6 +102,24 @@ tp_work_queue_trim (TpWorkQueue *queue)
       while ((link = g_queue_pop_head_link (&queue->lanes[lane].batches)) != NULL)
         tp_batch_unref (link->data);
     }
+  queue->used_lanes = 0;
+}
+
+/* For the child of a fork(). The jobs are the parent's, and no thread sleeps in the queue. */
+void
+tp_work_queue_forget (TpWorkQueue *queue)
+{
+  GAsyncQueue *batches = queue->batches;
+  gboolean is_paused = tp_work_queue_is_paused (queue);
+  int capacity = queue->capacity;
+
+  while (g_async_queue_try_pop_unlocked (batches) != NULL)
+    continue;
+
+  memset (queue, 0, sizeof *queue);
+  queue->batches = batches;
+  queue->capacity = capacity;
+  tp_work_queue_set_paused (queue, is_paused);
 }
 
 void
@@ -114,15 +133,15 @@ void
 tp_work_queue_set_paused (TpWorkQueue *queue, gboolean paused)
 {
   if (paused)
-    atomic_fetch_or (&queue->board, TP_BOARD_PAUSED);
+    atomic_fetch_or (&queue->ready_mask, TP_READY_MASK_PAUSED);
   else
-    atomic_fetch_and (&queue->board, ~TP_BOARD_PAUSED);
+    atomic_fetch_and (&queue->ready_mask, ~TP_READY_MASK_PAUSED);
 
-  for (guint lane = 0; lane < TP_N_PRIORITIES; lane++)
+  TP_FOR_READY_LANES (queue, lane)
     {
       if (paused)
         unlist_lane (queue, lane);
-      else if (tp_lane_first_batch (queue, lane) != NULL)
+      else
         tp_lane_list (queue, lane);
     }
 }
@@ -140,9 +159,8 @@ gsize
 tp_work_queue_count (TpWorkQueue *queue, TpLaneKind kind)
 {
   if (kind == TP_LANE_READY && queue->n_jobs[kind] > 0)
-    for (guint lane = 0; lane < TP_N_PRIORITIES; lane++)
-      if (tp_lane_first_batch (queue, lane) != NULL)
-        tp_lane_account (queue, tp_lane_first_batch (queue, lane));
+    TP_FOR_READY_LANES (queue, lane)
+      tp_lane_account (queue, tp_lane_first_batch (queue, lane));
 
   return queue->n_jobs[kind];
 }
@@ -156,10 +174,10 @@ count_backlog (TpWorkQueue *queue)
 gsize
 tp_work_queue_count_all (TpWorkQueue *queue)
 {
-  return count_backlog (queue) + queue->n_jobs[TP_LANE_PARKED];
+  return count_backlog (queue) + queue->n_jobs[TP_LANE_DELAYED];
 }
 
-/* Call it after counting jobs: a looker signs off before it claims, so in this order it is never
+/* Call it after counting jobs: a spinning worker uncounts itself before it claims, so in this order it is never
  * counted as idle together with the room that its claim has made. */
 static gsize
 count_idle_workers (TpWorkQueue *queue)
@@ -169,9 +187,8 @@ count_idle_workers (TpWorkQueue *queue)
   if (tp_work_queue_is_paused (queue))
     return 0;
 
-  for (guint lane = 0; lane < TP_N_PRIORITIES; lane++)
-    if (tp_lane_first_batch (queue, lane) != NULL)
-      count += atomic_load (&tp_lane_first_batch (queue, lane)->n_lookers);
+  TP_FOR_READY_LANES (queue, lane)
+    count += atomic_load (&tp_lane_first_batch (queue, lane)->n_spinning);
 
   return count;
 }
@@ -184,16 +201,25 @@ tp_work_queue_has_idle_worker (TpWorkQueue *queue)
   return n_ready < count_idle_workers (queue);
 }
 
+/* Whether there are more ready jobs than the idle workers are about to take. */
+gboolean
+tp_work_queue_has_backlog (TpWorkQueue *queue)
+{
+  gsize n_ready = tp_work_queue_count (queue, TP_LANE_READY);
+
+  return !tp_work_queue_is_paused (queue) && n_ready > count_idle_workers (queue);
+}
+
 /* A job that an idle worker is about to take is handed off: it needs no room. That is all there is
  * to a capacity of 0, and with any other it keeps the time that a worker needs to wake up from
  * causing rejections. */
 static inline gboolean
-has_room (TpWorkQueue *queue, TpLaneKind kind, gboolean counts_lookers)
+has_room (TpWorkQueue *queue, TpLaneKind kind, gboolean counts_spinning)
 {
   gsize capacity = (gsize) queue->capacity;
   gsize n_ready, n_idle;
 
-  if (queue->capacity < 0 || kind == TP_LANE_PARKED ||
+  if (queue->capacity < 0 || kind == TP_LANE_DELAYED ||
       queue->n_jobs[TP_LANE_READY] + queue->n_jobs[TP_LANE_HELD] < capacity)
     return TRUE;
 
@@ -203,7 +229,7 @@ has_room (TpWorkQueue *queue, TpLaneKind kind, gboolean counts_lookers)
 
   n_ready = tp_work_queue_count (queue, TP_LANE_READY);
   n_idle = count_idle_workers (queue);
-  if (!counts_lookers)
+  if (!counts_spinning)
     n_idle = MIN (n_idle, queue->n_idle);
   if (kind == TP_LANE_READY && n_ready < n_idle)
     return TRUE;
@@ -217,7 +243,7 @@ tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind)
   return has_room (queue, kind, TRUE);
 }
 
-/* Room for a ready job that only another job can take away. A looker's is not: one that gives up
+/* Room for a ready job that only another job can take away. A spinning worker's is not: one that gives up
  * is counted as idle again only a moment later. */
 gboolean
 tp_work_queue_has_lasting_room (TpWorkQueue *queue)
@@ -225,7 +251,17 @@ tp_work_queue_has_lasting_room (TpWorkQueue *queue)
   return has_room (queue, TP_LANE_READY, FALSE);
 }
 
-/* The jobs that take up room: ready and held ones, less those handed off beyond the capacity. */
+/* Whether ready jobs that no idle worker will take were let in beyond the capacity. */
+gboolean
+tp_work_queue_is_overfull (TpWorkQueue *queue)
+{
+  gsize n_held = queue->capacity > 0 ? queue->n_jobs[TP_LANE_HELD] : 0;
+
+  return queue->capacity >= 0 && tp_work_queue_count (queue, TP_LANE_READY) + n_held >
+                                     (gsize) queue->capacity + queue->n_idle;
+}
+
+/* The jobs that take up room: ready and held ones, less those beyond the capacity. */
 gsize
 tp_work_queue_get_length (TpWorkQueue *queue)
 {
@@ -237,7 +273,8 @@ tp_work_queue_get_length (TpWorkQueue *queue)
 
   queue->n_over_capacity = MIN (queue->n_over_capacity, backlog);
   most = MAX ((gsize) queue->capacity, queue->n_over_capacity);
-  most = MAX (most, queue->n_jobs[TP_LANE_HELD]);
+  if (queue->capacity == 0)
+    most = MAX (most, queue->n_jobs[TP_LANE_HELD]);
 
   return MIN (backlog, most);
 }
@@ -255,11 +292,11 @@ tp_work_queue_count_handed_off (TpWorkQueue *queue)
 /* Adding and removing */
 
 static gboolean
-has_looker (TpBatch *batch)
+has_spinning_worker (TpBatch *batch)
 {
-  /* A read-modify-write, to be ordered with the looker's own: if this sees it, the looker will see
-   * the job that was just published when it signs off. */
-  return atomic_fetch_add (&batch->n_lookers, 0) > 0;
+  /* A read-modify-write, to be ordered with the worker's own: if this sees it, the worker will see
+   * the job that was just published when it stops spinning. */
+  return atomic_fetch_add (&batch->n_spinning, 0) > 0;
 }
 
 /* Does not check for room. */
@@ -279,6 +316,9 @@ tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job)
   *slot = *job;
   if (job->func == NULL)
     {
+      if (job->is_threadless)
+        batch->is_threadless[(state->n_filled - 1) / TP_BATCH_WORD_BITS] |=
+            TP_BATCH_BIT (state->n_filled - 1);
       slot->batch = batch;
       tp_relaxed_store ((TpTicket *) job->data, slot);
     }
@@ -291,7 +331,8 @@ tp_work_queue_push (TpWorkQueue *queue, guint lane, const TpJob *job)
     open_batch (queue, lane);
 
   if (TP_LANE_KIND (lane) == TP_LANE_READY && !tp_lane_is_listed (queue, lane) &&
-      !tp_work_queue_is_paused (queue) && (state->batches.length > 1 || !has_looker (batch)))
+      !tp_work_queue_is_paused (queue) &&
+      (state->batches.length > 1 || !has_spinning_worker (batch)))
     tp_lane_list (queue, lane);
 }
 
@@ -320,47 +361,72 @@ tp_work_queue_remove (TpWorkQueue *queue, TpTicket *ticket, TpJob *job)
   return TRUE;
 }
 
-/* Takes the oldest job of a lane, paused or not. */
-gboolean
-tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job)
+/* Finds the job that is next in a lane, which a worker may claim at any time. */
+static gboolean
+peek (TpWorkQueue *queue, guint lane, TpCursor *cursor)
 {
-  while (tp_lane_first_batch (queue, lane) != NULL)
-    {
-      TpCursor cursor = { .batch = tp_lane_first_batch (queue, lane) };
-      gboolean found = tp_cursor_take_oldest (&cursor, job);
+  GQueue *batches = &queue->lanes[lane].batches;
 
-      tp_lane_account (queue, cursor.batch);
-      if (found || cursor.index < TP_BATCH_SIZE)
-        return found;
+  if (!TP_LANE_IS_FRONT (lane))
+    {
+      for (GList *link = batches->head; link != NULL; link = link->next)
+        {
+          *cursor = (TpCursor){ .batch = link->data };
+          if (tp_cursor_has_job (cursor))
+            return TRUE;
+        }
+      return FALSE;
+    }
+
+  for (GList *link = batches->tail; link != NULL; link = link->prev)
+    {
+      *cursor = (TpCursor){ .batch = link->data };
+      cursor->index = tp_relaxed_load (&cursor->batch->n_published);
+      while (cursor->index-- > 0)
+        if (!tp_batch_is_taken (cursor->batch, cursor->index))
+          return TRUE;
     }
 
   return FALSE;
 }
 
 static gboolean
-take_newest (TpBatch *batch, TpJob *job)
+take_at (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 {
-  for (guint index = atomic_load (&batch->n_published); index-- > 0;)
-    if (!(tp_relaxed_load (&batch->taken[index / TP_BATCH_WORD_BITS]) >>
-              index % TP_BATCH_WORD_BITS &
-          1) &&
-        tp_batch_take (batch, index, job))
+  gboolean is_taken = tp_batch_take (cursor->batch, cursor->index, job);
+
+  tp_lane_account (queue, cursor->batch);
+
+  return is_taken;
+}
+
+/* Takes the next job of a lane, paused or not. */
+gboolean
+tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job)
+{
+  TpCursor cursor;
+
+  while (peek (queue, lane, &cursor))
+    if (take_at (queue, &cursor, job))
       return TRUE;
 
   return FALSE;
 }
 
-/* Takes the newest ready job of the highest priority. */
+/* Takes the ready job that is next, if that one needs no thread. */
 gboolean
-tp_work_queue_take_newest (TpWorkQueue *queue, TpJob *job)
+tp_work_queue_take_threadless (TpWorkQueue *queue, TpJob *job)
 {
-  for (guint lane = 0; lane < TP_N_PRIORITIES && !tp_work_queue_is_paused (queue); lane++)
-    for (GList *link = queue->lanes[lane].batches.tail; link != NULL; link = link->prev)
-      if (take_newest (link->data, job))
-        {
-          tp_lane_account (queue, link->data);
-          return TRUE;
-        }
+  TpCursor cursor;
+
+  if (tp_work_queue_is_paused (queue))
+    return FALSE;
+
+  TP_FOR_READY_LANES (queue, lane)
+    if (peek (queue, lane, &cursor))
+      return cursor.batch->is_threadless[cursor.index / TP_BATCH_WORD_BITS] &
+                 TP_BATCH_BIT (cursor.index) &&
+             take_at (queue, &cursor, job);
 
   return FALSE;
 }
@@ -376,6 +442,7 @@ tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job)
 
   for (int priority = TP_PRIORITY_LOWEST; priority <= up_to; priority++)
     if (tp_lane_shift (queue, TP_LANE (TP_LANE_READY, priority), job) ||
+        tp_lane_shift (queue, TP_LANE_FRONT (TP_LANE (TP_LANE_READY, priority)), job) ||
         tp_lane_shift (queue, TP_LANE (TP_LANE_HELD, priority), job))
       return TRUE;
 
@@ -388,7 +455,23 @@ tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs)
 {
   TpJob job;
 
-  for (int priority = TP_PRIORITY_HIGHEST; priority >= TP_PRIORITY_LOWEST; priority--)
-    while (tp_lane_shift (queue, TP_LANE (kind, priority), &job))
+  for (guint i = 0; i < TP_LANES_PER_KIND; i++)
+    while (tp_lane_shift (queue, kind * TP_LANES_PER_KIND + i, &job))
       g_array_append_val (jobs, job);
+}
+
+/* Calls func (ticket, data) for each held or delayed job. No worker can claim those meanwhile. */
+void
+tp_work_queue_foreach (TpWorkQueue *queue, TpLaneKind kind, GFunc func, gpointer data)
+{
+  for (guint i = 0; i < TP_LANES_PER_KIND; i++)
+    for (GList *link = queue->lanes[kind * TP_LANES_PER_KIND + i].batches.head; link != NULL;
+         link = link->next)
+      {
+        TpBatch *batch = link->data;
+
+        for (guint index = 0; index < tp_relaxed_load (&batch->n_published); index++)
+          if (!tp_batch_is_taken (batch, index))
+            func (batch->jobs[index].data, data);
+      }
 }

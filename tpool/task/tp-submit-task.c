@@ -2,9 +2,7 @@
 
 /* The ways to submit a TpTask. */
 
-#include "tpool/tp-executor.h"
-
-#include "tpool/task/tp-submission-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /**
  * tp_executor_submit_task:
@@ -16,7 +14,7 @@
  *
  * Besides the executor's own refusals, this fails with %TP_EXECUTOR_ERROR_BUSY
  * if the task has a live run, and with %G_IO_ERROR_CANCELLED if its group is
- * closed.
+ * closed or the caller is a cancelled task of that group.
  *
  * Returns: (transfer full): the future, or %NULL if the task was refused
  */
@@ -27,7 +25,7 @@ tp_executor_submit_task (TpExecutor *self, TpTask *task, GError **error)
   g_return_val_if_fail (TP_IS_TASK (task), NULL);
   g_return_val_if_fail (error == NULL || *error == NULL, NULL);
 
-  return tp_submit (self, task, NULL, NULL, NULL, error);
+  return tp_run_submit (self, task, NULL, NULL, NULL, error);
 }
 
 /**
@@ -81,7 +79,7 @@ tp_executor_run_async (TpExecutor *self,
   g_return_if_fail (TP_IS_TASK (task));
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
-  future = tp_submit (self, task, NULL, cancellable, &call, &error);
+  future = tp_run_submit (self, task, NULL, cancellable, &call, &error);
   if (future == NULL)
     tp_async_call_with_error (&call, tp_executor_get_pool (self), error);
 }
@@ -114,7 +112,7 @@ schedule (TpExecutor *self, TpTask *task, TpSchedule when, GError **error)
 
   when.delay = MAX (when.delay, 0);
 
-  return tp_submit (self, task, &when, NULL, NULL, error);
+  return tp_run_submit (self, task, &when, NULL, NULL, error);
 }
 
 /**

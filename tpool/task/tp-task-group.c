@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpTaskGroup: the type and its settings. Its members are in tp-task-group-members.c. */
+/* TpTaskGroup: the type and its settings. What it does is in tp-group-*.c. */
 
-#include "tpool/task/tp-task-group-private.h"
+#include "tpool/task/tp-group-state-private.h"
 
 #include "tpool/tp-enum-types.h"
 
@@ -34,13 +34,6 @@ notify (TpTaskGroup *self, TpTaskGroupProperty property)
   g_object_notify_by_pspec (G_OBJECT (self), tp_task_group_properties[property]);
 }
 
-static void
-forget_owner (TpTaskGroup *self)
-{
-  if (self->tie != NULL)
-    tp_tie_leave (g_steal_pointer (&self->tie), tp_owner_get_weak (&self->signals));
-}
-
 /* The type */
 
 static void
@@ -61,6 +54,12 @@ tp_task_group_get_property (GObject *object, guint prop_id, GValue *value, GPara
       break;
     case TP_GROUP_PROP_KEY_POLICY:
       g_value_set_enum (value, tp_task_group_get_key_policy (self));
+      break;
+    case TP_GROUP_PROP_PAUSED:
+      g_value_set_boolean (value, tp_task_group_get_paused (self));
+      break;
+    case TP_GROUP_PROP_N_EXPECTED:
+      g_value_set_uint (value, tp_task_group_get_n_expected (self));
       break;
     case TP_GROUP_PROP_PROGRESS:
       g_value_set_double (value, tp_task_group_get_progress (self));
@@ -95,6 +94,12 @@ tp_task_group_set_property (GObject *object, guint prop_id, const GValue *value,
     case TP_GROUP_PROP_KEY_POLICY:
       tp_task_group_set_key_policy (self, g_value_get_enum (value));
       break;
+    case TP_GROUP_PROP_PAUSED:
+      tp_task_group_set_paused (self, g_value_get_boolean (value));
+      break;
+    case TP_GROUP_PROP_N_EXPECTED:
+      tp_task_group_set_n_expected (self, g_value_get_uint (value));
+      break;
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
     }
@@ -103,14 +108,14 @@ tp_task_group_set_property (GObject *object, guint prop_id, const GValue *value,
 static void
 tp_task_group_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
 {
-  tp_owner_dispatch_properties (&TP_TASK_GROUP (object)->signals, tp_task_group_parent_class,
-                                n_pspecs, pspecs);
+  tp_notifier_dispatch_properties (&TP_TASK_GROUP (object)->notifier, tp_task_group_parent_class,
+                                   n_pspecs, pspecs);
 }
 
 static void
 tp_task_group_dispose (GObject *object)
 {
-  tp_owner_dispose (&TP_TASK_GROUP (object)->signals);
+  tp_notifier_dispose (&TP_TASK_GROUP (object)->notifier);
 
   G_OBJECT_CLASS (tp_task_group_parent_class)->dispose (object);
 }
@@ -120,13 +125,11 @@ tp_task_group_finalize (GObject *object)
 {
   TpTaskGroup *self = TP_TASK_GROUP (object);
 
-  forget_owner (self);
-  tp_owner_dispose (&self->signals);
+  tp_group_set_owner (self->state, NULL);
+  tp_notifier_dispose (&self->notifier);
   g_clear_object (&self->executor);
-  tp_limiter_unref (self->limiter);
-  tp_ledger_unref (self->ledger);
-  g_mutex_clear (&self->lock);
-  tp_owner_clear (&self->signals);
+  tp_group_state_unref (self->state);
+  tp_notifier_clear (&self->notifier);
 
   G_OBJECT_CLASS (tp_task_group_parent_class)->finalize (object);
 }
@@ -157,7 +160,8 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
   /**
    * TpTaskGroup:owner:
    *
-   * An object, such as a window, whose disposal closes the group. The group has
+   * An object that takes the group with it. The group closes when the owner is
+   * disposed, emits `destroy`, or is a GTK window that is destroyed. The group has
    * no reference to it.
    */
   props[TP_GROUP_PROP_OWNER] = g_param_spec_object ("owner", NULL, NULL, G_TYPE_OBJECT, writable);
@@ -180,8 +184,9 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    *
    * What happens when a task's [property@Task:key] is in use.
    *
-   * Replacing, together with [property@Task:delay], is a debounce. A task that
-   * joins runs under the options of the one that it joins, which has to be on the
+   * Replacing, together with [property@Task:delay], is a debounce. A task that is
+   * refused or discarded replaces nothing. A task that joins runs under the options
+   * of the one that it joins, but may raise its priority. Both have to be on the
    * same executor. The first task's work does the run, so if that task is cancelled,
    * its callbacks still wait for the work to return. Periodic tasks always replace.
    */
@@ -189,10 +194,36 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
                                                        TP_KEY_POLICY_REPLACE, writable);
 
   /**
+   * TpTaskGroup:paused:
+   *
+   * Whether the group's tasks are kept from starting. Running ones go on.
+   *
+   * Shutting down an executor resumes the groups that have tasks in it.
+   *
+   * Since: 1.1
+   */
+  props[TP_GROUP_PROP_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
+
+  /**
+   * TpTaskGroup:n-expected:
+   *
+   * How many tasks the group is going to get, or 0 if that is not known.
+   *
+   * With it, [property@TaskGroup:progress] never goes backwards, even if more tasks
+   * come or this is raised. It starts from 0 again only once the group has been
+   * idle after that many tasks, or after a cancellation.
+   *
+   * Since: 1.1
+   */
+  props[TP_GROUP_PROP_N_EXPECTED] =
+      g_param_spec_uint ("n-expected", NULL, NULL, 0, G_MAXUINT, 0, writable);
+
+  /**
    * TpTaskGroup:progress:
    *
    * The tasks that are over, as a fraction of those accepted since the group
-   * was last idle. What pending tasks have reported is counted in.
+   * was last idle, or of [property@TaskGroup:n-expected] if that is more. What
+   * pending tasks have reported is counted in.
    */
   props[TP_GROUP_PROP_PROGRESS] = g_param_spec_double ("progress", NULL, NULL, 0, 1, 0, readable);
 
@@ -227,10 +258,11 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
 static void
 tp_task_group_init (TpTaskGroup *self)
 {
-  tp_owner_init (&self->signals, self);
-  self->limiter = tp_limiter_new ();
-  self->ledger = tp_ledger_new ();
-  g_mutex_init (&self->lock);
+  tp_notifier_init (&self->notifier, self);
+  self->state = tp_group_state_new (tp_notifier_get_weak (&self->notifier));
+
+  /* If the caller holds the context, this records that it has a thread. */
+  tp_home_is_here (&self->notifier.home);
 }
 
 /**
@@ -261,9 +293,15 @@ tp_task_group_new (TpExecutor *executor)
 GObject *
 tp_task_group_get_owner (TpTaskGroup *self)
 {
+  GObject *value;
+
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), NULL);
 
-  return self->tie != NULL ? tp_tie_get_owner (self->tie) : NULL;
+  tp_group_lock (self->state);
+  value = self->state->owner;
+  tp_group_unlock (self->state);
+
+  return value;
 }
 
 /**
@@ -282,12 +320,7 @@ tp_task_group_set_owner (TpTaskGroup *self, gpointer owner)
   if (owner == tp_task_group_get_owner (self))
     return;
 
-  forget_owner (self);
-
-  if (owner != NULL)
-    self->tie = tp_tie_join (owner, tp_owner_get_weak (&self->signals),
-                             (GDestroyNotify) tp_task_group_close);
-
+  tp_group_set_owner (self->state, owner);
   notify (self, TP_GROUP_PROP_OWNER);
 }
 
@@ -318,9 +351,15 @@ tp_task_group_get_executor (TpTaskGroup *self)
 guint
 tp_task_group_get_max_concurrency (TpTaskGroup *self)
 {
+  guint value;
+
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
 
-  return tp_limiter_get_limit (self->limiter);
+  tp_group_lock (self->state);
+  value = self->state->limit;
+  tp_group_unlock (self->state);
+
+  return value;
 }
 
 /**
@@ -333,10 +372,120 @@ tp_task_group_get_max_concurrency (TpTaskGroup *self)
 void
 tp_task_group_set_max_concurrency (TpTaskGroup *self, guint limit)
 {
+  gboolean is_change;
+
   g_return_if_fail (TP_IS_TASK_GROUP (self));
 
-  if (tp_limiter_set_limit (self->limiter, limit))
+  tp_group_lock (self->state);
+  is_change = limit != self->state->limit;
+  tp_group_configure_slots (self->state, limit, self->state->is_paused);
+  tp_group_unlock (self->state);
+
+  if (is_change)
     notify (self, TP_GROUP_PROP_MAX_CONCURRENCY);
+}
+
+/**
+ * tp_task_group_get_paused: (get-property paused)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:paused].
+ *
+ * Returns: whether the group's tasks are kept from starting
+ *
+ * Since: 1.1
+ */
+gboolean
+tp_task_group_get_paused (TpTaskGroup *self)
+{
+  gboolean value;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), FALSE);
+
+  tp_group_lock (self->state);
+  value = self->state->is_paused;
+  tp_group_unlock (self->state);
+
+  return value;
+}
+
+/**
+ * tp_task_group_set_paused: (set-property paused)
+ * @self: a group
+ * @paused: whether the group's tasks are kept from starting
+ *
+ * Sets [property@TaskGroup:paused].
+ *
+ * Since: 1.1
+ */
+void
+tp_task_group_set_paused (TpTaskGroup *self, gboolean paused)
+{
+  gboolean is_change;
+
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+
+  tp_group_lock (self->state);
+  is_change = (paused != FALSE) != self->state->is_paused;
+  if (is_change)
+    tp_group_configure_slots (self->state, self->state->limit, paused != FALSE);
+  tp_group_unlock (self->state);
+
+  if (is_change)
+    notify (self, TP_GROUP_PROP_PAUSED);
+}
+
+/**
+ * tp_task_group_get_n_expected: (get-property n-expected)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:n-expected].
+ *
+ * Returns: the number of tasks, or 0
+ *
+ * Since: 1.1
+ */
+guint
+tp_task_group_get_n_expected (TpTaskGroup *self)
+{
+  guint value;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  tp_group_lock (self->state);
+  value = self->state->n_expected;
+  tp_group_unlock (self->state);
+
+  return value;
+}
+
+/**
+ * tp_task_group_set_n_expected: (set-property n-expected)
+ * @self: a group
+ * @n_expected: the number of tasks, or 0
+ *
+ * Sets [property@TaskGroup:n-expected].
+ *
+ * Since: 1.1
+ */
+void
+tp_task_group_set_n_expected (TpTaskGroup *self, guint n_expected)
+{
+  gboolean is_change;
+
+  g_return_if_fail (TP_IS_TASK_GROUP (self));
+
+  tp_group_lock (self->state);
+  is_change = n_expected != self->state->n_expected;
+  if (is_change)
+    tp_group_set_expected (self->state, n_expected);
+  tp_group_unlock (self->state);
+
+  if (is_change)
+    {
+      notify (self, TP_GROUP_PROP_N_EXPECTED);
+      notify (self, TP_GROUP_PROP_PROGRESS);
+    }
 }
 
 /**
@@ -352,7 +501,7 @@ tp_task_group_get_key_policy (TpTaskGroup *self)
 {
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), TP_KEY_POLICY_REPLACE);
 
-  return (TpKeyPolicy) tp_relaxed_load (&self->key_policy);
+  return (TpKeyPolicy) tp_relaxed_load (&self->state->key_policy);
 }
 
 /**
@@ -368,6 +517,64 @@ tp_task_group_set_key_policy (TpTaskGroup *self, TpKeyPolicy policy)
   g_return_if_fail (TP_IS_TASK_GROUP (self));
   g_return_if_fail (policy <= TP_KEY_POLICY_JOIN);
 
-  if (atomic_exchange (&self->key_policy, (int) policy) != (int) policy)
+  if (atomic_exchange (&self->state->key_policy, (int) policy) != (int) policy)
     notify (self, TP_GROUP_PROP_KEY_POLICY);
+}
+
+/**
+ * tp_task_group_get_n_pending: (get-property n-pending)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:n-pending].
+ *
+ * Returns: the number of tasks
+ */
+guint
+tp_task_group_get_n_pending (TpTaskGroup *self)
+{
+  guint value;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  tp_group_lock (self->state);
+  value = self->state->pending.length;
+  tp_group_unlock (self->state);
+
+  return value;
+}
+
+/**
+ * tp_task_group_get_busy: (get-property busy)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:busy].
+ *
+ * Returns: whether any task is pending
+ */
+gboolean
+tp_task_group_get_busy (TpTaskGroup *self)
+{
+  return tp_task_group_get_n_pending (self) > 0;
+}
+
+/**
+ * tp_task_group_get_progress: (get-property progress)
+ * @self: a group
+ *
+ * Gets [property@TaskGroup:progress].
+ *
+ * Returns: a fraction from 0 to 1
+ */
+double
+tp_task_group_get_progress (TpTaskGroup *self)
+{
+  double value;
+
+  g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
+
+  tp_group_lock (self->state);
+  value = tp_group_get_progress (self->state);
+  tp_group_unlock (self->state);
+
+  return value;
 }

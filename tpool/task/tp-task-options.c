@@ -2,7 +2,7 @@
 
 /* The accessors of a TpTask's options. */
 
-#include "tpool/task/tp-task-private.h"
+#include "tpool/task/tp-run-private.h"
 
 static TpTaskOptions *
 get_options (TpTask *self)
@@ -13,12 +13,12 @@ get_options (TpTask *self)
 static void
 notify (TpTask *self, TpTaskProperty property)
 {
-  TpOwner *owner = &tp_task_get_private (self)->owner;
+  TpNotifier *notifier = &tp_task_get_private (self)->notifier;
 
-  if (tp_home_is_here (&owner->home))
+  if (tp_home_may_emit_here (&notifier->home))
     g_object_notify_by_pspec (G_OBJECT (self), tp_task_properties[property]);
   else
-    tp_owner_notify_later (owner, NULL, &tp_task_properties[property], 1);
+    tp_notifier_notify_later (notifier, NULL, &tp_task_properties[property], 1);
 }
 
 static void
@@ -88,7 +88,37 @@ tp_task_get_priority (TpTask *self)
 {
   g_return_val_if_fail (TP_IS_TASK (self), TP_PRIORITY_NORMAL);
 
-  return get_options (self)->priority;
+  return (TpPriority) tp_relaxed_load (&get_options (self)->priority);
+}
+
+/* Returns whether the latest run was waiting to start. */
+static gboolean
+reorder (TpTask *self, gboolean to_front)
+{
+  g_autoptr (TpFuture) future = tp_task_get_future (self);
+  TpRun *run = tp_future_get_run (future);
+
+  return run != NULL && tp_run_reorder (run, tp_task_get_priority (self), to_front);
+}
+
+/**
+ * tp_task_move_to_front:
+ * @self: a task
+ *
+ * Makes a queued task the next of its priority to start, as
+ * `g_thread_pool_move_to_front()` does. One that its group holds back
+ * becomes the next to get a slot.
+ *
+ * Returns: whether the task was waiting to start
+ *
+ * Since: 1.1
+ */
+gboolean
+tp_task_move_to_front (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), FALSE);
+
+  return reorder (self, TRUE);
 }
 
 /**
@@ -104,10 +134,10 @@ tp_task_set_priority (TpTask *self, TpPriority priority)
   g_return_if_fail (TP_IS_TASK (self));
   g_return_if_fail (priority >= TP_PRIORITY_LOWEST && priority <= TP_PRIORITY_HIGHEST);
 
-  if (get_options (self)->priority == priority)
+  if (atomic_exchange (&get_options (self)->priority, priority) == priority)
     return;
 
-  get_options (self)->priority = priority;
+  reorder (self, FALSE);
   notify (self, TP_TASK_PROP_PRIORITY);
 }
 
@@ -235,7 +265,7 @@ void
 tp_task_set_group (TpTask *self, TpTaskGroup *group)
 {
   g_return_if_fail (TP_IS_TASK (self));
-  g_return_if_fail (group == NULL || G_TYPE_CHECK_INSTANCE_TYPE (group, tp_task_group_get_type ()));
+  g_return_if_fail (group == NULL || TP_IS_TASK_GROUP (group));
 
   if (g_set_object (&get_options (self)->group, group))
     notify (self, TP_TASK_PROP_GROUP);
@@ -270,4 +300,43 @@ tp_task_set_key (TpTask *self, const char *key)
   g_return_if_fail (TP_IS_TASK (self));
 
   set_string (self, TP_TASK_PROP_KEY, &get_options (self)->key, key);
+}
+
+/**
+ * tp_task_get_return_on_cancel: (get-property return-on-cancel)
+ * @self: a task
+ *
+ * Gets [property@Task:return-on-cancel].
+ *
+ * Returns: whether a cancellation is delivered at once
+ *
+ * Since: 1.1
+ */
+gboolean
+tp_task_get_return_on_cancel (TpTask *self)
+{
+  g_return_val_if_fail (TP_IS_TASK (self), FALSE);
+
+  return get_options (self)->return_on_cancel;
+}
+
+/**
+ * tp_task_set_return_on_cancel: (set-property return-on-cancel)
+ * @self: a task
+ * @return_on_cancel: whether a cancellation is delivered at once
+ *
+ * Sets [property@Task:return-on-cancel].
+ *
+ * Since: 1.1
+ */
+void
+tp_task_set_return_on_cancel (TpTask *self, gboolean return_on_cancel)
+{
+  g_return_if_fail (TP_IS_TASK (self));
+
+  if (get_options (self)->return_on_cancel == (return_on_cancel != FALSE))
+    return;
+
+  get_options (self)->return_on_cancel = return_on_cancel != FALSE;
+  notify (self, TP_TASK_PROP_RETURN_ON_CANCEL);
 }

@@ -2,8 +2,9 @@
 
 #pragma once
 
-#include "tpool/context/tp-owner-private.h"
-#include "tpool/tp-task.h"
+#include "tpool/context/tp-notifier-private.h"
+#include "tpool/future/tp-future-private.h"
+#include "tpool/tp-task-group.h"
 
 /* A submission reads these once, on the submitting thread. */
 typedef struct
@@ -14,11 +15,12 @@ typedef struct
   TpTaskGroup *group;
   GTimeSpan timeout;
   GTimeSpan delay;
-  TpPriority priority;
+  atomic_int priority; /* any thread may change this one */
+  gboolean return_on_cancel;
 
   /* For the built-in kinds of task. */
-  gboolean needs_worker;  /* caller-runs counts as abort */
-  gboolean needs_context; /* it cannot end while its owner's thread is blocked */
+  gboolean works_elsewhere; /* in a child process or on a context, which caller-runs cannot do */
+  gboolean is_threadless; /* see TpFutureExtra.is_threadless; the operation needs the task's home */
 } TpTaskOptions;
 
 typedef enum
@@ -30,6 +32,7 @@ typedef enum
   TP_TASK_PROP_DELAY,
   TP_TASK_PROP_GROUP,
   TP_TASK_PROP_KEY,
+  TP_TASK_PROP_RETURN_ON_CANCEL,
   TP_TASK_PROP_STATE,
   TP_TASK_PROP_PROGRESS,
   TP_TASK_PROP_PROGRESS_TEXT,
@@ -44,17 +47,14 @@ typedef struct
   GDestroyNotify destroy;
 
   TpTaskOptions options;
-  TpOwner owner;
+  TpNotifier notifier;
 
-  /* The latest run. Guarded by the owner's lock. */
+  /* The latest run. Guarded by the notifier's lock. */
   TpFuture *future;
   double progress;
   char *progress_text;
   char *lent_text; /* the copy that the getter last returned */
 } TpTaskPrivate;
-
-/* A task only carries its group. What a group does is composed on top of this layer. */
-GType tp_task_group_get_type (void);
 
 extern GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
 extern guint tp_task_finished_signal;
@@ -68,7 +68,8 @@ tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroy
 TpTask *tp_task_wrap (TpJob *job, const TpHome *home);
 TpJob tp_task_unwrap (TpTask *self);
 
-/* tp-task-run.c */
+/* tp-task-state.c */
+
 gboolean tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, GError **error);
 void tp_task_note_state (TpTask *self, TpPool *pool);
 void tp_task_note_progress (TpTask *self, TpPool *pool, double fraction, const char *text);
@@ -76,7 +77,10 @@ gboolean tp_task_has_listener (TpTask *self);
 void tp_task_silence (TpTask *self, TpFuture *future);
 void tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome);
 
-/* The task of a future whose run the caller holds, or NULL. */
+/* builtin/tp-context-task.c */
+TpFuture *tp_context_task_ref_run_future (TpFuture *promise);
+
+/* The task of a future whose job the caller has, or NULL. */
 static inline TpTask *
 tp_future_peek_task (TpFuture *future)
 {

@@ -19,7 +19,7 @@ tp_task_unwrap (TpTask *self)
   return (TpJob){ call_bare_func, g_object_ref (self), { g_object_unref } };
 }
 
-/* Gives a new reference to the task of a job that the caller holds. A job that has none gets one,
+/* Gives a new reference to the task of a job that the caller has. A job that has none gets one,
  * which takes over its data. */
 TpTask *
 tp_task_wrap (TpJob *job, const TpHome *home)
@@ -40,8 +40,8 @@ tp_task_wrap (TpJob *job, const TpHome *home)
 
   self = g_object_new (TP_TYPE_TASK, NULL);
   priv = tp_task_get_private (self);
-  tp_home_clear (&priv->owner.home);
-  tp_home_copy (&priv->owner.home, home);
+  tp_home_clear (&priv->notifier.home);
+  tp_home_copy (&priv->notifier.home, home);
 
   if (future == NULL)
     {
@@ -59,7 +59,6 @@ tp_task_wrap (TpJob *job, const TpHome *home)
   /* The completion callback still needs the data. */
   extra = tp_future_extend (future);
   extra->task = g_object_ref (self);
-  extra->task_release = g_object_unref;
 
   return self;
 }

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpTask: the type and its options. Its runs are in tp-task-run.c. */
+/* TpTask: the type and its options. What it shows of its runs is in tp-task-state.c. */
 
 #include "tpool/task/tp-task-private.h"
 
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/executor/tp-pool-private.h"
 #include "tpool/tp-enum-types.h"
 
 /**
@@ -47,8 +49,8 @@ tp_task_real_run (TpTask *self, TpFuture *future)
   if (priv->bare_func == NULL)
     return;
 
-  tp_pool_track (future);
   cancellable = tp_future_ensure_cancellable (future);
+  tp_pool_track (future);
   g_cancellable_push_current (cancellable);
   priv->bare_func (priv->data);
   g_cancellable_pop_current (cancellable);
@@ -67,7 +69,7 @@ tp_task_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec 
       g_value_set_string (value, priv->options.name);
       break;
     case TP_TASK_PROP_PRIORITY:
-      g_value_set_enum (value, priv->options.priority);
+      g_value_set_enum (value, tp_task_get_priority (self));
       break;
     case TP_TASK_PROP_CANCELLABLE:
       g_value_set_object (value, priv->options.cancellable);
@@ -84,6 +86,9 @@ tp_task_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec 
     case TP_TASK_PROP_KEY:
       g_value_set_string (value, priv->options.key);
       break;
+    case TP_TASK_PROP_RETURN_ON_CANCEL:
+      g_value_set_boolean (value, priv->options.return_on_cancel);
+      break;
     case TP_TASK_PROP_STATE:
       g_value_set_enum (value, tp_task_get_state (self));
       break;
@@ -91,9 +96,9 @@ tp_task_get_property (GObject *object, guint prop_id, GValue *value, GParamSpec 
       g_value_set_double (value, tp_task_get_progress (self));
       break;
     case TP_TASK_PROP_PROGRESS_TEXT:
-      g_mutex_lock (&priv->owner.lock);
+      g_mutex_lock (&priv->notifier.lock);
       g_value_set_string (value, priv->progress_text);
-      g_mutex_unlock (&priv->owner.lock);
+      g_mutex_unlock (&priv->notifier.lock);
       break;
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
@@ -128,6 +133,9 @@ tp_task_set_property (GObject *object, guint prop_id, const GValue *value, GPara
     case TP_TASK_PROP_KEY:
       tp_task_set_key (self, g_value_get_string (value));
       break;
+    case TP_TASK_PROP_RETURN_ON_CANCEL:
+      tp_task_set_return_on_cancel (self, g_value_get_boolean (value));
+      break;
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
     }
@@ -136,14 +144,14 @@ tp_task_set_property (GObject *object, guint prop_id, const GValue *value, GPara
 static void
 tp_task_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
 {
-  tp_owner_dispatch_properties (&tp_task_get_private (TP_TASK (object))->owner,
-                                tp_task_parent_class, n_pspecs, pspecs);
+  tp_notifier_dispatch_properties (&tp_task_get_private (TP_TASK (object))->notifier,
+                                   tp_task_parent_class, n_pspecs, pspecs);
 }
 
 static void
 tp_task_dispose (GObject *object)
 {
-  tp_owner_dispose (&tp_task_get_private (TP_TASK (object))->owner);
+  tp_notifier_dispose (&tp_task_get_private (TP_TASK (object))->notifier);
 
   G_OBJECT_CLASS (tp_task_parent_class)->dispose (object);
 }
@@ -153,9 +161,9 @@ tp_task_finalize (GObject *object)
 {
   TpTaskPrivate *priv = tp_task_get_private (TP_TASK (object));
 
-  tp_owner_dispose (&priv->owner);
+  tp_notifier_dispose (&priv->notifier);
   g_clear_pointer (&priv->future, tp_future_unref);
-  tp_home_release (&priv->owner.home, priv->destroy, priv->data);
+  tp_home_release (&priv->notifier.home, priv->destroy, priv->data);
 
   g_clear_object (&priv->options.cancellable);
   g_clear_object (&priv->options.group);
@@ -163,7 +171,7 @@ tp_task_finalize (GObject *object)
   g_free (priv->options.key);
   g_free (priv->progress_text);
   g_free (priv->lent_text);
-  tp_owner_clear (&priv->owner);
+  tp_notifier_clear (&priv->notifier);
 
   G_OBJECT_CLASS (tp_task_parent_class)->finalize (object);
 }
@@ -174,6 +182,9 @@ static void
 tp_task_base_init (gpointer klass)
 {
   GObjectClass *object_class = klass;
+
+  /* The subclass may be written in JavaScript. */
+  tp_gjs_look_for ();
 
   if (g_type_parent (G_TYPE_FROM_CLASS (klass)) == TP_TYPE_TASK)
     object_class->dispatch_properties_changed = tp_task_dispatch_properties_changed;
@@ -206,7 +217,8 @@ tp_task_class_init (gpointer klass, gpointer class_data)
   /**
    * TpTask:priority:
    *
-   * How soon the task starts, among those that are queued.
+   * How soon the task starts, among those that are queued, and how soon its
+   * completion is delivered. Setting it moves a run that is queued, on any thread.
    */
   props[TP_TASK_PROP_PRIORITY] =
       g_param_spec_enum ("priority", NULL, NULL, TP_TYPE_PRIORITY, TP_PRIORITY_NORMAL, writable);
@@ -234,8 +246,9 @@ tp_task_class_init (gpointer klass, gpointer class_data)
    *
    * How long after its submission the task is queued, in microseconds.
    *
-   * Until then it takes neither a worker nor room in the queue, and a shutdown
-   * cancels it. If the queue is full when it is due, it waits for room.
+   * Until then it takes neither a worker nor room in the queue. When it is due it is
+   * queued even if the queue is full. A shutdown queues it at once if it has a
+   * [property@Task:key], and otherwise cancels it.
    */
   props[TP_TASK_PROP_DELAY] = g_param_spec_int64 ("delay", NULL, NULL, 0, G_MAXINT64, 0, writable);
 
@@ -245,7 +258,7 @@ tp_task_class_init (gpointer klass, gpointer class_data)
    * The group that the task's runs belong to.
    */
   props[TP_TASK_PROP_GROUP] =
-      g_param_spec_object ("group", NULL, NULL, tp_task_group_get_type (), writable);
+      g_param_spec_object ("group", NULL, NULL, TP_TYPE_TASK_GROUP, writable);
 
   /**
    * TpTask:key:
@@ -254,6 +267,21 @@ tp_task_class_init (gpointer klass, gpointer class_data)
    * [property@TaskGroup:key-policy]. It has no effect without a group.
    */
   props[TP_TASK_PROP_KEY] = g_param_spec_string ("key", NULL, NULL, NULL, writable);
+
+  /**
+   * TpTask:return-on-cancel:
+   *
+   * Whether a cancellation or a timeout is delivered at once, without waiting for
+   * running work to return. That is for work that cannot be interrupted.
+   *
+   * [signal@Task::finished] and the callback of [method@Executor.run_async] then
+   * come early. The run still keeps its task, its worker and its slot in a group
+   * until the work has returned.
+   *
+   * Since: 1.1
+   */
+  props[TP_TASK_PROP_RETURN_ON_CANCEL] =
+      g_param_spec_boolean ("return-on-cancel", NULL, NULL, FALSE, writable);
 
   /**
    * TpTask:state:
@@ -304,7 +332,7 @@ tp_task_init (GTypeInstance *instance, gpointer klass)
   TpTaskPrivate *priv = tp_task_get_private (self);
 
   priv->options.timeout = -1;
-  tp_owner_init (&priv->owner, self);
+  tp_notifier_init (&priv->notifier, self);
 }
 
 /* G_DEFINE_TYPE() has no place for a base initializer. */
@@ -346,7 +374,9 @@ tp_task_new (TpFutureFunc func, gpointer user_data, GDestroyNotify destroy)
 {
   g_return_val_if_fail (func != NULL, NULL);
 
-  return tp_task_new_of_type (TP_TYPE_TASK, TP_FOR_WORKER (func), user_data, destroy);
+  TP_GJS_SCREEN (func, user_data, destroy);
+
+  return tp_task_new_of_type (TP_TYPE_TASK, func, user_data, destroy);
 }
 
 TpTask *

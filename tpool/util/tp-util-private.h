@@ -54,3 +54,6 @@ void tp_race_point (void);
 #else
 #define tp_race_point() ((void) 0)
 #endif
+
+/* Tells threads apart, and is never 0. Unlike a GThread's address, it is not used again. */
+gsize tp_get_thread_number (void);

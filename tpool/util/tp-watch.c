@@ -2,90 +2,82 @@
 
 #include "tpool/util/tp-watch-private.h"
 
-#include "tpool/util/tp-util-private.h"
+#include "tpool/util/tp-callout-private.h"
 
-/* A watch may end a future, which fires its own watches, and so on down a chain of any length.
- * Past this depth the rest is left to the outermost call, so that the stack stays bounded. */
-#define MAX_DEPTH 32
-
-static _Thread_local guint depth;
-static _Thread_local GSList *postponed;
+/* A watch may end a future, which fires its own watches, and so on down a chain of any length. To
+ * keep the stack shallow, only the outermost call on a thread fires; the others add to its queue. */
+static _Thread_local GQueue due;
+static _Thread_local gboolean is_firing;
 
 void
-tp_watch_list_add (GQueue *list, TpWatch *watch)
+tp_watch_add (TpWatchList *list, TpWatch *watch, guint events, TpWatchFunc fire)
 {
-  watch->link = (GList){ .data = watch };
-  if (watch->goes_first)
-    g_queue_push_head_link (list, &watch->link);
-  else
-    g_queue_push_tail_link (list, &watch->link);
+  g_mutex_lock (&list->lock);
+  *watch = (TpWatch){ { .data = watch }, events, fire };
+  g_queue_push_tail_link (&list->watches, &watch->link);
+  atomic_fetch_or (&list->events, events);
+  g_mutex_unlock (&list->lock);
 }
 
-gboolean
-tp_watch_list_remove (GQueue *list, TpWatch *watch)
+/* Needs the lock. */
+static void
+make_due (TpWatchList *list, TpWatch *watch)
 {
-  if (watch->link.data == NULL)
-    return FALSE;
-
-  g_queue_unlink (list, &watch->link);
+  g_queue_unlink (&list->watches, &watch->link);
   watch->link.data = NULL;
-
-  return TRUE;
+  g_queue_push_tail_link (&due, &watch->link);
 }
 
-/* Takes out the watches for @events, to be given to tp_watch_fire_all() after unlocking. */
-GList *
-tp_watch_list_steal (GQueue *list, guint events)
+static void
+fire_due_watches (void)
 {
-  GQueue stolen = G_QUEUE_INIT;
+  GList *link;
+
+  if (is_firing || due.length == 0)
+    return;
+
+  /* User code comes last, so that it finds every consequence in place, and can wait for any. */
+  tp_callouts_postpone ();
+  is_firing = TRUE;
+  while ((link = g_queue_pop_head_link (&due)) != NULL)
+    {
+      TpWatch *watch = TP_CONTAINER_OF (link, TpWatch, link);
+
+      watch->fire (watch);
+    }
+  is_firing = FALSE;
+  tp_callouts_run ();
+}
+
+/* Fires the watch, unless that has happened, or another thread is about to do it. */
+void
+tp_watch_remove (TpWatchList *list, TpWatch *watch)
+{
+  g_mutex_lock (&list->lock);
+  if (watch->link.data != NULL)
+    make_due (list, watch);
+  g_mutex_unlock (&list->lock);
+
+  fire_due_watches ();
+}
+
+/* Needs the list's lock. */
+void
+tp_watch_list_fire_and_unlock (TpWatchList *list, guint events)
+{
   GList *next;
 
-  for (GList *link = list->head; link != NULL; link = next)
+  for (GList *link = list->watches.head; link != NULL; link = next)
     {
       TpWatch *watch = link->data;
 
       next = link->next;
       if (watch->events & events)
-        {
-          tp_watch_list_remove (list, watch);
-          g_queue_push_tail_link (&stolen, link);
-        }
+        make_due (list, watch);
     }
+  if (tp_relaxed_load (&list->events) & events)
+    atomic_fetch_and (&list->events, ~events);
+  g_mutex_unlock (&list->lock);
 
-  return stolen.head;
-}
-
-static void
-fire_each (GList *stolen)
-{
-  while (stolen != NULL)
-    {
-      TpWatch *watch = TP_CONTAINER_OF (stolen, TpWatch, link);
-
-      stolen = stolen->next;
-      watch->fire (watch);
-    }
-}
-
-void
-tp_watch_fire_all (GList *stolen)
-{
-  if (stolen == NULL)
-    return;
-
-  if (depth == MAX_DEPTH)
-    {
-      postponed = g_slist_prepend (postponed, stolen);
-      return;
-    }
-
-  depth++;
-  fire_each (stolen);
-  while (depth == 1 && postponed != NULL)
-    {
-      stolen = postponed->data;
-      postponed = g_slist_delete_link (postponed, postponed);
-      fire_each (stolen);
-    }
-  depth--;
+  fire_due_watches ();
 }

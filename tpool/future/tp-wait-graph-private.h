@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The wait-for graph: which blocked thread waits for what.
+ *
+ * A worker that waits with no timeout is not using its place in the pool, nor its task's slot in a
+ * group. It lends them, so that a task that is waited for can start on a spare thread, and takes
+ * them back before it goes on. A queued task gets a lent place in two cases:
+ *
+ * - It is a *child* of the waiting task, which submitted it to its own pool. This happens at once.
+ * - The wait is *stuck*: following all that it waits for leads to nothing that is moving.
+ *
+ * A stuck wait with nothing to lend to, which leads back to its own thread, is a deadlock.
+ *
+ * Each thread looks only at its own wait, before each sleep. That is enough, because waits get stuck
+ * in only two ways. Either a thread blocks, and then it is among the stuck ones and finds out. Or
+ * something changes for a future that has not started, and the threads that saw it are woken.
+ *
+ * The graph's lock is taken before the locks of groups, futures and pools.
+ */
+
+#pragma once
+
+#include "tpool/executor/tp-worker-private.h"
+
+/* The events of tp_wait_graph_watches. */
+enum
+{
+  TP_GRAPH_EVENT_CHANGE = 1 << 0, /* a job has moved in a queue, or a pool's workers have changed */
+  TP_GRAPH_EVENT_CONTEXT = 1 << 1, /* a task has come to need a main context */
+};
+
+/* What is waited for: a future, or else a state of a pool. */
+typedef struct
+{
+  TpFuture *future;
+  gboolean until_finished;
+
+  TpPool *pool;
+  guint events;
+  TpPredicate predicate;
+  gpointer data;
+} TpWait;
+
+struct _TpBlockedThread
+{
+  const TpWait *wait;
+  TpWorker *worker; /* or NULL */
+  TpFrame *frame;   /* the innermost, or NULL */
+  TpThreadIdentity identity;
+
+  /* Guarded by the graph's lock. */
+  GList link;           /* its data is set while the thread is in the graph */
+  TpWaiter *waiter;     /* of its latest step */
+  gboolean is_over;     /* all that it still waits for is what it has lent */
+  TpFuture *wants_slot; /* the future whose slot it could not take back, or NULL */
+  atomic_uint last_search;
+};
+
+/* What one look at the graph has found. */
+typedef struct
+{
+  TpBlockedThread *thread;
+  GPtrArray *futures; /* references that keep the watched lists alive until the next look */
+  GPtrArray *pools;
+
+  GPtrArray *queued;  /* the futures that a lent place or slot would start, nearest first */
+  GPtrArray *visited; /* the futures on the way */
+  gboolean found_motion;
+  gboolean found_self;
+  gboolean watches_graph;
+} TpSearch;
+
+extern TpWatchList tp_wait_graph_watches;
+extern GQueue tp_wait_graph_threads;
+
+/* tp-wait-graph.c */
+gboolean tp_wait_graph_block (const TpWait *wait,
+                              gint64 deadline,
+                              GCancellable *cancellable,
+                              GError **error);
+void tp_wait_graph_return_place (TpPool *pool);
+void tp_wait_graph_finish_lending (TpWorker *worker);
+
+/* tp-wait-search.c. These need the graph's lock. */
+void tp_search_init (TpSearch *search, TpBlockedThread *thread);
+void tp_search_reset (TpSearch *search);
+void tp_search_clear (TpSearch *search);
+void tp_search_list_needed (TpSearch *search, GArray *needed);
+void tp_search_from_future (TpSearch *search, TpFuture *future, gboolean until_finished);
+void tp_search_from_wait (TpSearch *search);
+
+/* An entry of tp_search_list_needed(). */
+typedef struct
+{
+  TpFuture *future;
+  gboolean until_finished;
+  gboolean is_alternative; /* another future would do instead */
+} TpNeeded;
+
+char *tp_wait_graph_describe_wait (TpFuture *future);

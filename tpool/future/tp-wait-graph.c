@@ -1,0 +1,596 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Blocking a thread in the wait-for graph: lending its place and slots, and taking them back. */
+
+#include "tpool/future/tp-wait-graph-private.h"
+
+#include <string.h>
+
+#include "tpool/task/tp-run-private.h"
+#include "tpool/util/tp-text-private.h"
+
+#define MAX_NAMES_IN_ERROR 256
+
+TpWatchList tp_wait_graph_watches;
+GQueue tp_wait_graph_threads;
+static GMutex lock;
+
+/* A wait check or a thread factory may wait too, inside a wait that has lent all there is. */
+static _Thread_local gboolean is_blocked;
+
+/* One call of tp_wait_graph_block(). */
+typedef struct
+{
+  TpBlockedThread thread;
+  TpSearch search;
+  gboolean lends; /* it has no timeout */
+  gboolean has_lent_place;
+  gboolean is_over;      /* as the thread itself knows, without the lock */
+  gboolean spare_failed; /* so children wait their turn, like other tasks */
+
+  /* The continuations between the wait and the last child that it started, furthest last. With
+   * these it finds the next child of a long chain without walking the chain again. */
+  GPtrArray *chain;
+
+  /* What a step has decided under the lock, to be done after unlocking. */
+  TpLoan loan;
+  gboolean loan_is_last_resort;
+  TpPool *moved_in; /* where a borrowed slot has made a job ready */
+  GError *error;
+
+  GError *failure; /* the error that has ended the wait */
+} Block;
+
+static void
+forget_other_threads (void)
+{
+  memset (&tp_wait_graph_watches, 0, sizeof tp_wait_graph_watches);
+  g_queue_init (&tp_wait_graph_threads);
+  g_mutex_init (&lock);
+}
+
+static void
+lock_graph (void)
+{
+  static gsize once;
+
+  tp_fork_watch (&once, forget_other_threads);
+  tp_callouts_postpone ();
+  g_mutex_lock (&lock);
+}
+
+static void
+unlock_graph (void)
+{
+  g_mutex_unlock (&lock);
+  tp_callouts_run ();
+}
+
+/* Entering and leaving. These need the lock. */
+
+static void
+set_blocked (TpBlockedThread *thread, gboolean blocked)
+{
+  TpFuture *future;
+
+  for (TpFrame *frame = thread->frame; frame != NULL; frame = frame->outer)
+    if ((future = tp_frame_get_future (frame)) != NULL)
+      tp_future_extend (future)->blocked_thread = blocked ? thread : NULL;
+
+  if (thread->worker != NULL)
+    {
+      thread->worker->blocked_thread = blocked ? thread : NULL;
+      thread->worker->pool->n_blocked += blocked ? 1 : -1;
+    }
+
+  thread->link.data = blocked ? thread : NULL;
+  if (blocked)
+    g_queue_push_tail_link (&tp_wait_graph_threads, &thread->link);
+  else
+    g_queue_unlink (&tp_wait_graph_threads, &thread->link);
+}
+
+static void
+offer_place_and_slots (Block *self)
+{
+  TpWorker *worker = self->thread.worker;
+
+  self->has_lent_place = worker != NULL && tp_worker_has_place (worker);
+  if (self->has_lent_place)
+    {
+      worker->has_lent_place = TRUE;
+      worker->pool->n_free_places++;
+    }
+
+  for (TpFrame *frame = self->thread.frame; frame != NULL; frame = frame->outer)
+    tp_run_offer_slot (tp_future_get_run (tp_frame_get_future (frame)));
+}
+
+/* Slots come first: a thread that has one may wait for a place, since a place is never kept by a
+ * thread that waits. Without @waiter, this takes them whether they are free or not. */
+static gboolean
+take_back_place_and_slots (Block *self, TpWaiter *waiter)
+{
+  TpPool *pool = self->has_lent_place ? self->thread.worker->pool : NULL;
+
+  self->thread.wants_slot = NULL;
+  for (TpFrame *frame = self->thread.frame; frame != NULL; frame = frame->outer)
+    if (!tp_run_take_back_slot (tp_future_get_run (tp_frame_get_future (frame)), waiter))
+      {
+        self->thread.wants_slot = tp_frame_get_future (frame);
+        return FALSE;
+      }
+
+  if (pool != NULL && pool->n_free_places <= 0 && waiter != NULL)
+    {
+      tp_waiter_watch (waiter, &pool->watches, TP_POOL_EVENT_PLACE);
+      return FALSE;
+    }
+
+  if (pool != NULL)
+    pool->n_free_places--;
+
+  return TRUE;
+}
+
+/* For a spare thread that has run its job. */
+void
+tp_wait_graph_return_place (TpPool *pool)
+{
+  lock_graph ();
+  pool->n_free_places++;
+  unlock_graph ();
+
+  tp_watch_list_fire (&pool->watches, TP_POOL_EVENT_PLACE);
+}
+
+/* Lending. These need the lock. */
+
+/* Returns whether the future is now on its way, or will be once a spare thread has returned. */
+static gboolean
+lend_place (Block *self, TpPool *pool, TpFuture *future, gboolean is_last_resort)
+{
+  if (pool->n_free_places <= 0)
+    {
+      tp_waiter_watch (self->thread.waiter, &pool->watches, TP_POOL_EVENT_PLACE);
+      return is_last_resort;
+    }
+
+  switch (tp_loan_begin (&self->loan, pool, future, is_last_resort))
+    {
+    case TP_LOAN_BEGUN:
+      pool->n_free_places--;
+      self->loan.spare->returns_place = TRUE;
+      self->loan_is_last_resort = is_last_resort;
+      if (future != self->thread.wait->future)
+        tp_waiter_watch (self->thread.waiter, &tp_future_extend (future)->watches,
+                         TP_FUTURE_EVENT_FINISHED);
+      return TRUE;
+
+    case TP_LOAN_TOO_MANY:
+      if (is_last_resort)
+        self->error =
+            g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_TOO_MANY_WAITS,
+                         "Executor '%s' has %d spare threads for tasks that are waited for, "
+                         "and can start no more",
+                         pool->name, TP_MAX_SPARES);
+      return is_last_resort;
+
+    case TP_LOAN_NOT_NEEDED:
+    default:
+      return is_last_resort;
+    }
+}
+
+static gboolean
+lend_slot (Block *self, TpPool *pool, TpFuture *future)
+{
+  if (self->moved_in != NULL || !tp_run_borrow_slot (tp_future_get_run (future)))
+    return FALSE;
+
+  self->moved_in = tp_pool_ref (pool);
+
+  return TRUE;
+}
+
+static TpPool *
+get_pool (Block *self, TpFuture *future)
+{
+  TpPool *pool = tp_future_ref_pool (future);
+
+  if (pool != NULL)
+    g_ptr_array_add (self->search.pools, pool);
+
+  return pool;
+}
+
+/* Returns whether it has started @future, as the child of the waiting task. */
+static gboolean
+lend_to_child (Block *self, TpFuture *future)
+{
+  TpFrame *frame = self->thread.frame;
+  TpPool *pool;
+
+  if (frame == NULL || frame->number == 0 ||
+      tp_future_get_state (future) != TP_TASK_STATE_PENDING ||
+      tp_relaxed_load (&future->submitter) != frame->number ||
+      (pool = get_pool (self, future)) == NULL)
+    return FALSE;
+
+  lend_slot (self, pool, future);
+
+  return self->has_lent_place && pool == self->thread.worker->pool && !self->spare_failed &&
+         lend_place (self, pool, future, FALSE);
+}
+
+static gboolean
+lend_to_next_in_chain (Block *self)
+{
+  GPtrArray *chain = self->chain;
+
+  while (chain != NULL && chain->len > 0 && tp_future_is_done (chain->pdata[chain->len - 1]))
+    g_ptr_array_remove_index (chain, chain->len - 1);
+
+  return chain != NULL && chain->len > 0 && lend_to_child (self, chain->pdata[chain->len - 1]);
+}
+
+static void
+remember_chain (Block *self)
+{
+  GPtrArray *seen = self->search.futures;
+
+  g_clear_pointer (&self->chain, g_ptr_array_unref);
+  if (seen->len <= TP_MAX_NEEDS)
+    return;
+
+  self->chain = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  for (guint i = 0; i < seen->len; i++)
+    if (tp_future_get_run (seen->pdata[i]) != NULL &&
+        tp_future_get_run (seen->pdata[i])->is_continuation)
+      g_ptr_array_add (self->chain, tp_future_ref (seen->pdata[i]));
+}
+
+/* Stuck waits. These need the lock. */
+
+static void
+append_name (GString *text, TpFuture *future)
+{
+  const char *name = tp_future_extend (future)->name;
+  g_autofree char *escaped = name != NULL ? tp_escape_name (name) : NULL;
+
+  if (escaped != NULL)
+    g_string_append_printf (text, "'%s'", escaped);
+  else
+    g_string_append (text, "a task with no name");
+}
+
+static GError *
+new_deadlock_error (Block *self)
+{
+  g_autoptr (GString) text =
+      g_string_new ("The wait could never end, as it needs the waiting thread "
+                    "itself, its main context or its slot in a serial group");
+  TpFuture *own = tp_frame_get_future (self->thread.frame);
+  GPtrArray *cycle = self->search.visited;
+  guint n_names = 0;
+
+  if (own != NULL && !g_ptr_array_find (cycle, own, NULL))
+    g_ptr_array_add (cycle, own);
+
+  for (guint i = 0; i < cycle->len && n_names <= MAX_NAMES_IN_ERROR; i++)
+    {
+      if (tp_future_has (cycle->pdata[i], TP_FUTURE_PROMISE))
+        continue;
+
+      g_string_append (text, n_names == 0 ? ". The cycle goes through " : ", ");
+      if (n_names++ < MAX_NAMES_IN_ERROR)
+        append_name (text, cycle->pdata[i]);
+      else
+        g_string_append (text, "and others");
+    }
+
+  return g_error_new_literal (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK, text->str);
+}
+
+/* Acts on the latest search. Returns whether it has lent something, or found a deadlock. */
+static gboolean
+resolve_if_stuck (Block *self)
+{
+  TpSearch *search = &self->search;
+
+  if (search->found_motion || (search->queued->len > 0 && !self->lends))
+    return FALSE;
+
+  for (guint i = 0; i < search->queued->len; i++)
+    {
+      TpFuture *future = search->queued->pdata[i];
+      TpPool *pool = get_pool (self, future);
+
+      if (pool == NULL)
+        return FALSE;
+      if (tp_run_awaits_slot (tp_future_get_run (future)) ? lend_slot (self, pool, future)
+                                                          : lend_place (self, pool, future, TRUE))
+        return TRUE;
+    }
+
+  /* A cycle that this thread is not part of is reported by one that is. */
+  if (search->found_self && !tp_waiter_is_woken (self->thread.waiter) && self->moved_in == NULL)
+    self->error = new_deadlock_error (self);
+
+  return self->error != NULL;
+}
+
+static void
+look_at_future (Block *self)
+{
+  g_autoptr (GArray) needed = NULL;
+
+  if (self->lends &&
+      (lend_to_child (self, self->thread.wait->future) || lend_to_next_in_chain (self)))
+    return;
+
+  needed = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+  tp_search_list_needed (&self->search, needed);
+  remember_chain (self);
+
+  for (guint i = 0; i < needed->len && self->lends; i++)
+    if (lend_to_child (self, g_array_index (needed, TpNeeded, i).future))
+      return;
+
+  /* Each that is needed for certain has a search of its own, so that the motion of one does not
+   * hide that another is stuck. */
+  for (guint i = 0; i < needed->len; i++)
+    {
+      TpNeeded *node = &g_array_index (needed, TpNeeded, i);
+
+      if (node->is_alternative)
+        continue;
+
+      tp_search_from_future (&self->search, node->future, node->until_finished);
+      if (resolve_if_stuck (self))
+        return;
+    }
+}
+
+/* The steps of a wait */
+
+static gboolean
+check_is_over (const TpWait *wait, TpWaiter *waiter)
+{
+  if (wait->future == NULL)
+    {
+      tp_waiter_watch (waiter, &wait->pool->watches, wait->events);
+      return wait->predicate (wait->data);
+    }
+
+  tp_waiter_watch (waiter, &tp_future_extend (wait->future)->watches,
+                   wait->until_finished ? TP_FUTURE_EVENT_FINISHED : TP_FUTURE_EVENT_ENDED);
+
+  return wait->until_finished ? tp_future_has (wait->future, TP_FUTURE_FINISHED)
+                              : tp_future_is_done (wait->future);
+}
+
+/* Nothing in a pool can be waiting for a thread that runs no task, unless it needs its context. */
+static gboolean
+can_be_waited_for (Block *self, TpWaiter *waiter)
+{
+  if (self->thread.frame != NULL || self->thread.worker != NULL)
+    return TRUE;
+
+  tp_waiter_watch (waiter, &tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
+
+  return tp_any_run_needs_context ();
+}
+
+/* Needs the lock. Returns whether the thread may go on. */
+static gboolean
+look (Block *self, TpWaiter *waiter)
+{
+  TpBlockedThread *thread = &self->thread;
+
+  g_clear_pointer (&thread->waiter, tp_waiter_unref);
+  thread->waiter = tp_waiter_ref (waiter);
+  thread->is_over = self->is_over;
+
+  if (self->is_over && take_back_place_and_slots (self, waiter))
+    return TRUE;
+
+  tp_search_reset (&self->search);
+  if (!self->is_over && thread->wait->future != NULL)
+    look_at_future (self);
+  else
+    {
+      tp_search_from_wait (&self->search);
+      resolve_if_stuck (self);
+    }
+
+  /* If the slot can never be had, going on without it is better than hanging. */
+  if (self->is_over && self->error != NULL)
+    {
+      g_clear_error (&self->error);
+      return take_back_place_and_slots (self, NULL);
+    }
+
+  return FALSE;
+}
+
+/* Does what look() has decided. Returns whether to look again before sleeping. */
+static gboolean
+follow_up (Block *self)
+{
+  g_autoptr (TpPool) moved_in = g_steal_pointer (&self->moved_in);
+  gboolean has_lent = self->loan.spare != NULL;
+  TpPool *pool = self->loan.pool;
+
+  if (moved_in != NULL)
+    tp_pool_follow_move (moved_in);
+
+  if (has_lent && !tp_loan_start (&self->loan, self->loan_is_last_resort ? &self->error : NULL))
+    {
+      self->spare_failed = TRUE;
+      tp_wait_graph_return_place (pool);
+      return TRUE;
+    }
+
+  return self->error != NULL || (moved_in != NULL && !has_lent);
+}
+
+static gboolean
+step (TpWaiter *waiter, gpointer data)
+{
+  Block *self = data;
+  TpBlockedThread *thread = &self->thread;
+  gboolean may_go_on;
+
+  do
+    {
+      gboolean has_entered, has_freed_place;
+
+      if (self->error != NULL && !self->is_over)
+        self->failure = g_steal_pointer (&self->error);
+      self->is_over =
+          self->is_over || self->failure != NULL || check_is_over (thread->wait, waiter);
+      if (thread->link.data == NULL && (self->is_over || !can_be_waited_for (self, waiter)))
+        return self->is_over;
+
+      lock_graph ();
+      has_entered = thread->link.data == NULL;
+      if (has_entered)
+        {
+          set_blocked (thread, TRUE);
+          if (self->lends)
+            offer_place_and_slots (self);
+        }
+
+      may_go_on = look (self, waiter);
+
+      /* To the others, a thread with a timeout is moving. */
+      if (may_go_on || !self->lends)
+        set_blocked (thread, FALSE);
+      has_freed_place =
+          has_entered && self->has_lent_place && thread->worker->pool->n_free_places > 0;
+      unlock_graph ();
+
+      if (has_freed_place)
+        tp_watch_list_fire (&thread->worker->pool->watches, TP_POOL_EVENT_PLACE);
+    }
+  while (!may_go_on && follow_up (self));
+
+  return may_go_on;
+}
+
+static gboolean
+plain_step (TpWaiter *waiter, gpointer wait)
+{
+  return check_is_over (wait, waiter);
+}
+
+/* Blocks until the wait is over. */
+gboolean
+tp_wait_graph_block (const TpWait *wait, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  Block self = { { wait, tp_worker_get_current (), tp_frame_get_current () },
+                 .lends = deadline == TP_NEVER };
+  g_autoptr (GError) interruption = NULL;
+
+  if (is_blocked)
+    return tp_wait_loop (plain_step, (gpointer) wait, deadline, cancellable, error);
+
+  tp_thread_identity_init (&self.thread.identity);
+  tp_search_init (&self.search, &self.thread);
+
+  is_blocked = TRUE;
+  tp_wait_loop (step, &self, deadline, cancellable, error != NULL ? &interruption : NULL);
+  is_blocked = FALSE;
+
+  /* A wait that is cancelled returns at once, even if that exceeds a limit for a while. */
+  if (self.thread.link.data != NULL)
+    {
+      lock_graph ();
+      take_back_place_and_slots (&self, NULL);
+      set_blocked (&self.thread, FALSE);
+      unlock_graph ();
+    }
+
+  g_clear_pointer (&self.thread.waiter, tp_waiter_unref);
+  g_clear_pointer (&self.chain, g_ptr_array_unref);
+  tp_search_clear (&self.search);
+
+  if (self.failure != NULL)
+    g_propagate_error (error, self.failure);
+  else if (!self.is_over && interruption != NULL)
+    g_propagate_error (error, g_steal_pointer (&interruption));
+
+  return self.is_over && self.failure == NULL;
+}
+
+static TpFuture *
+ref_loan_without_lender (TpPool *pool)
+{
+  TpFuture *future = NULL;
+
+  lock_graph ();
+  tp_pool_lock (pool);
+
+  /* Workers come before spare threads in the list. */
+  for (GList *link = pool->workers.head; link != NULL && pool->n_busy_spares > 0; link = link->next)
+    {
+      TpWorker *worker = link->data;
+
+      if (!worker->is_spare && worker->blocked_thread != NULL)
+        break;
+
+      if (worker->loan_future != NULL && !tp_future_has (worker->loan_future, TP_FUTURE_FINISHED))
+        {
+          future = tp_future_ref (worker->loan_future);
+          break;
+        }
+    }
+
+  tp_pool_unlock_unchanged (pool);
+  unlock_graph ();
+
+  return future;
+}
+
+/* For a worker whose task has lent its place, before it takes another task.
+ *
+ * A wait can end before the jobs that it started on spare threads, as a wait for any of several
+ * does. Those jobs still need a place to go on in, so the last lender keeps lending for them. */
+void
+tp_wait_graph_finish_lending (TpWorker *worker)
+{
+  gboolean go_on = TRUE;
+
+  while (go_on)
+    {
+      g_autoptr (TpFuture) future = ref_loan_without_lender (worker->pool);
+
+      go_on = future != NULL && tp_wait_graph_block (&(TpWait){ future, .until_finished = TRUE },
+                                                     TP_NEVER, NULL, NULL);
+    }
+
+  worker->has_lent_place = FALSE;
+}
+
+/* Says what the work of @future is waiting for, or gives NULL if it is not blocked in the graph. */
+char *
+tp_wait_graph_describe_wait (TpFuture *future)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+  TpBlockedThread *thread;
+
+  lock_graph ();
+  thread = tp_future_extend (future)->blocked_thread;
+  if (thread != NULL && thread->is_over)
+    g_string_append (text, "the place or slot that it has lent");
+  else if (thread != NULL && thread->wait->future == NULL)
+    g_string_append (text, "an executor");
+  else if (thread != NULL && tp_future_has (thread->wait->future, TP_FUTURE_PROMISE))
+    g_string_append (text, "several tasks");
+  else if (thread != NULL)
+    append_name (text, thread->wait->future);
+  unlock_graph ();
+
+  return text->len > 0 ? g_strdup (text->str) : NULL;
+}

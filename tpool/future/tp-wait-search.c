@@ -1,0 +1,347 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Following a wait through the graph, to learn whether anything that it waits for is moving.
+ *
+ *   a blocked thread        waits for  its future or its pool
+ *   a running future                   its thread, if that is blocked
+ *   a queued future                    its pool
+ *   a pool                             its workers
+ *   any other future                   what its class's get_needs() names
+ *   a context task                     the thread of its context, if that is blocked
+ *
+ * Whatever leads nowhere is moving: a thread that runs, a timer, a pause that someone will end.
+ */
+
+#include "tpool/future/tp-wait-graph-private.h"
+
+#include "tpool/task/tp-run-private.h"
+
+/* Marks what the present search has seen. */
+static guint serial;
+
+typedef struct
+{
+  TpSearch *search;
+  GArray *todo; /* of TpNeeded; the walk is breadth first, and uses no recursion */
+} Walk;
+
+void
+tp_search_init (TpSearch *search, TpBlockedThread *thread)
+{
+  *search = (TpSearch){ thread };
+}
+
+void
+tp_search_clear (TpSearch *search)
+{
+  g_clear_pointer (&search->futures, g_ptr_array_unref);
+  g_clear_pointer (&search->pools, g_ptr_array_unref);
+  g_clear_pointer (&search->queued, g_ptr_array_unref);
+  g_clear_pointer (&search->visited, g_ptr_array_unref);
+}
+
+/* Begins a look. Any number of searches may follow. */
+void
+tp_search_reset (TpSearch *search)
+{
+  tp_search_clear (search);
+  search->futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  search->pools = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_pool_unref);
+  search->queued = g_ptr_array_new ();
+  search->visited = g_ptr_array_new ();
+  search->watches_graph = FALSE;
+}
+
+/* Returns whether this is the first time that the present search sees the owner of @mark. */
+static gboolean
+is_new (atomic_uint *mark)
+{
+  gboolean was_seen = tp_relaxed_load (mark) == serial;
+
+  tp_relaxed_store (mark, serial);
+
+  return !was_seen;
+}
+
+static gboolean
+is_over (TpFuture *future, gboolean until_finished)
+{
+  return until_finished ? tp_future_has (future, TP_FUTURE_FINISHED) : tp_future_is_done (future);
+}
+
+static void
+watch_graph (TpSearch *search)
+{
+  if (!search->watches_graph)
+    tp_waiter_watch (search->thread->waiter, &tp_wait_graph_watches,
+                     TP_GRAPH_EVENT_CHANGE | TP_GRAPH_EVENT_CONTEXT);
+  search->watches_graph = TRUE;
+}
+
+/* Appends what the future's class names to the search's futures, and returns the first index. */
+static guint
+get_needs (TpSearch *search, const TpNeeded *node, TpNeeds *needs)
+{
+  const TpFutureClass *klass = tp_future_extend (node->future)->klass;
+  guint first = search->futures->len;
+
+  *needs = (TpNeeds){ search->thread->waiter, search->futures, TP_NEEDS_ALL, node->until_finished };
+  if (klass->get_needs != NULL)
+    klass->get_needs (node->future, needs);
+
+  return first;
+}
+
+/* Lists the futures that the thread's own wait comes down to, through combinations, continuations,
+ * slots and joined keys. It does not go on to other threads' waits. */
+void
+tp_search_list_needed (TpSearch *search, GArray *needed)
+{
+  const TpWait *wait = search->thread->wait;
+  g_autoptr (GArray) todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+
+  serial++;
+  g_array_append_vals (todo, &(TpNeeded){ wait->future, wait->until_finished }, 1);
+  for (guint next = 0; next < todo->len && needed->len < TP_MAX_NEEDS; next++)
+    {
+      TpNeeded node = g_array_index (todo, TpNeeded, next);
+      TpNeeds needs;
+      guint first;
+
+      if (is_over (node.future, node.until_finished) ||
+          !is_new (&tp_future_extend (node.future)->last_search))
+        continue;
+
+      if (tp_future_get_run (node.future) != NULL &&
+          tp_future_get_run (node.future)->is_continuation)
+        watch_graph (search); /* a continuation changes its needs when it is queued */
+
+      first = get_needs (search, &node, &needs);
+      if (first == search->futures->len || needs.kind != TP_NEEDS_ALL)
+        g_array_append_val (needed, node);
+
+      for (guint i = first; i < search->futures->len; i++)
+        g_array_append_vals (todo,
+                             &(TpNeeded){ search->futures->pdata[i], needs.until_finished,
+                                          node.is_alternative || needs.kind != TP_NEEDS_ALL },
+                             1);
+    }
+}
+
+/* The walk */
+
+static void
+add_future (Walk *walk, TpFuture *future, gboolean until_finished)
+{
+  g_array_append_vals (walk->todo, &(TpNeeded){ future, until_finished }, 1);
+}
+
+static void visit_pool (Walk *walk, TpPool *pool);
+
+static void
+follow_wait (Walk *walk, TpBlockedThread *thread)
+{
+  if (thread->wants_slot != NULL)
+    {
+      TpSearch *search = walk->search;
+      TpNeeds needs = { search->thread->waiter, search->futures };
+      guint first = search->futures->len;
+
+      tp_run_list_slot_holders (tp_future_get_run (thread->wants_slot), &needs);
+      for (guint i = first; i < search->futures->len; i++)
+        add_future (walk, search->futures->pdata[i], TRUE);
+    }
+  else if (thread->is_over)
+    walk->search->found_motion = TRUE; /* it wants a place, so a spare thread is running in that */
+  else if (thread->wait->future != NULL)
+    {
+      g_ptr_array_add (walk->search->futures, tp_future_ref (thread->wait->future));
+      add_future (walk, thread->wait->future, thread->wait->until_finished);
+    }
+  else
+    {
+      watch_graph (walk->search);
+      g_ptr_array_add (walk->search->pools, tp_pool_ref (thread->wait->pool));
+      visit_pool (walk, thread->wait->pool);
+    }
+}
+
+/* @thread is NULL for one that is not blocked. */
+static void
+visit_thread (Walk *walk, TpBlockedThread *thread)
+{
+  if (thread == walk->search->thread)
+    walk->search->found_self = TRUE;
+  else if (thread == NULL || tp_waiter_is_woken (thread->waiter))
+    walk->search->found_motion = TRUE;
+  else if (is_new (&thread->last_search))
+    follow_wait (walk, thread);
+}
+
+/* Needs the pool's lock. Tells whether all its places are taken by waits, and lists those. */
+static gboolean
+list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
+{
+  if (tp_work_queue_is_paused (&pool->queue) || tp_pool_count_workers (pool) == 0)
+    return FALSE;
+
+  for (GList *link = pool->workers.head; link != NULL; link = link->next)
+    {
+      TpWorker *worker = link->data;
+
+      if (worker->is_spare)
+        break;
+      if (!worker->is_counted)
+        continue;
+
+      if (worker->blocked_thread != NULL)
+        g_ptr_array_add (threads, worker->blocked_thread);
+      else if (worker->threadless_future != NULL)
+        {
+          g_ptr_array_add (walk->search->futures, tp_future_ref (worker->threadless_future));
+          add_future (walk, worker->threadless_future, TRUE);
+        }
+      else
+        return FALSE;
+    }
+
+  /* A worker is about to be added, unless that fails; a lent place makes up for that. */
+  return threads->len > 0 || !tp_pool_backlog_needs_worker (pool);
+}
+
+static void
+visit_pool (Walk *walk, TpPool *pool)
+{
+  g_autoptr (GPtrArray) threads = NULL;
+
+  if (!is_new (&pool->last_search))
+    return;
+
+  threads = g_ptr_array_new ();
+  tp_pool_lock (pool);
+  if (!list_stopped_places (walk, pool, threads))
+    walk->search->found_motion = TRUE;
+  tp_pool_unlock_unchanged (pool);
+
+  for (guint i = 0; i < threads->len && !walk->search->found_motion; i++)
+    visit_thread (walk, threads->pdata[i]);
+}
+
+static gboolean
+is_ready (TpPool *pool, TpFuture *future)
+{
+  TpLaneKind kind;
+
+  return tp_pool_find (pool, future, &kind) && kind == TP_LANE_READY;
+}
+
+static void
+visit_pending_future (Walk *walk, TpFuture *future)
+{
+  TpSearch *search = walk->search;
+  TpPool *pool = tp_future_ref_pool (future);
+
+  if (pool != NULL)
+    g_ptr_array_add (search->pools, pool);
+
+  if (pool != NULL && is_ready (pool, future))
+    visit_pool (walk, pool);
+  else
+    search->found_motion = TRUE;
+
+  /* Asked again, as a worker may have taken the future and retired since. */
+  if (!search->found_motion && !is_ready (pool, future))
+    search->found_motion = TRUE;
+  else if (!search->found_motion && pool->n_blocked > 0)
+    g_ptr_array_add (search->queued, future);
+}
+
+static TpBlockedThread *
+find_thread_of (const TpHome *home)
+{
+  for (GList *link = tp_wait_graph_threads.head; link != NULL; link = link->next)
+    if (tp_home_belongs_to (home, &((TpBlockedThread *) link->data)->identity))
+      return link->data;
+
+  return NULL;
+}
+
+static void
+visit_future (Walk *walk, const TpNeeded *node)
+{
+  TpSearch *search = walk->search;
+  TpFutureExtra *extra = tp_future_extend (node->future);
+  gboolean is_pending = tp_future_get_state (node->future) == TP_TASK_STATE_PENDING;
+  const TpHome *home = tp_future_get_needed_home (
+      node->future, node->until_finished && node->future != search->thread->wait->future);
+  TpNeeds needs;
+  guint first;
+
+  search->found_motion = is_over (node->future, node->until_finished);
+  if (search->found_motion || !is_new (&extra->last_search))
+    return;
+
+  g_ptr_array_add (search->visited, node->future);
+  if (is_pending && !tp_future_has (node->future, TP_FUTURE_PROMISE))
+    watch_graph (search);
+
+  if (home != NULL && (tp_home_is_here (home) || !is_pending))
+    {
+      visit_thread (walk, tp_home_is_here (home) ? search->thread : find_thread_of (home));
+      return;
+    }
+
+  first = get_needs (search, node, &needs);
+  for (guint i = first; i < search->futures->len; i++)
+    add_future (walk, search->futures->pdata[i], needs.until_finished);
+
+  if (first < search->futures->len && needs.kind == TP_NEEDS_SLOT)
+    g_ptr_array_add (search->queued, node->future);
+  else if (first == search->futures->len && is_pending)
+    visit_pending_future (walk, node->future);
+  else if (first == search->futures->len)
+    visit_thread (walk, extra->blocked_thread);
+}
+
+static void
+begin_walk (Walk *walk, TpSearch *search)
+{
+  serial++;
+  search->found_motion = search->found_self = FALSE;
+  g_ptr_array_set_size (search->queued, 0);
+  g_ptr_array_set_size (search->visited, 0);
+  *walk = (Walk){ search, g_array_new (FALSE, FALSE, sizeof (TpNeeded)) };
+}
+
+static void
+finish_walk (Walk *walk)
+{
+  for (guint next = 0; next < walk->todo->len && !walk->search->found_motion; next++)
+    {
+      TpNeeded node = g_array_index (walk->todo, TpNeeded, next);
+
+      visit_future (walk, &node);
+    }
+
+  g_array_unref (walk->todo);
+}
+
+void
+tp_search_from_future (TpSearch *search, TpFuture *future, gboolean until_finished)
+{
+  Walk walk;
+
+  begin_walk (&walk, search);
+  add_future (&walk, future, until_finished);
+  finish_walk (&walk);
+}
+
+void
+tp_search_from_wait (TpSearch *search)
+{
+  Walk walk;
+
+  begin_walk (&walk, search);
+  follow_wait (&walk, search->thread);
+  finish_walk (&walk);
+}

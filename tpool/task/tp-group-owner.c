@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Closing groups when their owner goes.
+ *
+ * The owner keeps a list of its groups' states. A group does not take itself off that list, since it
+ * may be freed on any thread, and the owner may be a widget. Old entries are dropped as it grows.
+ */
+
+#include "tpool/task/tp-group-state-private.h"
+
+#include "tpool/platform/tp-symbol-private.h"
+
+typedef struct
+{
+  GPtrArray *states;
+  guint prune_at;
+} Owned;
+
+#define OWNED_KEY "tp-owned-groups"
+
+/* Returns whether @owner was the group's owner. */
+static gboolean
+check_owner (TpGroupState *state, GObject *owner, gboolean forgets)
+{
+  gboolean is_owner;
+
+  tp_group_lock (state);
+  is_owner = state->owner == owner;
+  if (is_owner && forgets)
+    state->owner = NULL;
+  tp_group_unlock (state);
+
+  return is_owner;
+}
+
+static void
+close_groups (GObject *owner)
+{
+  g_autofree Owned *owned = g_object_steal_data (owner, OWNED_KEY);
+
+  if (owned == NULL)
+    return;
+
+  /* The owner may be going because a binding's collector is at work, which bears no callbacks. */
+  tp_callouts_postpone ();
+  for (guint i = 0; i < owned->states->len; i++)
+    if (check_owner (owned->states->pdata[i], owner, TRUE))
+      tp_group_cancel (owned->states->pdata[i], TRUE);
+  tp_callouts_hand_over ();
+
+  g_ptr_array_unref (owned->states);
+}
+
+static void
+owner_disposed_cb (gpointer data, GObject *owner)
+{
+  close_groups (owner);
+}
+
+static void
+toplevels_changed_cb (
+    GListModel *toplevels, guint position, guint n_removed, guint n_added, GObject *window)
+{
+  for (guint i = 0; n_removed > 0 && i < g_list_model_get_n_items (toplevels); i++)
+    {
+      g_autoptr (GObject) toplevel = g_list_model_get_item (toplevels, i);
+
+      if (toplevel == window)
+        return;
+    }
+
+  if (n_removed > 0)
+    close_groups (window);
+}
+
+/* gtk_window_destroy() of GTK 4 disposes nothing while a pending callback refers to the window. Its
+ * only sure sign is that the window leaves GTK's list of toplevels. */
+static void
+watch_window (GObject *owner)
+{
+  GType window_type = g_type_from_name ("GtkWindow");
+  GListModel *(*get_toplevels) (void);
+
+  if (window_type == G_TYPE_INVALID || !G_TYPE_CHECK_INSTANCE_TYPE (owner, window_type))
+    return;
+
+  get_toplevels = (gpointer) tp_function_find_beside (
+      G_CALLBACK (G_OBJECT_CLASS (g_type_class_peek (window_type))->finalize),
+      "gtk_window_get_toplevels");
+  if (get_toplevels != NULL)
+    g_signal_connect_object (get_toplevels (), "items-changed", G_CALLBACK (toplevels_changed_cb),
+                             owner, G_CONNECT_DEFAULT);
+}
+
+static Owned *
+get_owned (GObject *owner)
+{
+  Owned *owned = g_object_get_data (owner, OWNED_KEY);
+  GSignalQuery destroy;
+
+  if (owned != NULL)
+    return owned;
+
+  owned = g_new0 (Owned, 1);
+  owned->states = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_group_state_unref);
+  g_object_set_data (owner, OWNED_KEY, owned);
+  g_object_weak_ref (owner, owner_disposed_cb, NULL);
+
+  g_signal_query (g_signal_lookup ("destroy", G_OBJECT_TYPE (owner)), &destroy);
+  if (destroy.signal_id != 0 && destroy.return_type == G_TYPE_NONE)
+    g_signal_connect (owner, "destroy", G_CALLBACK (close_groups), NULL);
+  watch_window (owner);
+
+  return owned;
+}
+
+/* For the thread of @owner, which may be NULL. */
+void
+tp_group_set_owner (TpGroupState *state, GObject *owner)
+{
+  Owned *owned = owner != NULL ? get_owned (owner) : NULL;
+
+  if (owned != NULL && owned->states->len >= owned->prune_at)
+    {
+      for (guint i = owned->states->len; i-- > 0;)
+        if (!check_owner (owned->states->pdata[i], owner, FALSE))
+          g_ptr_array_remove_index_fast (owned->states, i);
+      owned->prune_at = 2 * owned->states->len + 1;
+    }
+
+  if (owned != NULL)
+    g_ptr_array_add (owned->states, tp_group_state_ref (state));
+
+  tp_group_lock (state);
+  state->owner = owner;
+  tp_group_unlock (state);
+}

@@ -1,0 +1,587 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Submitting a run, and getting it through its delay and its group to a worker. */
+
+#include "tpool/task/tp-group-state-private.h"
+
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/future/tp-wait-graph-private.h"
+
+/* The unfinished threadless runs of all pools. While there is none, no wait needs a context. */
+static atomic_uint n_needing_context;
+
+static TpRun *
+get_run (TpFuture *future)
+{
+  return (TpRun *) tp_future_peek_extra (future);
+}
+
+/* Timers */
+
+static gboolean
+has_timer (TpRun *run)
+{
+  return run->timer.future != NULL;
+}
+
+static void
+arm (TpRun *run, TpTaskState state, gint64 due, TpTimerFunc func)
+{
+  GError *error = NULL;
+
+  if (!tp_timer_arm (&run->timer, run->pool, state, due, func, &error))
+    tp_future_stop (run->future, TP_TASK_STATE_FAILED, error, TRUE);
+}
+
+/* Ends the wait of a run that is delayed, or held back behind its predecessor. The caller does not
+ * have the job, so the future may have been ended or taken out; then this does nothing. */
+void
+tp_run_become_due (TpRun *run)
+{
+  if (run->group_state != NULL)
+    {
+      tp_group_lock (run->group_state);
+      tp_group_place (run);
+      tp_group_unlock (run->group_state);
+    }
+  else if (tp_pool_move (run->pool, run->future, TP_LANE_READY))
+    tp_pool_follow_move (run->pool);
+}
+
+static void
+delay_is_over (TpTimer *timer)
+{
+  tp_run_become_due (TP_CONTAINER_OF (timer, TpRun, timer));
+}
+
+static void
+time_is_up (TpTimer *timer)
+{
+  TpGuard guard;
+
+  /* The work may return at once, and the pool is not to terminate before all have been told. */
+  tp_guard_begin (&guard, TP_CONTAINER_OF (timer, TpRun, timer)->pool);
+  tp_future_stop (timer->future, TP_TASK_STATE_CANCELLED,
+                  g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The task timed out"),
+                  TRUE);
+  tp_guard_end (&guard);
+}
+
+/* For the work of a built-in task, around a set-up that is not to count against its timeout. */
+void
+tp_run_suspend_timeout (TpFuture *future)
+{
+  TpRun *run = tp_future_get_run (future);
+
+  if (run != NULL && run->timeout >= 0)
+    tp_timer_disarm (&run->timer, run->pool);
+}
+
+void
+tp_run_restart_timeout (TpFuture *future)
+{
+  TpRun *run = tp_future_get_run (future);
+
+  if (run != NULL && run->timeout >= 0)
+    arm (run, TP_TASK_STATE_RUNNING, tp_deadline_after (run->timeout), time_is_up);
+}
+
+/* For the party that has the job, before it goes into a delayed lane. */
+static void
+set_due (TpRun *run, gint64 due)
+{
+  run->due = due;
+  if (run->extra.times != NULL)
+    run->extra.times->queued_at = due;
+}
+
+/* Running */
+
+static void
+run_work (TpFuture *future, gpointer data)
+{
+  TpRun *run = data;
+  TpTask *task = run->extra.task;
+  TpTaskClass *klass = TP_TASK_GET_CLASS (task);
+  TpWorker *worker =
+      run->works_elsewhere && !run->extra.is_threadless ? tp_worker_get_current () : NULL;
+  guint fork_stamp = tp_relaxed_load (&tp_fork_generation);
+
+  if (run->period > 0 && tp_pool_get_state (run->pool) != TP_RUN_STATE_RUNNING)
+    tp_future_cancel (future, FALSE);
+
+  /* A cancellable tells its tasks one by one, and may not have got to this one. */
+  if (tp_future_is_stale (future))
+    tp_future_revoke (future);
+
+  /* A worker may get here before the submitter has learnt that the run was accepted. */
+  if (run->has_key && run->group_state != NULL)
+    tp_group_claim_key (run);
+
+  tp_run_note_start (run);
+  tp_run_restart_timeout (future);
+
+  if (worker != NULL)
+    tp_relaxed_store (&worker->works_elsewhere, TRUE);
+  if (!tp_future_is_done (future) && tp_gjs_allows_method (task, G_CALLBACK (klass->run)))
+    klass->run (task, future);
+  else if (run->extra.is_threadless)
+    tp_future_mark_returned (future);
+  if (worker != NULL)
+    tp_relaxed_store (&worker->works_elsewhere, FALSE);
+
+  if (!run->extra.is_threadless && !tp_fork_happened_since (fork_stamp))
+    tp_run_suspend_timeout (future);
+}
+
+/* Takes the job of a series whose round has succeeded. */
+static void
+run_repeat (TpFuture *future)
+{
+  g_autoptr (TpFuture) kept = tp_future_ref (future);
+  TpRun *run = get_run (kept);
+  gint64 due =
+      tp_deadline_from (run->is_fixed_rate ? run->due : g_get_monotonic_time (), run->period);
+  TpJob job = tp_future_to_job (future);
+
+  atomic_store (&run->has_started, FALSE);
+  atomic_store (&run->is_engaged, FALSE);
+  tp_run_suspend_timeout (future);
+  tp_task_note_state (run->extra.task, run->pool);
+  set_due (run, due);
+
+  if (run->group_state != NULL)
+    {
+      tp_group_lock (run->group_state);
+      tp_group_give_up_slot (run);
+      tp_group_unlock (run->group_state);
+    }
+
+  /* Only a shutdown, which cancels series, can refuse this. */
+  if (tp_pool_admit (run->pool, &job, TP_LANE (TP_LANE_DELAYED, tp_run_get_priority (run)), NULL,
+                     NULL) != TP_ADMISSION_ACCEPTED)
+    {
+      tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+      return;
+    }
+
+  arm (run, TP_TASK_STATE_PENDING, due, delay_is_over);
+  tp_future_withdraw (future);
+}
+
+/* Gives a pending run another priority, or puts it first in its own. Returns whether it was waiting. */
+gboolean
+tp_run_reorder (TpRun *run, TpPriority priority, gboolean to_front)
+{
+  gboolean is_waiting;
+
+  if (tp_future_has (run->future, TP_FUTURE_FINISHED))
+    return FALSE;
+
+  atomic_store (&run->priority, priority);
+  if (run->group_state == NULL)
+    return tp_pool_reorder (run->pool, run->future, priority, to_front);
+
+  tp_group_lock (run->group_state);
+  is_waiting = tp_group_reorder (run, to_front);
+  tp_group_unlock (run->group_state);
+
+  return is_waiting;
+}
+
+/* What a run is waiting for */
+
+gboolean
+tp_any_run_needs_context (void)
+{
+  return atomic_load (&n_needing_context) > 0;
+}
+
+/* The home whose thread must go on for @future to finish, or NULL. A context task needs that until
+ * it is answered, unless it is stopped before its function was called. If it merely @is_in_the_way,
+ * its timeout is sure to do so. */
+const TpHome *
+tp_future_get_needed_home (TpFuture *future, gboolean is_in_the_way)
+{
+  TpRun *run = tp_future_get_run (future);
+  guint word = tp_future_get_word (future);
+
+  if (run == NULL || !run->extra.is_threadless ||
+      (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_RETURNED | TP_FUTURE_FINISHED)))
+    return NULL;
+
+  if (!atomic_load (&run->is_engaged) &&
+      (tp_future_word_has_ended (word) || (word & TP_FUTURE_INTERRUPTED) ||
+       (is_in_the_way && run->timeout >= 0)))
+    return NULL;
+
+  return &run->home;
+}
+
+static void
+run_get_needs (TpFuture *future, TpNeeds *needs)
+{
+  TpRun *run = get_run (future);
+  guint n_before = needs->futures->len;
+
+  g_mutex_lock (&run->extra.watches.lock);
+  if (run->predecessor != NULL && !tp_future_is_done (run->predecessor))
+    {
+      g_ptr_array_add (needs->futures, tp_future_ref (run->predecessor));
+      needs->until_finished = FALSE;
+    }
+  g_mutex_unlock (&run->extra.watches.lock);
+
+  if (needs->futures->len > n_before)
+    return;
+
+  if (tp_run_is_follower (run))
+    g_ptr_array_add (needs->futures, tp_future_ref (run->shared->future));
+  else if (tp_run_awaits_slot (run))
+    tp_run_list_slot_holders (run, needs);
+}
+
+static gboolean
+run_is_stale (TpFuture *future)
+{
+  TpRun *run = get_run (future);
+
+  return g_cancellable_is_cancelled (run->followed[0].cancellable) ||
+         g_cancellable_is_cancelled (run->followed[1].cancellable);
+}
+
+/* Ending */
+
+static void
+run_progress (TpFuture *future, double fraction, const char *text)
+{
+  tp_run_note_progress (get_run (future), fraction, text);
+}
+
+static void
+run_aborted (TpFuture *future)
+{
+  TpRun *run = get_run (future);
+
+  if (run->is_shared)
+    {
+      tp_group_abort_followers (run);
+      return;
+    }
+
+  tp_run_note_abort (run);
+  if (run->has_key && run->group_state != NULL)
+    tp_group_note_follower_abort (run);
+}
+
+static void
+run_publish (TpFuture *future)
+{
+  TpRun *run = get_run (future);
+
+  if (run->period > 0)
+    {
+      g_mutex_lock (&run->extra.watches.lock);
+      run->was_awaited = run->extra.watches.watches.length > 0;
+      g_mutex_unlock (&run->extra.watches.lock);
+    }
+
+  if (run->group_state != NULL)
+    tp_group_publish (run);
+  else
+    tp_future_publish (future);
+
+  if (run->extra.is_threadless)
+    atomic_fetch_sub (&n_needing_context, 1);
+}
+
+/* Gives up what a finished run had in its pool and its group. Any thread may call this, repeatedly. */
+void
+tp_run_stop (TpRun *run)
+{
+  if (has_timer (run))
+    tp_timer_disarm (&run->timer, run->pool);
+  if (run->group_state != NULL)
+    tp_group_deactivate (run);
+}
+
+static void
+run_conclude (TpFuture *future)
+{
+  g_autoptr (TpFuture) kept = tp_future_ref (future);
+  g_autoptr (TpFuture) predecessor = NULL;
+  TpRun *run = get_run (kept);
+
+  if (run->is_continuation)
+    {
+      g_mutex_lock (&run->extra.watches.lock);
+      predecessor = g_steal_pointer (&run->predecessor);
+      g_mutex_unlock (&run->extra.watches.lock);
+    }
+
+  /* In this order, the completions of a serial group arrive as its tasks have run. */
+  if (!run->is_shared)
+    tp_run_deliver (run);
+  tp_run_stop (run);
+
+  if (run->is_shared)
+    {
+      /* It has only borrowed the task, which the first follower takes home. */
+      tp_group_conclude_followers (run);
+      tp_future_unref (future);
+    }
+}
+
+void
+tp_run_finalize (TpFutureExtra *extra)
+{
+  TpRun *run = (TpRun *) extra;
+
+  if (run->group_state != NULL)
+    {
+      tp_group_forget (run);
+      tp_group_state_unref (run->group_state);
+      if (run->shared != NULL)
+        tp_future_unref (run->shared->future);
+      g_free (run->key);
+      g_free (run->progress_text);
+    }
+
+  for (guint i = 0; i < G_N_ELEMENTS (run->followed); i++)
+    if (run->followed[i].cancellable != NULL)
+      tp_call_out (g_object_unref, run->followed[i].cancellable);
+  if (extra->is_threadless)
+    tp_call_out ((GDestroyNotify) g_main_context_unref, run->home.context);
+  tp_pool_unref (run->pool);
+}
+
+#define RUN_METHODS                                                                                \
+  .progress = run_progress, .get_needs = run_get_needs, .is_stale = run_is_stale,                  \
+  .aborted = run_aborted, .publish = run_publish, .conclude = run_conclude,                        \
+  .finalize = tp_run_finalize
+
+static const TpFutureClass run_class = { RUN_METHODS };
+static const TpFutureClass series_class = { RUN_METHODS, .repeat = run_repeat };
+
+/* Submitting */
+
+static TpRun *
+run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolean has_callback)
+{
+  TpTaskPrivate *priv = tp_task_get_private (task);
+  TpTaskOptions *options = &priv->options;
+  TpTaskGroup *group = options->group;
+  TpFuture *future =
+      tp_executor_new_future (executor, group != NULL ? &group->notifier.home : NULL, run_work,
+                              has_callback ? tp_run_done : NULL, NULL, tp_run_release);
+  TpRun *run = tp_future_new_extra (future, schedule->period > 0 ? &series_class : &run_class,
+                                    group != NULL ? sizeof (TpRun) : offsetof (TpRun, group));
+
+  /* A task without a callback needs no trip to the main context. If it makes one anyway, to release
+   * its data, its signals are emitted on that trip. */
+  future->done = tp_run_done;
+  future->data = run;
+
+  run->extra.task = task;
+  run->extra.name = g_strdup (options->name);
+  run->extra.is_threadless = options->is_threadless;
+  run->future = future;
+  run->pool = tp_pool_ref (tp_executor_get_pool (executor));
+  run->home = priv->notifier.home;
+  run->timeout = options->timeout;
+  run->period = schedule->period;
+  run->admit_by = schedule->admit_by != 0 ? schedule->admit_by : TP_NEVER;
+  run->is_fixed_rate = schedule->is_fixed_rate;
+  run->has_key = options->key != NULL;
+  run->works_elsewhere = options->works_elsewhere;
+  run->returns_on_cancel = options->return_on_cancel;
+  atomic_init (&run->priority, tp_relaxed_load (&options->priority));
+  atomic_init (&run->n_unreleased, 1);
+
+  if (schedule->delay > 0 || schedule->period > 0 || options->timeout >= 0)
+    run->timer.future = future;
+  if (tp_executor_wants_times (executor))
+    tp_future_record_times (future);
+
+  run->is_continuation = schedule->predecessor != NULL;
+  if (run->is_continuation)
+    run->predecessor = tp_future_ref (schedule->predecessor);
+
+  if (options->is_threadless)
+    {
+      g_main_context_ref (run->home.context);
+      atomic_fetch_add (&n_needing_context, 1);
+    }
+
+  if (group != NULL)
+    {
+      run->group_state = tp_group_state_ref (group->state);
+      run->key = g_strdup (options->key);
+      run->link.data = run->slot_link.data = run;
+    }
+
+  return run;
+}
+
+static TpLaneKind
+choose_lane_kind (TpRun *run, const TpSchedule *schedule)
+{
+  gboolean has_slot = TRUE;
+
+  if (schedule->delay > 0 || schedule->period > 0)
+    return TP_LANE_DELAYED;
+  if (run->is_continuation)
+    return TP_LANE_HELD;
+
+  if (run->group_state != NULL)
+    {
+      tp_group_lock (run->group_state);
+      has_slot = tp_group_try_take_slot (run);
+      tp_group_unlock (run->group_state);
+    }
+
+  return has_slot ? TP_LANE_READY : TP_LANE_HELD;
+}
+
+/* Takes the job; the caller keeps a reference of its own. If this fails, the future was refused. */
+static gboolean
+admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **error)
+{
+  gboolean claims_key = run->has_key && run->group_state != NULL;
+  TpWhenFull when_full = { .overfills = TRUE };
+  TpPriority priority = tp_run_get_priority (run);
+  TpFuture *future = run->future;
+  TpLaneKind kind;
+  gint64 due = 0;
+
+  if (tp_future_is_done (future) || tp_deadline_has_passed (run->admit_by))
+    {
+      tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
+      return TRUE;
+    }
+
+  if (run->extra.name != NULL || run->extra.is_threadless)
+    tp_pool_track (future);
+
+  kind = choose_lane_kind (run, schedule);
+  if (kind == TP_LANE_DELAYED)
+    set_due (run, due = tp_deadline_after (schedule->delay));
+
+  if (!tp_executor_admit_future (
+          executor, future, TP_LANE (kind, priority),
+          schedule->overfills || (claims_key && tp_group_would_free_room (run)) ? &when_full : NULL,
+          error))
+    return FALSE;
+
+  if (claims_key)
+    tp_group_claim_key (run);
+
+  if (kind == TP_LANE_DELAYED)
+    arm (run, TP_TASK_STATE_PENDING, due, delay_is_over);
+  else if (kind == TP_LANE_HELD && !run->is_continuation)
+    tp_run_become_due (run);
+
+  /* Another thread that had the future before it was queued may have found nothing to act on. */
+  tp_future_withdraw (future);
+  if (tp_run_get_priority (run) != priority)
+    tp_run_reorder (run, tp_run_get_priority (run), FALSE);
+  if (tp_relaxed_load (&run->extra.last_search) != 0)
+    tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CHANGE);
+
+  return TRUE;
+}
+
+static gboolean
+joins (TpRun *run)
+{
+  /* A run that is about to be rejected must not share accepted work. */
+  return run->has_key && run->group_state != NULL && run->period == 0 &&
+         tp_relaxed_load (&run->group_state->key_policy) == TP_KEY_POLICY_JOIN &&
+         tp_pool_get_state (run->pool) == TP_RUN_STATE_RUNNING;
+}
+
+/* Makes @run a follower of the shared run that has its key, or else of a new one. */
+static gboolean
+join (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **error)
+{
+  g_autoptr (TpFuture) shared_future = NULL;
+  TpRun *shared;
+
+  if (tp_group_join (run, NULL))
+    return TRUE;
+
+  shared = run_new (executor, run->extra.task, schedule, FALSE);
+  shared->is_shared = TRUE;
+  shared_future = shared->future;
+
+  if (tp_group_join (run, shared) && run->shared == shared)
+    return admit (shared, executor, schedule, error);
+
+  tp_future_drop (shared_future, TP_TASK_STATE_CANCELLED, NULL);
+
+  return run->shared != NULL || admit (run, executor, schedule, error);
+}
+
+static void
+follow (TpRun *run, guint index, GCancellable *cancellable)
+{
+  if (cancellable == NULL)
+    return;
+
+  run->followed[index].cancellable = g_object_ref (cancellable);
+  run->followed[index].handler = tp_future_follow (run->future, cancellable);
+}
+
+/* Each of @schedule, @cancellable and @call may be NULL. If the task is refused, @call is not made. */
+TpFuture *
+tp_run_submit (TpExecutor *executor,
+               TpTask *task,
+               const TpSchedule *schedule,
+               GCancellable *cancellable,
+               const TpAsyncCall *call,
+               GError **error)
+{
+  TpTaskOptions *options = &tp_task_get_private (task)->options;
+  TpSchedule as_task_says = { options->delay };
+  gboolean has_callback = call != NULL && call->callback != NULL;
+  TpRun *run = run_new (executor, task, schedule != NULL ? schedule : &as_task_says, has_callback);
+  g_autoptr (TpFuture) future = run->future;
+  GError *refusal = NULL;
+  gboolean is_accepted;
+
+  if (schedule == NULL)
+    schedule = &as_task_says;
+  if (!schedule->takes_task)
+    g_object_ref (task);
+  if (run->group_state != NULL)
+    run->group = g_object_ref (options->group);
+  if (has_callback)
+    {
+      run->source_object = g_object_ref (call->source_object);
+      run->callback = call->callback;
+      run->user_data = call->user_data;
+    }
+
+  follow (run, 0, options->cancellable);
+  follow (run, 1, cancellable);
+  run->is_latest = tp_task_begin_run (task, future, run->pool, &refusal);
+
+  if (!run->is_latest || (run->group_state != NULL && !tp_group_enter (run, &refusal)))
+    {
+      tp_future_refuse (future, refusal);
+      g_propagate_error (error, refusal);
+      return NULL;
+    }
+
+  /* So that a thread that is blocked, and is the task's home, can be told from one that is not. */
+  if (run->extra.is_threadless)
+    {
+      tp_home_is_here (&run->home);
+      tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
+    }
+
+  is_accepted =
+      joins (run) ? join (run, executor, schedule, error) : admit (run, executor, schedule, error);
+
+  return is_accepted ? g_steal_pointer (&future) : NULL;
+}

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "tpool/util/tp-wait-private.h"
+
+#include "tpool/platform/tp-fork-private.h"
+#include "tpool/util/tp-callout-private.h"
+
+#define CHECK_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct _WaiterWatch WaiterWatch;
+struct _WaiterWatch
+{
+  TpWatch watch;
+  TpWaiter *waiter; /* a reference, until the watch fires */
+  TpWatchList *list;
+  WaiterWatch *next;
+};
+
+/* It is counted, because the thread that wakes it may still be at it when the sleeper has left. */
+struct _TpWaiter
+{
+  atomic_int ref_count;
+  atomic_bool is_woken; /* written under the lock */
+  GMutex lock;
+  GCond cond;
+  gboolean is_asleep;
+  WaiterWatch *watches; /* the list ends with `first`, which saves an allocation */
+  WaiterWatch first;
+};
+
+/* What the thread's waits ask from time to time, so that an interpreter can handle signals. */
+typedef struct
+{
+  TpPredicate func;
+  gpointer data;
+  GDestroyNotify destroy;
+  gint64 due;
+} Check;
+
+static _Thread_local Check own_check;
+
+/* The waiter */
+
+TpWaiter *
+tp_waiter_ref (TpWaiter *waiter)
+{
+  tp_ref (&waiter->ref_count);
+
+  return waiter;
+}
+
+void
+tp_waiter_unref (TpWaiter *waiter)
+{
+  if (!tp_unref (&waiter->ref_count))
+    return;
+
+  while (waiter->watches != NULL && waiter->watches != &waiter->first)
+    {
+      g_autofree WaiterWatch *watch = waiter->watches;
+
+      waiter->watches = watch->next;
+    }
+  g_mutex_clear (&waiter->lock);
+  g_cond_clear (&waiter->cond);
+  g_free (waiter);
+}
+
+static void
+wake (gpointer data)
+{
+  TpWaiter *waiter = data;
+  gboolean is_asleep;
+
+  g_mutex_lock (&waiter->lock);
+  atomic_store (&waiter->is_woken, TRUE);
+  is_asleep = waiter->is_asleep;
+  waiter->is_asleep = FALSE;
+  g_mutex_unlock (&waiter->lock);
+
+  /* Each signal is a system call. */
+  if (is_asleep)
+    g_cond_signal (&waiter->cond);
+}
+
+static void
+watch_fired (TpWatch *watch)
+{
+  TpWaiter *waiter = ((WaiterWatch *) watch)->waiter;
+
+  wake (waiter);
+  tp_waiter_unref (waiter);
+}
+
+/* @list must last until the next step of the wait, or its end. */
+void
+tp_waiter_watch (TpWaiter *waiter, TpWatchList *list, guint events)
+{
+  WaiterWatch *watch = waiter->watches == NULL ? &waiter->first : g_new (WaiterWatch, 1);
+
+  watch->waiter = tp_waiter_ref (waiter);
+  watch->list = list;
+  watch->next = waiter->watches;
+  waiter->watches = watch;
+  tp_watch_add (list, &watch->watch, events, watch_fired);
+}
+
+/* Once this is TRUE, the thread will take another step, or leave its wait. */
+gboolean
+tp_waiter_is_woken (gpointer waiter)
+{
+  return atomic_load (&((TpWaiter *) waiter)->is_woken);
+}
+
+static void
+sleep_until (TpWaiter *waiter, gint64 deadline, GCancellable *cancellable)
+{
+  gulong handler = 0;
+
+  if (own_check.func != NULL)
+    deadline = MIN (deadline, tp_deadline_after (CHECK_INTERVAL));
+  if (cancellable != NULL)
+    handler = tp_cancellable_listen (cancellable, wake, tp_waiter_ref (waiter),
+                                     (GDestroyNotify) tp_waiter_unref);
+
+  g_mutex_lock (&waiter->lock);
+  waiter->is_asleep = TRUE;
+  while (!tp_waiter_is_woken (waiter))
+    {
+      if (deadline == TP_NEVER)
+        g_cond_wait (&waiter->cond, &waiter->lock);
+      else if (!g_cond_wait_until (&waiter->cond, &waiter->lock, deadline))
+        break;
+    }
+  waiter->is_asleep = FALSE;
+  g_mutex_unlock (&waiter->lock);
+
+  if (handler != 0)
+    {
+      tp_fork_defer ();
+      g_signal_handler_disconnect (cancellable, handler);
+      tp_fork_allow ();
+    }
+}
+
+/* The check */
+
+static void
+replace_check (Check check)
+{
+  Check previous = own_check;
+
+  own_check = check;
+  if (previous.destroy != NULL)
+    previous.destroy (previous.data);
+}
+
+void
+tp_wait_set_check (TpPredicate func, gpointer data, GDestroyNotify destroy)
+{
+  replace_check ((Check){ func, data, destroy, tp_deadline_after (CHECK_INTERVAL) });
+}
+
+/* Runs user code. A check that has failed stays due, so that the next wait asks it at once. */
+static gboolean
+check_passes (gboolean even_if_early)
+{
+  Check check = own_check;
+  gboolean passes;
+
+  if (check.func == NULL || !(even_if_early || tp_deadline_has_passed (check.due)))
+    return TRUE;
+
+  /* The function may itself wait, under a check of its own. */
+  own_check = (Check){ 0 };
+  passes = check.func (check.data);
+  check.due = passes ? tp_deadline_after (CHECK_INTERVAL) : 0;
+  replace_check (check);
+
+  return passes;
+}
+
+/* Waiting */
+
+/* Looks again briefly, if that has been paying off for this thread's waits. */
+gboolean
+tp_wait_spin (TpPredicate predicate, gpointer data)
+{
+  static _Thread_local TpSpinner spinner;
+
+  return tp_spinner_is_willing (&spinner) && tp_spinner_spin (&spinner, predicate, data);
+}
+
+/* A wait without @error counts on getting to its end, so the thread's check does not apply to it. */
+gboolean
+tp_wait_may_go_on (gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  gboolean is_late = tp_deadline_has_passed (deadline);
+
+  if (g_cancellable_set_error_if_cancelled (cancellable, error))
+    return FALSE;
+
+  if (error != NULL && !check_passes (is_late))
+    {
+      g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The wait was interrupted");
+      return FALSE;
+    }
+
+  if (is_late)
+    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The wait timed out");
+
+  return !is_late;
+}
+
+/* Takes steps, and sleeps in between, until one returns TRUE. */
+gboolean
+tp_wait_loop (
+    TpWaitStep step, gpointer data, gint64 deadline, GCancellable *cancellable, GError **error)
+{
+  gboolean is_over = FALSE;
+  gboolean may_go_on = TRUE;
+
+  while (!is_over && may_go_on)
+    {
+      TpWaiter *waiter = g_new0 (TpWaiter, 1);
+
+      atomic_init (&waiter->ref_count, 1);
+      g_mutex_init (&waiter->lock);
+      g_cond_init (&waiter->cond);
+
+      is_over = step (waiter, data);
+      may_go_on = !is_over && tp_wait_may_go_on (deadline, cancellable, error);
+      if (may_go_on && !tp_wait_spin (tp_waiter_is_woken, waiter))
+        sleep_until (waiter, deadline, cancellable);
+
+      atomic_store (&waiter->is_woken, TRUE);
+      for (WaiterWatch *watch = waiter->watches; watch != NULL; watch = watch->next)
+        tp_watch_remove (watch->list, &watch->watch);
+      tp_waiter_unref (waiter);
+    }
+
+  return is_over;
+}
+
+typedef struct
+{
+  TpWatchList *list;
+  guint events;
+  TpPredicate predicate;
+  gpointer data;
+} Condition;
+
+static gboolean
+condition_step (TpWaiter *waiter, gpointer data)
+{
+  Condition *condition = data;
+
+  tp_waiter_watch (waiter, condition->list, condition->events);
+
+  return condition->predicate (condition->data);
+}
+
+/* Tries @predicate now and after each of @events, until it succeeds. The wait-for graph knows
+ * nothing of this wait, so a worker keeps its place during it. */
+gboolean
+tp_wait_until (TpWatchList *list,
+               guint events,
+               TpPredicate predicate,
+               gpointer data,
+               gint64 deadline,
+               GCancellable *cancellable,
+               GError **error)
+{
+  return predicate (data) ||
+         tp_wait_loop (condition_step, &(Condition){ list, events, predicate, data }, deadline,
+                       cancellable, error);
+}
