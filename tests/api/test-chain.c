@@ -4,15 +4,6 @@
 
 #include "harness.h"
 
-static void
-add_one (TpFuture *future, TpFuture *previous, gpointer data)
-{
-  const GValue *value = tp_future_get_value (previous);
-
-  g_assert_cmpint (tp_future_get_state (previous), ==, TP_TASK_STATE_SUCCEEDED);
-  tp_future_return_int (future, value != NULL ? g_value_get_int64 (value) + 1 : 1);
-}
-
 /* The fixture's counter counts the releases. */
 static TpFuture *
 chain_on (Fixture *f, TpExecutor *executor, TpFuture *previous, GError **error)

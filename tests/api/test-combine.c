@@ -237,3 +237,57 @@ TEST (waiting_on_a_graph_with_shared_nodes_is_not_exponential)
 {
   call_on_worker (f, wait_on_a_graph, NULL);
 }
+
+static void
+wait_for_the_top (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  wait_for (f->future);
+  counter_add (&f->counter);
+}
+
+/* The combinations above a listener must end without waiting for it to return. */
+TEST (listener_at_any_level_can_wait_for_the_outermost_combination)
+{
+  TpFuture *levels[200] = { start_and_enter (f, new_gated (f, NULL)) };
+
+  for (guint i = 1; i < G_N_ELEMENTS (levels); i++)
+    levels[i] =
+        i % 2 ? any (f, levels[i - 1], levels[i - 1]) : all (f, levels[i - 1], levels[i - 1]);
+  f->future = levels[G_N_ELEMENTS (levels) - 1];
+
+  for (guint i = 0; i < G_N_ELEMENTS (levels); i++)
+    tp_future_when_done (levels[i], wait_for_the_top, f, NULL);
+  gate_open (&f->gate);
+  counter_wait (&f->counter, G_N_ELEMENTS (levels));
+}
+
+static void
+cancel_and_wait_for_the_top (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+  TpFuture *bottom = never (f);
+  TpFuture *top = bottom;
+
+  for (int i = 0; i < 100; i++)
+    top = all (f, top, top);
+  tp_future_cancel (bottom, FALSE);
+
+  assert_cancelled (top);
+  counter_add (&f->counter);
+}
+
+TEST (deep_listener_can_wait_for_what_it_ends_itself)
+{
+  TpFuture *top = start_and_enter (f, new_gated (f, NULL));
+
+  for (int i = 0; i < 100; i++)
+    {
+      top = all (f, top, top);
+      tp_future_when_done (top, cancel_and_wait_for_the_top, f, NULL);
+    }
+
+  gate_open (&f->gate);
+  counter_wait (&f->counter, 100);
+}

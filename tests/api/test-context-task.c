@@ -254,17 +254,11 @@ TEST (caller_runs_counts_as_abort)
   g_assert_cmpint (counter_get (&f->counter), ==, 0);
 }
 
-static void
-continue_with_nothing (TpFuture *future, TpFuture *previous, gpointer data)
-{
-  tp_future_return_void (future);
-}
-
 TEST (blocking_the_context_on_the_task_fails)
 {
   TpFuture *future = start (f, new_operation (f));
-  TpFuture *continuation = keep_future (
-      f, tp_future_chain_with (future, f->executor, continue_with_nothing, NULL, NULL, NULL));
+  TpFuture *continuation =
+      keep_future (f, tp_future_chain_with (future, f->executor, add_one, NULL, NULL, NULL));
   TpTask *other = new_operation (f);
   g_autoptr (GError) all_error = NULL;
   g_autoptr (GError) any_error = NULL;
@@ -300,16 +294,6 @@ TEST (blocking_the_context_on_a_task_behind_it_fails)
 
   answer (f, 1);
   assert_returns (behind, 2);
-}
-
-static gboolean
-main_thread_is_asleep (void)
-{
-  g_autofree char *status = NULL;
-
-  g_assert_true (g_file_get_contents ("/proc/self/status", &status, NULL, NULL));
-
-  return strstr (status, "State:\tS") != NULL;
 }
 
 static void
@@ -471,4 +455,79 @@ TEST (stale_failure_is_not_logged)
 
   g_cancellable_cancel (f->cancellable);
   iterate_until_notes ("done=cancelled");
+}
+
+static void
+keep_operation (TpFuture *future, gpointer operations)
+{
+  g_ptr_array_add (operations, tp_future_ref (future));
+}
+
+TEST (operations_hold_places_but_no_threads)
+{
+  g_autoptr (GPtrArray) operations =
+      g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+
+  set_pool (f, 200, -1);
+  count_new_threads (f->executor, &f->counter);
+  for (int i = 0; i < 250; i++)
+    start_in_group (f, keep (f, tp_context_task_new (keep_operation, operations, NULL)));
+
+  for (guint i = 0; i < 250; i++)
+    {
+      iterate_until (operations->len >= MIN (i + 200, 250));
+      iterate_all ();
+      g_assert_cmpuint (operations->len, ==, MIN (i + 200, 250));
+      tp_future_return_void (operations->pdata[i]);
+    }
+
+  iterate_until (!tp_task_group_get_busy (f->group));
+  g_assert_cmpint (counter_get (&f->counter), ==, 0);
+}
+
+TEST (operation_and_ordinary_work_share_the_places_of_a_pool)
+{
+  TpFuture *behind;
+
+  settle (f);
+  start_and_begin (f, new_operation (f));
+  behind = start (f, new_gated (f, NULL));
+  wait_until_still ("pool", SHORT_TIME);
+  g_assert_cmpint (tp_future_get_state (behind), ==, TP_TASK_STATE_PENDING);
+
+  answer (f, 1);
+  counter_wait (&f->gate.n_entered, 1);
+  start (f, new_operation (f));
+  iterate_all ();
+  g_assert_null (f->future);
+
+  gate_open (&f->gate);
+  answer (f, 2);
+}
+
+TEST_EACH (operation_can_lend_its_place_to_one_child_at_a_time, by_group, limits)
+{
+  TpTask *task = new_operation (f);
+  TpFuture *children[2];
+
+  tp_task_group_set_max_concurrency (f->group, by_group ? 2 : 0);
+  set_pool (f, by_group ? 4 : 2, -1);
+  start_and_enter (f, new_gated (f, "group", f->group, NULL));
+  tp_task_set_group (task, f->group);
+  start_and_begin (f, task);
+  start_in_group (f, new_noting (f, "unrelated", NULL));
+
+  children[0] = start_in_group (f, new_task (f, interruptible_work, &f->counter, NULL));
+  children[1] = start_in_group (f, new_noting (f, "second", NULL));
+  tp_future_lend_place (f->future, children[0]);
+  tp_future_lend_place (f->future, children[1]);
+
+  counter_wait (&f->counter, 2);
+  wait_until_still ("pool", SHORT_TIME);
+  assert_notes ("");
+
+  tp_future_cancel (children[0], TRUE);
+  iterate_until_notes ("second");
+  answer (f, 1);
+  iterate_until_notes ("unrelated");
 }

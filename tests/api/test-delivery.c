@@ -97,15 +97,78 @@ redraw (gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-TEST (a_redraw_goes_before_completions)
+TEST (a_redraw_goes_before_completions_that_have_not_waited_long)
 {
-  g_autoptr (Pool) pool = tp_executor_new_single ();
+  for (;;)
+    {
+      gint64 before = g_get_monotonic_time ();
+      g_autofree char *order = NULL;
 
-  dispatch (pool, note_done, (gpointer) "done");
-  wait_until_idle (pool);
-  g_idle_add_full (G_PRIORITY_HIGH_IDLE + 20, redraw, NULL, NULL);
-  iterate_all ();
-  assert_notes ("redraw done");
+      dispatch (f->executor, note_done, (gpointer) "done");
+      settle (f);
+      g_idle_add_full (G_PRIORITY_HIGH_IDLE + 20, redraw, NULL, NULL);
+      iterate_all ();
+      order = take_notes ();
+
+      if (g_get_monotonic_time () - before < 20 * MILLISECOND)
+        {
+          g_assert_cmpstr (order, ==, "redraw done");
+          return;
+        }
+    }
+}
+
+static gboolean
+overrun_frame (gpointer n_frames)
+{
+  g_usleep (10 * MILLISECOND);
+  counter_add (n_frames);
+
+  return G_SOURCE_CONTINUE;
+}
+
+static const char *const rivals[] = { "default", "redraw", "idle", NULL };
+
+/* It counts frames, of which a busy machine can only fit fewer into the 50 ms. */
+TEST_EACH (a_source_that_is_always_ready_does_not_starve_completions, rival, rivals)
+{
+  static const int priorities[] = { G_PRIORITY_DEFAULT, G_PRIORITY_HIGH_IDLE + 20,
+                                    G_PRIORITY_DEFAULT_IDLE };
+  Counter n_frames = { 0 };
+  guint source = g_idle_add_full (priorities[rival], overrun_frame, &n_frames, NULL);
+
+  for (int i = 0; i < 30; i++)
+    dispatch (f->executor, slow_done, &f->counter);
+  settle (f);
+
+  /* Each turn keeps to the budget, and the source still has turns of its own. */
+  while (counter_get (&f->counter) < 30)
+    {
+      int n_done = counter_get (&f->counter);
+      int n_frames_before = counter_get (&n_frames);
+
+      iterate_until (counter_get (&f->counter) > n_done);
+      g_assert_cmpint (counter_get (&f->counter) - n_done, <=, 5);
+      g_assert_cmpint (counter_get (&n_frames) - n_frames_before, <=, 7);
+    }
+
+  if (priorities[rival] < G_PRIORITY_DEFAULT_IDLE)
+    g_assert_cmpint (counter_get (&n_frames), >, 0);
+  g_source_remove (source);
+}
+
+TEST (a_task_of_higher_priority_does_not_wait_behind_lower_completions)
+{
+  TpPriority priorities[] = { TP_PRIORITY_LOW, TP_PRIORITY_NORMAL, TP_PRIORITY_HIGHEST };
+  const char *words[] = { "low", "normal", "highest" };
+
+  for (int i = 0; i < 6; i++)
+    {
+      run_and_note (f, new_echo (f, i, "priority", priorities[i % 3], NULL), NULL, words[i % 3]);
+      settle (f);
+    }
+
+  iterate_until_notes ("highest=2 highest=5 normal=1 normal=4 low=0 low=3");
 }
 
 static void

@@ -154,3 +154,41 @@ TEST_EACH (queue_time_does_not_count_the_delay, variant, key_policies)
   g_assert_cmpint (tp_future_get_queue_time (f->future), >=, 0);
   g_assert_cmpint (tp_future_get_queue_time (f->future), <=, g_get_monotonic_time () - due);
 }
+
+static char *
+find_line (const char *dump, const char *pattern)
+{
+  g_auto (GStrv) lines = g_strsplit (dump, "\n", -1);
+
+  for (int i = 0; lines[i] != NULL; i++)
+    if (g_pattern_match_simple (pattern, lines[i]))
+      return g_strdup (lines[i]);
+
+  g_error ("No line is like '%s' in:\n%s", pattern, dump);
+}
+
+TEST (waiting_task_is_shown_with_what_it_waits_for)
+{
+  g_autofree char *dump = NULL;
+
+  set_pool (f, 2, -1);
+  f->future = start_and_enter (f, new_gated (f, "name", "download", NULL));
+  f->future = start (f, new_task (f, waiting_work, f->future, "name", "unpack", NULL));
+  poll_until (tp_future_get_state (f->future) == TP_TASK_STATE_RUNNING);
+  wait_until_still ("pool", SHORT_TIME);
+
+  dump = tp_executor_dump (f->executor);
+  g_free (find_line (dump, "*unpack*download*"));
+}
+
+TEST (groups_are_shown)
+{
+  g_autofree char *dump = NULL;
+
+  tp_task_group_set_max_concurrency (f->group, 1);
+  start_and_enter (f, new_gated (f, "name", "first", "group", f->group, NULL));
+  start_in_group (f, new_noting (f, "second", NULL));
+
+  dump = tp_executor_dump (f->executor);
+  g_free (find_line (dump, "*roup*"));
+}

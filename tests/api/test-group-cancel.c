@@ -230,3 +230,44 @@ TEST (closing_a_former_group_does_not_silence_a_new_run)
   terminate (f);
   assert_notes ("finished=1");
 }
+
+static GType
+get_destroyable_type (void)
+{
+  static GType type;
+
+  if (type == 0)
+    {
+      type = g_type_register_static_simple (G_TYPE_OBJECT, "Destroyable", sizeof (GObjectClass),
+                                            NULL, sizeof (GObject), NULL, 0);
+      g_signal_new ("destroy", type, G_SIGNAL_RUN_CLEANUP, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+    }
+
+  return type;
+}
+
+TEST (destroy_signal_of_the_owner_closes_the_group_though_the_owner_lives_on)
+{
+  GObject *former = keep (f, g_object_new (get_destroyable_type (), NULL));
+  GObject *owner = keep (f, g_object_new (get_destroyable_type (), NULL));
+
+  tp_task_group_set_owner (f->group, former);
+  tp_task_group_set_owner (f->group, owner);
+  f->future = start_and_enter (f, new_gated (f, "group", f->group, NULL));
+
+  g_signal_emit_by_name (former, "destroy");
+  g_assert_false (tp_task_group_is_closed (f->group));
+
+  g_signal_emit_by_name (owner, "destroy");
+  g_assert_true (tp_task_group_is_closed (f->group));
+  assert_cancelled (f->future);
+}
+
+TEST (group_that_has_gone_leaves_no_handler_on_its_owner)
+{
+  GObject *owner = keep (f, g_object_new (get_destroyable_type (), NULL));
+
+  g_object_unref (g_object_new (TP_TYPE_TASK_GROUP, "owner", owner, NULL));
+  g_assert_false (g_signal_has_handler_pending (
+      owner, g_signal_lookup ("destroy", get_destroyable_type ()), 0, TRUE));
+}

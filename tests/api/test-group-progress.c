@@ -218,3 +218,42 @@ TEST (drained_comes_on_the_context_of_the_group)
 
   iterate_until_notes ("drained");
 }
+
+TEST (with_n_expected_progress_never_goes_backwards)
+{
+  g_object_set (f->group, "n-expected", 4, NULL);
+
+  /* The group is idle between the tasks. */
+  for (int i = 0; i < 4; i++)
+    {
+      tp_executor_set_paused (f->executor, TRUE);
+      start_in_group (f, new_echo (f, i, NULL));
+      assert_counts (f, 1, i / 4.0);
+
+      tp_executor_set_paused (f->executor, FALSE);
+      settle (f);
+      assert_counts (f, 0, (i + 1) / 4.0);
+    }
+}
+
+TEST (progress_does_not_fall_when_more_tasks_come_than_were_expected)
+{
+  double last = 0;
+
+  g_object_set (f->group, "n-expected", 20, NULL);
+  start_in_group (f, new_echo (f, 0, "delay", LONG_TIME, NULL));
+
+  for (int i = 0; i < 60; i++)
+    {
+      double progress;
+
+      start_in_group (f, new_echo (f, i, NULL));
+      progress = tp_task_group_get_progress (f->group);
+      g_assert_cmpfloat (progress, >=, last);
+      g_assert_cmpfloat (progress, <=, 1);
+      last = progress;
+
+      if (i % 10 == 0)
+        settle (f);
+    }
+}

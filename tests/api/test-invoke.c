@@ -308,7 +308,7 @@ invoke_nested_with_timeout (Fixture *f)
   assert_any_fails (f, &task, 1, SHORT_TIME, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
 }
 
-TEST (nested_call_with_a_timeout_runs_nothing_in_place)
+TEST (nested_call_with_a_timeout_lends_nothing)
 {
   call_on_worker (f, invoke_nested_with_timeout, NULL);
   terminate (f);

@@ -353,3 +353,22 @@ TEST (task_on_another_executor_has_a_run_of_its_own)
   gate_open (&f->gate);
   assert_returns (f->future, 1);
 }
+
+static const char *const endings[] = { "succeeding", "cancelled-one-by-one", NULL };
+
+/* Anything quadratic would not end within the time limit. */
+TEST_EACH (very_many_tasks_can_join_a_running_run, is_cancelled, endings)
+{
+  g_autofree TpFuture **futures = g_new (TpFuture *, MANY);
+
+  f->future = start_and_enter (f, new_follower (f));
+  for (int i = 0; i < MANY; i++)
+    futures[i] = start (f, new_follower (f));
+  for (int i = 0; i < MANY && is_cancelled; i++)
+    g_assert_true (tp_future_cancel (futures[(gint64) i * 61803 % MANY], TRUE));
+
+  gate_open (&f->gate);
+  assert_returns (f->future, 1);
+  for (int i = 0; i < MANY && !is_cancelled; i++)
+    assert_returns (futures[i], 1);
+}

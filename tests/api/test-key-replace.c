@@ -144,3 +144,44 @@ TEST (threads_that_race_for_a_key_leave_one_task)
   g_assert_cmpuint (tp_task_group_get_n_pending (f->group), ==, 1);
   assert_hands_back (f, "typing");
 }
+
+static const char *const obstacles[] = { "full-pool", "shutdown", "discard", "cancelled-newcomer",
+                                         NULL };
+
+TEST_EACH (newcomer_that_will_not_run_spares_the_earlier_task, obstacle, obstacles)
+{
+  TpTask *newcomer =
+      new_noting (f, "new", "group", f->group, "key", "k", "cancellable", f->cancellable, NULL);
+  g_autoptr (TpFuture) future = NULL;
+
+  set_pool (f, 1, obstacle == 3 ? -1 : 0);
+  f->future = start_and_enter (f, new_gated (f, "group", f->group, "key", "k", NULL));
+
+  if (obstacle == 1)
+    tp_executor_shutdown (f->executor);
+  else if (obstacle == 2)
+    tp_executor_set_rejection_policy (f->executor, TP_REJECTION_POLICY_DISCARD);
+  else if (obstacle == 3)
+    g_cancellable_cancel (f->cancellable);
+
+  future = tp_executor_submit_task (f->executor, newcomer, NULL);
+  g_assert_true (future == NULL || tp_future_is_cancelled (future));
+  g_assert_false (tp_future_is_done (f->future));
+
+  /* The key is still the earlier task's. */
+  start_on (f, keep (f, tp_executor_new_single ()),
+            new_echo (f, 1, "group", f->group, "key", "k", NULL));
+  assert_cancelled (f->future);
+}
+
+TEST (refusal_after_a_shutdown_spares_a_queued_task)
+{
+  gate_occupy (&f->gate, f->executor, 1);
+  f->future = start_in_group (f, new_echo (f, 1, "key", "k", NULL));
+  tp_executor_shutdown (f->executor);
+  assert_refused (f, new_echo (f, 2, "group", f->group, "key", "k", NULL), TP_EXECUTOR_ERROR,
+                  TP_EXECUTOR_ERROR_SHUT_DOWN);
+
+  gate_open (&f->gate);
+  assert_returns (f->future, 1);
+}

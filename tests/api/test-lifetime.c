@@ -162,6 +162,38 @@ TEST (disposing_shuts_down_and_loses_no_task)
   g_assert_true (tp_executor_is_shutdown (pool));
 }
 
+static void
+note_tidy (TpExecutor *executor)
+{
+  note ("tidy");
+}
+
+static const char *const loads[] = { "unused", "idle", "busy", "paused", NULL };
+
+/* The subclass checks that its other hooks do not come after its dispose. */
+TEST_EACH (a_subclass_that_is_dropped_is_tidied_once, load, loads)
+{
+  Counter n_finalized = { 0 };
+  TpExecutor *executor = pool_new_hooked (&(Hooks){ .tidy = note_tidy }, -1);
+
+  count_finalization (executor, &n_finalized);
+  tp_executor_set_paused (executor, load == 3);
+  if (load == 2)
+    gate_occupy (&f->gate, executor, 1);
+  if (load > 0)
+    execute (executor, note_call, (gpointer) "ran");
+  if (load == 1)
+    {
+      poll_until (tp_executor_get_completed_task_count (executor) == 1);
+      wait_until_idle (executor);
+    }
+
+  g_object_unref (executor);
+  gate_open (&f->gate);
+  poll_iterating_until (counter_get (&n_finalized) == 1);
+  assert_notes (load > 0 ? "ran tidy" : "tidy");
+}
+
 /* Contexts */
 
 static TpExecutor *

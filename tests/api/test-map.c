@@ -199,3 +199,33 @@ TEST_EACH (input_can_cancel_its_map, variant, map_styles)
   g_object_set_data (G_OBJECT (f->executor), "map", map);
   assert_has_ended (f, map);
 }
+
+static void
+read_slowly (Fixture *f)
+{
+  g_usleep (MILLISECOND);
+}
+
+TEST (slow_input_does_not_hold_the_main_thread_past_the_budget)
+{
+  Input *input;
+  TpMap *map =
+      keep (f, map_new (f, 60, (Input){ .length = 100, .before_each = read_slowly }, &input));
+
+  for (int i = 0; i < 100; i++)
+    {
+      int n_taken = input->n_taken;
+
+      tp_map_next_async (map, NULL, store_result, &f->result);
+      for (;;)
+        {
+          g_assert_cmpint (input->n_taken - n_taken, <=, 8);
+          if (f->result != NULL)
+            break;
+          n_taken = input->n_taken;
+          g_main_context_iteration (NULL, TRUE);
+        }
+
+      assert_returns (keep_future (f, tp_map_next_finish (map, next_result (f), NULL)), i);
+    }
+}

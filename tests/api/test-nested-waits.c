@@ -15,12 +15,6 @@ enum
 static const char *const awaited[] = { "all", "continuation", "held-task", "continuation-elsewhere",
                                        NULL };
 
-static void
-continue_work (TpFuture *future, TpFuture *previous, gpointer data)
-{
-  tp_future_return_void (future);
-}
-
 static TpFuture *
 start_child (Fixture *f)
 {
@@ -30,17 +24,6 @@ start_child (Fixture *f)
     tp_task_set_group (task, f->group);
 
   return tp_executor_submit_task (f->executor, task, NULL);
-}
-
-static void
-wait_work (TpFuture *future, gpointer awaited_future)
-{
-  GError *error = NULL;
-
-  if (tp_future_wait (awaited_future, -1, NULL, &error))
-    tp_future_return_void (future);
-  else
-    tp_future_take_error (future, error);
 }
 
 static void
@@ -58,9 +41,9 @@ parent_work (TpFuture *future, gpointer data)
   else
     last = tp_future_chain_with (
         second, f->variant == AWAIT_CONTINUATION ? f->executor : tp_executor_get_default (),
-        continue_work, NULL, NULL, NULL);
+        add_one, NULL, NULL, NULL);
 
-  wait_work (future, last);
+  waiting_work (future, last);
 }
 
 static TpFuture *
@@ -85,13 +68,13 @@ TEST_EACH (many_queued_parents_finish_on_one_worker, variant, awaited)
   counter_wait (&f->counter, 2 * G_N_ELEMENTS (parents));
 }
 
-TEST_EACH (a_task_that_waits_for_the_parent_is_not_run_on_top_of_it, variant, awaited)
+TEST_EACH (a_queued_task_can_wait_for_the_parent, variant, awaited)
 {
   TpFuture *follower;
 
   tp_executor_set_paused (f->executor, TRUE);
   follower =
-      keep_future (f, tp_executor_submit (f->executor, wait_work, start_parent (f), NULL, NULL));
+      keep_future (f, tp_executor_submit (f->executor, waiting_work, start_parent (f), NULL, NULL));
   tp_executor_set_paused (f->executor, FALSE);
 
   assert_succeeds (follower);
@@ -113,11 +96,10 @@ wait_for_either_child (TpFuture *future, gpointer f)
   g_autoptr (TpFuture) second = start_child (f);
   g_autoptr (TpFuture) either = tp_future_any ((TpFuture *[]){ first, second }, 2);
 
-  wait_work (future, either);
+  waiting_work (future, either);
 }
 
-/* Neither child is needed, so the worker has only the queue to go by, and the parents come first. */
-TEST (more_parents_than_a_stack_holds_can_wait_for_any)
+TEST (many_queued_parents_can_wait_for_any)
 {
   TpFuture *parents[5000];
 

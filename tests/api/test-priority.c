@@ -83,20 +83,6 @@ TEST (newcomer_overtakes_a_backlog_that_is_under_way)
   assert_notes ("a urgent b");
 }
 
-TEST (priority_is_read_at_submission)
-{
-  TpTask *task = new_noting (f, "second", NULL);
-
-  gate_occupy (&f->gate, f->executor, 1);
-  start (f, new_noting (f, "first", NULL));
-  start (f, task);
-  tp_task_set_priority (task, TP_PRIORITY_HIGHEST);
-  gate_open (&f->gate);
-
-  terminate (f);
-  assert_notes ("first second");
-}
-
 static void
 saturate_for_eviction (Fixture *f, int capacity)
 {
@@ -177,4 +163,163 @@ TEST (large_backlog_keeps_its_order_around_cancelled_tasks)
 
           g_assert_cmpint (tickets[i].turn, ==, expected);
         }
+}
+
+/* Changing the order of tasks that are waiting */
+
+static const char *const places[] = { "queued", "paused", "held-back", NULL };
+
+/* The tasks are named a, b, c and d. */
+static void
+line_up (Fixture *f, TpTask **tasks)
+{
+  static const char *const names[] = { "a", "b", "c", "d" };
+
+  tp_task_group_set_max_concurrency (f->group, f->variant == 2);
+  if (f->variant == 1)
+    tp_executor_set_paused (f->executor, TRUE);
+  else
+    start_and_enter (f, new_gated (f, "group", f->group, NULL));
+
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    {
+      tasks[i] = new_noting (f, names[i], "group", f->variant == 2 ? f->group : NULL, NULL);
+      start (f, tasks[i]);
+    }
+}
+
+static void
+run_all (Fixture *f)
+{
+  g_assert_cmpuint (tp_executor_get_queue_length (f->executor), ==, 4);
+  gate_open (&f->gate);
+  terminate (f);
+}
+
+TEST_EACH (a_new_priority_moves_a_waiting_task, place, places)
+{
+  TpTask *tasks[4];
+
+  line_up (f, tasks);
+  tp_task_set_priority (tasks[0], TP_PRIORITY_LOW);
+  g_object_set (tasks[3], "priority", TP_PRIORITY_HIGH, NULL);
+  tp_task_set_priority (tasks[1], TP_PRIORITY_NORMAL);
+
+  run_all (f);
+  assert_notes ("d b c a");
+}
+
+TEST_EACH (move_to_front_overtakes_only_tasks_of_the_same_priority, place, places)
+{
+  TpTask *tasks[4];
+
+  line_up (f, tasks);
+  tp_task_set_priority (tasks[1], TP_PRIORITY_HIGH);
+  g_assert_true (tp_task_move_to_front (tasks[2]));
+  g_assert_true (tp_task_move_to_front (tasks[3]));
+
+  run_all (f);
+  assert_notes ("b d c a");
+}
+
+TEST (move_to_front_overtakes_a_backlog_that_is_under_way)
+{
+  TpTask *last = new_noting (f, "last", NULL);
+
+  tp_executor_set_paused (f->executor, TRUE);
+  start (f, new_gated (f, NULL));
+  start (f, new_noting (f, "a", NULL));
+  start (f, last);
+  tp_executor_set_paused (f->executor, FALSE);
+  counter_wait (&f->gate.n_entered, 1);
+
+  g_assert_true (tp_task_move_to_front (last));
+  gate_open (&f->gate);
+  terminate (f);
+  assert_notes ("last a");
+}
+
+TEST (only_a_waiting_task_can_be_moved)
+{
+  TpTask *task = new_gated (f, NULL);
+
+  g_assert_false (tp_task_move_to_front (task));
+  f->future = start_and_enter (f, task);
+  g_assert_false (tp_task_move_to_front (task));
+  tp_task_set_priority (task, TP_PRIORITY_HIGH);
+
+  gate_open (&f->gate);
+  terminate (f);
+  g_assert_false (tp_task_move_to_front (task));
+  g_assert_cmpint (counter_get (&f->gate.n_left), ==, 1);
+}
+
+TEST (a_delayed_task_keeps_its_delay_and_takes_its_new_priority)
+{
+  TpTask *never = new_noting (f, "never", "delay", LONG_TIME, NULL);
+  TpTask *soon = new_noting (f, "soon", "delay", 4 * SHORT_TIME, NULL);
+
+  gate_occupy (&f->gate, f->executor, 1);
+  start (f, new_noting (f, "normal", NULL));
+  start (f, never);
+  start (f, soon);
+  tp_task_set_priority (never, TP_PRIORITY_HIGHEST);
+  tp_task_set_priority (soon, TP_PRIORITY_HIGH);
+
+  poll_until (tp_executor_get_queue_length (f->executor) == 2);
+  assert_hands_back (f, "soon normal never");
+}
+
+static const char *const moments[] = { "on-joining", "later", NULL };
+
+TEST_EACH (a_task_that_joins_raises_the_shared_run_and_never_lowers_it, is_later, moments)
+{
+  TpTask *urgent = new_echo (f, 0, "key", "k", "priority",
+                             is_later ? TP_PRIORITY_NORMAL : TP_PRIORITY_HIGH, NULL);
+
+  tp_task_group_set_key_policy (f->group, TP_KEY_POLICY_JOIN);
+  gate_occupy (&f->gate, f->executor, 1);
+  start (f, new_noting (f, "other", NULL));
+  start_in_group (f, new_noting (f, "shared", "key", "k", NULL));
+  start_in_group (f, urgent);
+  tp_task_set_priority (urgent, TP_PRIORITY_HIGH);
+  start_in_group (f, new_echo (f, 0, "key", "k", "priority", TP_PRIORITY_LOWEST, NULL));
+
+  gate_open (&f->gate);
+  terminate (f);
+  assert_notes ("shared other");
+}
+
+static const char *const workers[] = { "blocked", "running", NULL };
+
+/* A search for each move would take billions of steps. */
+TEST_EACH (very_many_moves_run_each_task_once, is_running, workers)
+{
+  g_autoptr (GPtrArray) tasks = g_ptr_array_new_with_free_func (g_object_unref);
+  g_autoptr (GRand) rand = g_rand_new_with_seed (3);
+
+  set_pool (f, 2, -1);
+  gate_occupy (&f->gate, f->executor, 2);
+  for (int i = 0; i < MANY; i++)
+    {
+      g_ptr_array_add (tasks, tp_task_new (counting_work, &f->counter, NULL));
+      start (f, tasks->pdata[i]);
+    }
+
+  if (is_running)
+    gate_open (&f->gate);
+  for (int i = 0; i < 2 * MANY; i++)
+    {
+      TpTask *task = tasks->pdata[g_rand_int_range (rand, 0, MANY)];
+
+      if (i % 2 == 0)
+        tp_task_set_priority (task,
+                              g_rand_int_range (rand, TP_PRIORITY_LOWEST, TP_PRIORITY_HIGHEST + 1));
+      else
+        g_assert_true (tp_task_move_to_front (task) || is_running);
+    }
+
+  gate_open (&f->gate);
+  terminate (f);
+  g_assert_cmpint (counter_get (&f->counter), ==, MANY);
 }

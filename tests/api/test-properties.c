@@ -267,3 +267,13 @@ TEST (the_shared_executor_cannot_be_shut_down)
   future = submit (shared, echo_work, GINT_TO_POINTER (3));
   assert_returns (future, 3);
 }
+
+TEST (awaiting_the_termination_of_the_shared_executor_fails_as_closing_it_does)
+{
+  g_autoptr (GError) close_error = NULL;
+  g_autoptr (GError) error = NULL;
+
+  g_assert_false (tp_executor_close (tp_executor_get_default (), -1, NULL, NULL, &close_error));
+  g_assert_false (tp_executor_await_termination (tp_executor_get_default (), -1, NULL, &error));
+  g_assert_error (error, close_error->domain, close_error->code);
+}

@@ -254,6 +254,130 @@ TEST_EACH (times_are_recorded_only_on_request, way, ways)
   g_assert_cmpint (tp_future_get_run_time (timed.future), >=, 5 * MILLISECOND);
 }
 
+/* Typed results */
+
+enum
+{
+  BOOLEAN,
+  INT,
+  DOUBLE,
+  STRING,
+  BOXED,
+  OBJECT,
+  VARIANT,
+};
+
+static const char *const types[] = { "boolean", "int",    "double",  "string",
+                                     "boxed",   "object", "variant", NULL };
+
+/* What it passes is gone when it returns. */
+static void
+return_typed (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+  g_autofree char *text = g_strdup ("caf\xe9");
+  g_autoptr (GBytes) bytes = g_bytes_new (text, 4);
+
+  if (f->variant == BOOLEAN)
+    tp_future_return_boolean (future, 2);
+  else if (f->variant == INT)
+    tp_future_return_int (future, G_MININT64);
+  else if (f->variant == DOUBLE)
+    tp_future_return_double (future, 0.1);
+  else if (f->variant == STRING)
+    tp_future_return_string (future, text);
+  else if (f->variant == BOXED)
+    tp_future_return_boxed (future, G_TYPE_BYTES, bytes);
+  else if (f->variant == OBJECT)
+    tp_future_return_object (future, f->cancellable);
+  else
+    tp_future_return_variant (future, g_variant_new_int32 (5));
+}
+
+TEST_EACH (a_typed_result_arrives_as_it_was_sent_also_through_any, type, types)
+{
+  TpFuture *futures[2] = { keep_future (f, run (return_typed, f)) };
+
+  futures[1] = keep_future (f, tp_future_any (futures, 1));
+
+  for (int i = 0; i < 2; i++)
+    if (type == BOOLEAN)
+      g_assert_cmpint (tp_future_get_boolean (futures[i]), ==, TRUE);
+    else if (type == INT)
+      g_assert_cmpint (tp_future_get_int (futures[i]), ==, G_MININT64);
+    else if (type == DOUBLE)
+      g_assert_cmpfloat (tp_future_get_double (futures[i]), ==, (double) 0.1);
+    else if (type == STRING)
+      g_assert_cmpstr (tp_future_get_string (futures[i]), ==, "caf\xe9");
+    else if (type == BOXED)
+      g_assert_cmpmem (g_bytes_get_data (tp_future_get_boxed (futures[i]), NULL), 4, "caf\xe9", 4);
+    else if (type == OBJECT)
+      g_assert_true (tp_future_get_object (futures[i]) == (gpointer) f->cancellable);
+    else
+      g_assert_cmpint (g_variant_get_int32 (tp_future_get_variant (futures[i])), ==, 5);
+}
+
+static void
+return_formatted_error (TpFuture *future, gpointer text)
+{
+  tp_future_return_new_error (future, G_IO_ERROR, G_IO_ERROR_NOT_FOUND, "No %s in %d",
+                              (char *) text, 3);
+}
+
+TEST (a_new_error_is_formatted_once)
+{
+  g_autoptr (TpFuture) future = run (return_formatted_error, (gpointer) "100%s");
+
+  assert_ends_with (future, G_IO_ERROR, G_IO_ERROR_NOT_FOUND);
+  g_assert_cmpstr (tp_future_get_error (future)->message, ==, "No 100%s in 3");
+}
+
+static void
+return_unless_cancelled (TpFuture *future, gpointer gate)
+{
+  gate_pass (gate);
+  if (!tp_future_return_error_if_cancelled (future))
+    note_work (future, (gpointer) "went-on");
+}
+
+static const char *const interruptions[] = { "none", "cancel", "shutdown-now", NULL };
+
+TEST_EACH (return_error_if_cancelled_tells_whether_to_stop, interruption, interruptions)
+{
+  f->future = start_and_enter (f, new_task (f, return_unless_cancelled, &f->gate, NULL));
+  if (interruption == 1)
+    tp_future_cancel (f->future, TRUE);
+  else if (interruption == 2)
+    assert_hands_back (f, "");
+  gate_open (&f->gate);
+  terminate (f);
+
+  (interruption == 0 ? assert_succeeds : assert_cancelled) (f->future);
+  assert_notes (interruption == 0 ? "went-on" : "");
+}
+
+static const char *const stages[] = { "queued", "delayed", "continuation", NULL };
+
+TEST_EACH (a_result_that_is_set_before_the_start_is_refused_and_freed, stage, stages)
+{
+  tp_executor_set_paused (f->executor, TRUE);
+  f->future =
+      start (f, new_echo (f, stage == 2 ? 0 : 1, "delay", stage == 1 ? SHORT_TIME : 0, NULL));
+  if (stage == 2)
+    f->future =
+        keep_future (f, tp_future_chain_with (f->future, f->executor, add_one, NULL, NULL, NULL));
+
+  expect_logs ("*");
+  tp_future_return_int (f->future, 5);
+  failing_work (f->future, NULL);
+  return_counter (f->future, &f->counter);
+  assert_logs (3);
+  g_assert_cmpint (counter_get (&f->counter), ==, 1);
+
+  tp_executor_set_paused (f->executor, FALSE);
+  assert_returns (f->future, 1);
+}
+
 /* Unread failures. Any warning that a test does not expect is fatal. */
 
 TEST (an_unread_failure_is_logged_once_with_the_name_of_its_task)

@@ -243,3 +243,18 @@ TEST (stale_failure_of_a_joined_run_is_not_logged)
   tp_task_group_cancel (f->group);
   iterate_until_notes ("done=cancelled");
 }
+
+TEST_EACH (result_that_was_delivered_stays_good_for_every_kind_of_wait, variant, means)
+{
+  run_and_note (f, new_subject (f), NULL, "done");
+  iterate_until_notes ("done=1");
+  cancel_after_success (f);
+
+  tp_future_wait_async (f->future, NULL, store_result, &f->result);
+  g_assert_true (tp_future_wait_finish (f->future, next_result (f), NULL));
+
+  f->future = keep_future (f, tp_future_all (&f->future, 1));
+  tp_future_wait_async (f->future, NULL, store_result, &f->result);
+  g_assert_true (tp_future_wait_finish (f->future, next_result (f), NULL));
+  g_assert_cmpint (tp_task_get_state (f->task), ==, TP_TASK_STATE_SUCCEEDED);
+}

@@ -319,27 +319,6 @@ TEST_EACH (a_worker_that_dies_fails_its_task_and_is_replaced, is_shut_down, stat
     }
 }
 
-static void
-wait_for_fatal_child (TpFuture *future, gpointer data)
-{
-  Job *child = data;
-
-  tp_future_wait (child->future, -1, NULL, NULL);
-  g_assert_not_reached ();
-}
-
-TEST (a_death_in_a_nested_task_fails_the_one_beneath_it_too)
-{
-  g_auto (Job) child = { die };
-  g_autoptr (Pool) pool = pool_new_paused ();
-  g_autoptr (TpFuture) parent = submit (pool, wait_for_fatal_child, &child);
-
-  job_submit (&child, pool, WAY_DISPATCH);
-  tp_executor_set_paused (pool, FALSE);
-  assert_job_ended_with (&child, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
-  assert_ends_with (parent, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
-}
-
 TEST (a_death_in_a_bare_function_that_was_submitted_again_fails_its_task)
 {
   g_autoptr (Pool) stopped = pool_new_paused ();

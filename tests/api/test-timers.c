@@ -188,13 +188,6 @@ TEST_EACH (timeout_of_one_run_ends_the_series, variant, kinds)
   g_assert_cmpint (counter_get (&f->counter), <=, 1);
 }
 
-TEST_EACH (unread_failure_of_a_series_is_logged_once, variant, kinds)
-{
-  expect_unread_failure (f, "poll");
-  f->future = repeat (f, new_task (f, failing_work, NULL, "name", "poll", NULL), 0, 1);
-  poll_until (tp_future_is_done (f->future));
-}
-
 TEST_EACH (series_gives_its_group_slot_up_between_runs, variant, kinds)
 {
   tp_task_group_set_max_concurrency (f->group, 1);
@@ -214,7 +207,7 @@ TEST (period_must_be_positive)
       tp_executor_schedule_with_fixed_delay (f->executor, new_echo (f, 0, NULL), 0, -1, NULL));
 }
 
-TEST_EACH (due_timers_wait_for_room_in_order_under_any_policy, variant, policies)
+TEST_EACH (due_timers_enter_a_full_queue_in_order_under_any_policy, variant, policies)
 {
   TpFuture *last;
 
@@ -225,8 +218,7 @@ TEST_EACH (due_timers_wait_for_room_in_order_under_any_policy, variant, policies
   schedule (f, new_noting (f, "a", NULL), 1);
   schedule (f, new_noting (f, "b", NULL), 1);
   last = schedule (f, new_noting (f, "c", NULL), 1);
-  let_due_timers_fire ();
-  g_assert_cmpuint (tp_executor_get_queue_length (f->executor), ==, 1);
+  poll_until (tp_executor_get_queue_length (f->executor) == 4);
 
   gate_open (&f->gate);
   assert_succeeds (last);
@@ -250,31 +242,6 @@ TEST_EACH (due_timers_wait_out_a_pause, variant, queues)
   tp_executor_set_paused (f->executor, FALSE);
   assert_succeeds (last);
   assert_notes ("a b");
-}
-
-TEST (raising_the_capacity_admits_a_due_timer)
-{
-  set_pool (f, 1, 0);
-  gate_occupy (&f->gate, f->executor, 1);
-  schedule (f, new_noting (f, "due", NULL), 1);
-  let_due_timers_fire ();
-
-  tp_executor_set_queue_capacity (f->executor, 1);
-  poll_until (tp_executor_get_queue_length (f->executor) == 1);
-  assert_hands_back (f, "due");
-}
-
-TEST (shutdown_cancels_a_timer_that_waits_for_room)
-{
-  TpFuture *due;
-
-  set_pool (f, 1, 0);
-  gate_occupy (&f->gate, f->executor, 1);
-  due = schedule (f, new_echo (f, 1, NULL), 1);
-  let_due_timers_fire ();
-
-  tp_executor_shutdown (f->executor);
-  assert_cancelled (due);
 }
 
 TEST (many_pending_timers_share_one_thread)
@@ -356,4 +323,178 @@ TEST_EACH (shutdown_stops_a_series_whose_run_is_queued, variant, kinds)
   terminate (f);
   assert_cancelled (future);
   assert_notes ("");
+}
+
+TEST (timer_does_not_wait_behind_one_that_its_group_holds_back)
+{
+  set_pool (f, 2, 1);
+  tp_task_group_set_max_concurrency (f->group, 1);
+  start_and_enter (f, new_gated (f, "group", f->group, NULL));
+  start_in_group (f, new_echo (f, 0, NULL));
+  f->future = schedule (f, new_echo (f, 1, "group", f->group, NULL), 1);
+
+  assert_returns (schedule (f, new_echo (f, 2, NULL), MILLISECOND), 2);
+  gate_open (&f->gate);
+  assert_returns (f->future, 1);
+}
+
+/* Slow code that a timer sets off */
+
+static void
+linger (gpointer source, gpointer gate)
+{
+  gate_pass (gate);
+}
+
+static void
+work_until_a_handler_lingers (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  if (f->variant == 0)
+    g_cancellable_connect (tp_future_get_cancellable (future), G_CALLBACK (linger), &f->gate, NULL);
+  else
+    tp_future_when_done (future, (TpFutureFunc) linger, &f->gate, NULL);
+
+  counter_wait (&f->gate.n_opened, 1);
+}
+
+static gboolean
+lingering_factory (
+    const char *name, GThreadFunc func, gpointer func_data, gpointer gate, GError **error)
+{
+  gate_pass (gate);
+  g_thread_unref (g_thread_new (name, func, func_data));
+
+  return TRUE;
+}
+
+static const char *const culprits[] = { "cancelled-handler", "listener", "thread-factory", NULL };
+
+TEST_EACH (timeouts_and_delays_go_on_beside_a_slow, culprit, culprits)
+{
+  TpFuture *timed;
+
+  set_pool (f, 3, -1);
+  tp_executor_prestart_all_core_threads (f->executor);
+
+  if (culprit == 2)
+    {
+      tp_executor_set_thread_factory (f->executor, lingering_factory, &f->gate, NULL);
+      tp_executor_set_core_pool_size (f->executor, 4);
+      schedule (f, new_echo (f, 1, NULL), MILLISECOND);
+    }
+  else
+    start (f, new_task (f, work_until_a_handler_lingers, f, "timeout", 50 * SHORT_TIME, NULL));
+  counter_wait (&f->gate.n_entered, 1);
+
+  timed = start (f, new_task (f, interruptible_work, &f->counter, "timeout", MILLISECOND, NULL));
+  assert_ends_with (timed, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
+  g_assert_true (tp_future_join (timed, PATIENCE, NULL, NULL));
+  assert_returns (schedule (f, new_echo (f, 2, NULL), MILLISECOND), 2);
+}
+
+/* Stopping */
+
+static const char *const stops[] = { "shutdown", "close", "close-async", NULL };
+
+TEST_EACH (delayed_task_with_a_key_runs_at_once_on, stop, stops)
+{
+  g_autoptr (GPtrArray) unstarted = NULL;
+  TpFuture *series;
+
+  start_in_group (f, new_noting (f, "old", "key", "save", "delay", LONG_TIME, NULL));
+  f->future = start_in_group (f, new_noting (f, "save", "key", "save", "delay", LONG_TIME, NULL));
+  start_in_group (f, new_noting (f, "reminder", "delay", LONG_TIME, NULL));
+  series = repeat (f, new_noting (f, "poll", "group", f->group, "key", "poll", NULL), LONG_TIME,
+                   LONG_TIME);
+
+  if (stop == 0)
+    terminate (f);
+  else if (stop == 1)
+    g_assert_true (tp_executor_close (f->executor, -1, NULL, &unstarted, NULL));
+  else
+    {
+      tp_executor_close_async (f->executor, -1, NULL, store_result, &f->result);
+      g_assert_true (tp_executor_close_finish (f->executor, next_result (f), &unstarted, NULL));
+    }
+
+  assert_succeeds (f->future);
+  assert_cancelled (series);
+  assert_notes ("save");
+
+  /* Closing hands back the one-shot timers that it cancels. */
+  if (stop > 0)
+    {
+      g_assert_cmpuint (unstarted->len, ==, 1);
+      assert_succeeds (keep_future (f, tp_executor_schedule (keep (f, tp_executor_new_single ()),
+                                                             unstarted->pdata[0], 0, NULL)));
+      assert_notes ("reminder");
+    }
+}
+
+TEST (delayed_tasks_with_keys_run_on_shutdown_though_the_pool_is_full)
+{
+  set_pool (f, 1, 0);
+  tp_task_group_set_max_concurrency (f->group, 1);
+  start_and_enter (f, new_gated (f, "group", f->group, NULL));
+  start_in_group (f, new_noting (f, "a", "key", "a", "delay", LONG_TIME, NULL));
+  start_in_group (f, new_noting (f, "b", "key", "b", "delay", 2 * LONG_TIME, NULL));
+
+  tp_executor_shutdown (f->executor);
+  gate_open (&f->gate);
+  terminate (f);
+  assert_notes ("a b");
+}
+
+TEST (shutdown_now_hands_back_a_delayed_task_with_a_key)
+{
+  start_in_group (f, new_noting (f, "save", "key", "save", "delay", LONG_TIME, NULL));
+  assert_hands_back (f, "save");
+  terminate (f);
+  assert_notes ("");
+}
+
+/* Failures of a series */
+
+TEST_EACH (failure_that_nobody_listens_for_is_logged_once_when_it_stops_the_series, variant, kinds)
+{
+  expect_logs ("*poll*On purpose*");
+  repeat (f, new_task (f, failing_work, NULL, "name", "poll", NULL), 0, 1);
+
+  /* The fixture still holds the future. A second message, when it lets go, would be fatal. */
+  assert_logs (1);
+}
+
+static const char *const listeners[] = { "finished", "wait-async", "wait", NULL };
+
+static gpointer
+wait_for_failure (gpointer future)
+{
+  assert_ends_with (future, G_IO_ERROR, G_IO_ERROR_FAILED);
+
+  return NULL;
+}
+
+TEST_EACH (failure_of_a_series_is_not_logged_for_a_listener, listener, listeners)
+{
+  TpTask *task = new_task (f, failing_work, NULL, NULL);
+  GThread *waiter = NULL;
+
+  tp_executor_set_paused (f->executor, TRUE);
+  f->future = repeat (f, task, 0, 1);
+  if (listener == 0)
+    note_finished (task);
+  else if (listener == 1)
+    tp_future_wait_async (f->future, NULL, store_result, &f->result);
+  else
+    waiter = start_blocking_thread (wait_for_failure, f->future);
+  tp_executor_set_paused (f->executor, FALSE);
+
+  if (listener == 0)
+    iterate_until_notes ("finished=failed");
+  else if (listener == 1)
+    g_assert_false (tp_future_wait_finish (f->future, next_result (f), NULL));
+  else
+    g_thread_join (waiter);
 }

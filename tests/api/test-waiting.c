@@ -93,14 +93,6 @@ TEST (a_cancelled_wait_leaves_the_task_alone)
 
 static TpExecutor *own_pool;
 
-static gint64
-wait_for_int (TpFuture *future)
-{
-  g_assert_null (wait_and_give_error (&(Wait){ future, -1 }));
-
-  return g_value_get_int64 (tp_future_get_value (future));
-}
-
 static void
 fibonacci (TpFuture *future, gpointer number)
 {
@@ -108,7 +100,7 @@ fibonacci (TpFuture *future, gpointer number)
   g_autoptr (TpFuture) a = n >= 2 ? submit (own_pool, fibonacci, GINT_TO_POINTER (n - 1)) : NULL;
   g_autoptr (TpFuture) b = n >= 2 ? submit (own_pool, fibonacci, GINT_TO_POINTER (n - 2)) : NULL;
 
-  tp_future_return_int (future, n >= 2 ? wait_for_int (a) + wait_for_int (b) : n);
+  tp_future_return_int (future, n >= 2 ? wait_for (a) + wait_for (b) : n);
 }
 
 TEST (parents_can_wait_for_their_children_on_a_pool_of_any_size)
@@ -132,7 +124,7 @@ count_down (TpFuture *future, gpointer number)
   g_autoptr (TpFuture) child =
       n > 0 ? submit (own_pool, count_down, GINT_TO_POINTER (n - 1)) : NULL;
 
-  tp_future_return_int (future, n > 0 ? wait_for_int (child) + 1 : 0);
+  tp_future_return_int (future, n > 0 ? wait_for (child) + 1 : 0);
 }
 
 TEST (waits_can_nest_deeply)
@@ -151,7 +143,7 @@ wait_for_child_with_timeout (TpFuture *future, gpointer data)
   tp_future_take_error (future, wait_and_give_error (&(Wait){ child, 5 * MILLISECOND }));
 }
 
-TEST (a_timed_wait_runs_nothing_in_place)
+TEST (a_timed_wait_lends_nothing)
 {
   g_autoptr (Pool) pool = own_pool = tp_executor_new_single ();
   g_autoptr (TpFuture) future = submit (pool, wait_for_child_with_timeout, NULL);
@@ -199,7 +191,7 @@ bounce (TpFuture *future, gpointer data)
   TpExecutor **route = data;
   g_autoptr (TpFuture) child = *route != NULL ? submit (*route, bounce, route + 1) : NULL;
 
-  tp_future_return_int (future, child != NULL ? wait_for_int (child) + 1 : 0);
+  tp_future_return_int (future, child != NULL ? wait_for (child) + 1 : 0);
 }
 
 TEST (two_pools_of_one_can_wait_for_each_other)
@@ -213,18 +205,18 @@ TEST (two_pools_of_one_can_wait_for_each_other)
 }
 
 static void
-wait_for_interruptible_child (TpFuture *future, gpointer n_started)
+wait_forerruptible_child (TpFuture *future, gpointer n_started)
 {
   g_autoptr (TpFuture) child = submit (own_pool, interruptible_work, n_started);
 
   tp_future_take_error (future, wait_and_give_error (&(Wait){ child, -1 }));
 }
 
-TEST (shutdown_now_interrupts_a_task_that_runs_in_place)
+TEST (shutdown_now_interrupts_a_task_on_a_spare_thread)
 {
   Counter n_started = { 0 };
   g_autoptr (Pool) pool = own_pool = tp_executor_new_single ();
-  g_autoptr (TpFuture) future = submit (pool, wait_for_interruptible_child, &n_started);
+  g_autoptr (TpFuture) future = submit (pool, wait_forerruptible_child, &n_started);
 
   counter_wait (&n_started, 1);
   g_ptr_array_unref (tp_executor_shutdown_now (pool));
@@ -240,15 +232,9 @@ wait_for_self (TpFuture *future, gpointer data)
 }
 
 static void
-wait_for_parent (TpFuture *future, gpointer parent)
-{
-  tp_future_take_error (future, wait_and_give_error (&(Wait){ parent, -1 }));
-}
-
-static void
 wait_for_child_that_waits_back (TpFuture *future, gpointer data)
 {
-  g_autoptr (TpFuture) child = submit (own_pool, wait_for_parent, future);
+  g_autoptr (TpFuture) child = submit (own_pool, waiting_work, future);
 
   tp_future_take_error (future, wait_and_give_error (&(Wait){ child, -1 }));
 }
@@ -292,7 +278,7 @@ wait_for_own_room (TpFuture *future, gpointer data)
 }
 
 static const char *const deadlocks[] = {
-  "own-run", "run-beneath", "termination", "close", "block-policy", "room", NULL,
+  "own-run", "through-a-child", "termination", "close", "block-policy", "room", NULL,
 };
 
 TEST_EACH (a_worker_that_waits_for_itself_gets_an_error, variant, deadlocks)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-"""Search every state of pool.pml in one configuration with Spin."""
+"""Search every state of a model in one configuration with Spin."""
 
 import argparse
 import re
@@ -17,16 +17,17 @@ EXIT_SKIPPED = 77
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--cc', action='append', help='one word of the C compiler command')
+    parser.add_argument('--model', default='pool.pml', metavar='FILE')
     parser.add_argument('--violates', metavar='PROPERTY', help='pass only if this one fails')
     parser.add_argument('macros', nargs='+', metavar='NAME[=VALUE]')
     return parser.parse_args()
 
 
-def search(spin, cc, folder):
+def search(spin, model, cc, folder):
     for source in Path(__file__).parent.glob('*.pml'):
         shutil.copy(source, folder)
 
-    subprocess.run([*spin, '-a', 'pool.pml'], cwd=folder, check=True)
+    subprocess.run([*spin, '-a', model], cwd=folder, check=True)
 
     # Optimising would take longer than the search does.
     subprocess.run([*cc, '-w', '-DSAFETY', '-DNOREDUCE', '-DMEMLIM=4096', '-o', 'pan', 'pan.c'],
@@ -45,10 +46,10 @@ def main():
 
     spin = ['spin', *(f'-D{macro}' for macro in arguments.macros)]
     with tempfile.TemporaryDirectory() as folder:
-        report = search(spin, arguments.cc or ['cc'], folder)
+        report = search(spin, arguments.model, arguments.cc or ['cc'], folder)
         violation = re.search(r'assertion violated\s+!\((\w+)\)', report)
         if violation and violation[1] != arguments.violates:
-            subprocess.run([*spin, '-t', '-p', 'pool.pml'], cwd=folder)
+            subprocess.run([*spin, '-t', '-p', arguments.model], cwd=folder)
 
     print(report)
     if arguments.violates:

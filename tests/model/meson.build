@@ -21,6 +21,23 @@ model_configurations = {
   'paused-shutdown': model_lazy + ['N_TASKS=2', 'PAUSE', 'CANCEL', 'SHUT_DOWN'],
 }
 
+# The sets of tasks are bit masks.
+lending_one = ['--model=lending.pml', 'N_TASKS=4', 'N_WORKERS=1']
+lending_two = ['--model=lending.pml', 'N_TASKS=4', 'N_WORKERS=2']
+
+model_configurations += {
+  'lending-combinations': lending_two + ['COMBINE'],
+  'lending-two-pools': lending_one + ['IN_SECOND_POOL=10', 'IN_GROUP=7', 'LIMIT=1', 'COMBINE'],
+  'lending-group': lending_two + ['IN_GROUP=15', 'LIMIT=2'],
+  'lending-cancel': lending_two + ['IN_GROUP=15', 'LIMIT=2', 'CANCEL'],
+  'lending-retirement': lending_two + ['RETIRE'],
+  'lending-cycles': lending_one + ['CYCLES'],
+  'lending-combined-cycles': [
+    '--model=lending.pml', 'N_TASKS=3', 'N_WORKERS=1',
+    'IN_SECOND_POOL=2', 'IN_GROUP=7', 'LIMIT=1', 'COMBINE', 'CYCLES',
+  ],
+}
+
 # Each breaks one step of the protocol, in a configuration that passes without it.
 model_mutants = [
   ['NO_CTL_RECHECK', 'both-shutdowns', 'lost_task'],
@@ -32,6 +49,17 @@ model_mutants = [
   ['WAKE_ITEM_NOT_PASSED_ON', 'shutdown', 'missed_termination'],
   ['NO_HOLD', 'last-worker', 'early_termination'],
   ['NO_TRY_TERMINATE_AFTER_HOLD', 'last-worker', 'missed_termination'],
+  ['LEND_ONLY_TO_CHILDREN', 'lending-two-pools', 'hang'],
+  ['DEADLOCK_BEFORE_LENDING', 'lending-two-pools', 'false_deadlock'],
+  ['NO_CYCLE_CHECK', 'lending-cycles', 'hang'],
+  ['NO_WAIT_FOR_PLACE', 'lending-two-pools', 'too_many_running'],
+  ['NO_WAIT_FOR_SLOT', 'lending-two-pools', 'too_many_running'],
+  ['PLACE_BEFORE_SLOT', 'lending-two-pools', 'hang'],
+  ['WATCH_AFTER_CHECK', 'lending-two-pools', 'hang'],
+  ['NO_WAKE_ON_PLACE_OFFER', 'lending-two-pools', 'hang'],
+  ['NO_WAKE_ON_RETURN', 'lending-two-pools', 'hang'],
+  ['NO_WAKE_ON_RETIREMENT', 'lending-retirement', 'hang'],
+  ['NO_ADOPTION', 'lending-two-pools', 'hang'],
 ]
 
 model_check = find_program('check.py')

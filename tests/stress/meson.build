@@ -1,6 +1,7 @@
 # A copy of the library in which the racy points call back into the test.
 stress = executable('stress',
-  'stress.c', 'stress-actor.c', 'stress-payload.c', tpool_sources, tpool_enums,
+  'stress.c', 'stress-actor.c', 'stress-fork.c', 'stress-payload.c', 'stress-stream.c',
+  tpool_sources, tpool_enums,
   include_directories: tpool_inc,
   dependencies: [tpool_deps, test_support_dep],
   c_args: [tpool_c_args, '-DTP_ENABLE_RACE_POINTS'],

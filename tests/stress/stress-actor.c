@@ -149,10 +149,12 @@ new_task (Actor *actor, Payload *payload)
     tp_task_set_cancellable (task, actor->cancellable);
   if (pick (actor, 4) == 0)
     tp_task_set_name (task, "named");
-  if (pick (actor, 8) == 0)
+  if (pick (actor, 8) == 0 && actor->life->may_overfill)
     tp_task_set_delay (task, pick (actor, 200));
   if (pick (actor, 8) == 0)
     tp_task_set_timeout (task, pick (actor, 50));
+  payload->returns_on_cancel = pick (actor, 8) == 0;
+  tp_task_set_return_on_cancel (task, payload->returns_on_cancel);
   if (pick (actor, 4) == 0)
     g_signal_connect (task, "finished", G_CALLBACK (finished_cb), NULL);
   if (pick (actor, 4) == 0)
@@ -199,7 +201,7 @@ do_run_async (Actor *actor)
 static void
 do_schedule (Actor *actor)
 {
-  Payload *payload = new_payload (actor, KIND_PERIODIC);
+  Payload *payload = actor->life->may_overfill ? new_payload (actor, KIND_PERIODIC) : NULL;
   g_autoptr (TpTask) task = payload != NULL ? new_task (actor, payload) : NULL;
   GTimeSpan period = 1 + pick (actor, 100);
 
@@ -244,7 +246,8 @@ do_invoke (Actor *actor)
 static TpTask *
 make_map_task (guint64 index, gpointer actor)
 {
-  Payload *payload = index < 6 ? new_payload (actor, KIND_FUTURE) : NULL;
+  Payload *payload =
+      index < 6 && ((Actor *) actor)->life->may_overfill ? new_payload (actor, KIND_FUTURE) : NULL;
 
   if (payload == NULL)
     return NULL;
@@ -361,7 +364,63 @@ do_iterate (Actor *actor)
     g_main_context_iteration (actor->context, FALSE);
 }
 
+static void
+do_join (Actor *actor)
+{
+  TpFuture *future = pick_recent (actor);
+
+  if (pick (actor, 4) == 0)
+    tp_task_group_wait (actor->life->groups[pick (actor, N_GROUPS)], pick (actor, 200), NULL, NULL);
+  else if (future != NULL)
+    g_assert_true (tp_future_join (future, -1, NULL, NULL) && tp_future_is_done (future));
+}
+
+/* The context goes while the work is queued, running, or on its way back. */
+static void
+do_submit_from_passing_context (Actor *actor)
+{
+  g_autoptr (GMainContext) context = g_main_context_new ();
+
+  g_main_context_push_thread_default (context);
+  for (int n = pick (actor, 4); n > 0; n--)
+    do_submit (actor);
+  if (pick (actor, 2))
+    do_wait (actor);
+  if (pick (actor, 2))
+    g_main_context_iteration (context, FALSE);
+  g_main_context_pop_thread_default (context);
+}
+
+static void
+do_fork (Actor *actor)
+{
+  if (actor->life->may_fork && pick (actor, 2))
+    fork_and_check (actor->life, pick_recent (actor));
+}
+
 /* Steering */
+
+static void
+do_reorder (Actor *actor)
+{
+  if (actor->last_task == NULL)
+    return;
+
+  if (pick (actor, 2))
+    tp_task_set_priority (actor->last_task, TP_PRIORITY_LOWEST + pick (actor, 5));
+  else
+    tp_task_move_to_front (actor->last_task);
+}
+
+static void
+do_pause_group (Actor *actor)
+{
+  TpTaskGroup *group = actor->life->groups[pick (actor, N_GROUPS)];
+
+  tp_task_group_set_paused (group, TRUE);
+  g_thread_yield ();
+  tp_task_group_set_paused (group, FALSE);
+}
 
 static void
 do_configure (Actor *actor)
@@ -389,7 +448,7 @@ do_configure (Actor *actor)
       tp_executor_set_rejection_policy (executor, (TpRejectionPolicy) pick (actor, 5));
       break;
     case 5:
-      tp_executor_set_growth_policy (executor, (TpGrowthPolicy) pick (actor, 2));
+      tp_executor_set_growth_policy (executor, (TpGrowthPolicy) pick (actor, 3));
       break;
     case 6:
       tp_executor_set_paused (executor, pick (actor, 2));
@@ -419,7 +478,7 @@ do_observe (Actor *actor)
   g_assert_true (progress >= 0 && progress <= 1);
   g_assert_cmpuint (tp_executor_get_largest_pool_size (actor->executor), <=, MAX_WORKERS);
   g_assert_cmpuint (tp_executor_get_active_count (actor->executor), <=, MAX_WORKERS);
-  if (actor->life->is_bounded)
+  if (!actor->life->may_overfill)
     g_assert_cmpuint (tp_executor_get_queue_length (actor->executor), <=, MAX_CAPACITY);
 }
 
@@ -458,12 +517,22 @@ void
 actor_run (Life *life, guint32 seed)
 {
   static void (*const steps[]) (Actor *) = {
-    do_execute,   do_submit,      do_dispatch,         do_burst,       do_burst,
-    do_chain,     do_submit_task, do_submit_task,      do_submit_task, do_run_async,
-    do_run_async, do_schedule,    do_invoke,           do_map,         do_parallel_for,
-    do_cancel,    do_cancel,      do_cancel_otherwise, do_wait,        do_wait_async,
-    do_iterate,   do_iterate,     do_configure,        do_configure,   do_observe,
-    do_stop,
+    do_execute,      do_submit,
+    do_dispatch,     do_burst,
+    do_burst,        do_chain,
+    do_submit_task,  do_submit_task,
+    do_submit_task,  do_run_async,
+    do_run_async,    do_schedule,
+    do_invoke,       do_map,
+    do_parallel_for, do_cancel,
+    do_cancel,       do_cancel_otherwise,
+    do_wait,         do_wait_async,
+    do_iterate,      do_iterate,
+    do_configure,    do_configure,
+    do_observe,      do_stop,
+    do_join,         do_reorder,
+    do_reorder,      do_pause_group,
+    do_fork,         do_submit_from_passing_context,
   };
   Actor actor = { life, life->executor, g_rand_new_with_seed (seed),
                   g_main_context_get_thread_default () };

@@ -6,6 +6,9 @@
 
 #define N_PERIODS 3
 
+/* The behaviour of a task that waits for children. */
+#define WAITS 2
+
 /* Gives NULL when the life has had enough. */
 Payload *
 payload_new (Life *life, Kind kind, guint32 behaviour)
@@ -36,19 +39,69 @@ bump (atomic_int *count, int change)
   return atomic_fetch_add_explicit (count, change, memory_order_relaxed) + change;
 }
 
+/* A task that waits has lent its slot, and so does not count against the limit of its group. */
 static void
-wait_for_child (Payload *parent)
+count_in_group (Payload *payload, int change)
 {
-  Payload *child = payload_new (parent->life, KIND_FUTURE, parent->behaviour >> 8);
+  /* Group 0 is serial, group 1 has a small limit, and group 2 has none. */
+  if (payload->group == 0 || payload->group == 1)
+    g_assert_cmpint (bump (&payload->life->n_in_group[payload->group], change), <=,
+                     payload->group == 0 ? 1 : MAX_GROUP_LIMIT);
+}
+
+static TpFuture *
+start_child (Payload *parent, guint32 behaviour, gboolean in_group)
+{
+  Life *life = parent->life;
+  Payload *child = payload_new (life, KIND_FUTURE, behaviour);
 
   if (child == NULL)
-    return;
+    return NULL;
 
-  child->future =
-      tp_executor_submit (parent->life->executor, payload_work, child, payload_release, NULL);
+  if (in_group)
+    {
+      g_autoptr (TpTask) task = tp_task_new (payload_work, child, payload_release);
+
+      child->group = parent->group;
+      tp_task_set_group (task, life->groups[child->group]);
+      child->future = tp_executor_submit_task (life->executor, task, NULL);
+    }
+  else
+    child->future = tp_executor_submit (life->executor, payload_work, child, payload_release, NULL);
+
   child->is_accepted = child->future != NULL;
-  if (child->is_accepted)
-    tp_future_wait (child->future, -1, NULL, NULL);
+
+  return child->future;
+}
+
+/* Half of the children do the same, while the random bits last, so spare threads wait too. */
+static void
+wait_for_children (Payload *parent)
+{
+  guint32 bits = parent->behaviour >> 5;
+  guint32 inherited = bits & 1 ? (bits & ~31u) | WAITS : bits >> 4;
+  gboolean in_group = parent->group > 0 && bits & 2;
+  TpFuture *children[2];
+  g_autoptr (TpFuture) awaited = NULL;
+  g_autoptr (GError) error = NULL;
+
+  count_in_group (parent, parent->group == 0 ? 0 : -1);
+  children[0] = start_child (parent, inherited, in_group);
+  children[1] = start_child (parent, bits >> 8, FALSE);
+
+  if (children[0] != NULL && children[1] != NULL)
+    {
+      awaited = (bits >> 2) % 4 == 0   ? tp_future_all (children, 2)
+                : (bits >> 2) % 4 == 1 ? tp_future_any (children, 2)
+                                       : tp_future_ref (children[0]);
+      ((bits >> 2) % 4 == 2 ? tp_future_join : tp_future_wait) (awaited, -1, NULL, &error);
+
+      /* Tasks wait only for their descendants, so there is no cycle. */
+      g_assert_false (g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK));
+      g_assert_true (tp_future_is_done (awaited));
+    }
+
+  count_in_group (parent, parent->group == 0 ? 0 : 1);
 }
 
 static void
@@ -59,8 +112,8 @@ behave (Payload *payload, TpFuture *future)
     case 1:
       g_thread_yield ();
       break;
-    case 2:
-      wait_for_child (payload);
+    case WAITS:
+      wait_for_children (payload);
       break;
     case 3:
       g_assert_cmpuint (tp_executor_get_pool_size (payload->life->executor), <=, MAX_WORKERS);
@@ -81,6 +134,10 @@ behave (Payload *payload, TpFuture *future)
       if (future != NULL)
         failing_work (future, NULL);
       break;
+    case 8:
+      stream_send (payload, 1 + (int) (payload->behaviour >> 5) % 4,
+                   future != NULL ? tp_future_get_cancellable (future) : NULL);
+      break;
     default:
       break;
     }
@@ -90,21 +147,15 @@ void
 payload_work (TpFuture *future, gpointer data)
 {
   Payload *payload = data;
-  atomic_int *n_in_group = payload->group >= 0 ? &payload->life->n_in_group[payload->group] : NULL;
   int n_runs = bump (&payload->n_runs, 1);
 
   g_assert_cmpint (bump (&payload->n_inside, 1), ==, 1);
   g_assert_cmpint (bump (&payload->n_releases, 0), ==, 0);
-  g_assert_cmpint (bump (&payload->n_callbacks, 0), ==, 0);
+  g_assert_true (bump (&payload->n_callbacks, 0) == 0 || payload->returns_on_cancel);
 
-  /* Group 0 is serial, group 1 has a small limit, and group 2 has none. */
-  if (n_in_group != NULL && payload->group < 2)
-    g_assert_cmpint (bump (n_in_group, 1), <=, payload->group == 0 ? 1 : MAX_GROUP_LIMIT);
-
+  count_in_group (payload, 1);
   behave (payload, future);
-
-  if (n_in_group != NULL && payload->group < 2)
-    bump (n_in_group, -1);
+  count_in_group (payload, -1);
 
   if (payload->kind == KIND_PERIODIC && n_runs == N_PERIODS)
     failing_work (future, NULL);
@@ -127,7 +178,7 @@ payload_done (TpFuture *future, gpointer data)
 
   g_assert_true (future == NULL || tp_future_is_done (future));
   g_assert_true (payload->home == NULL || payload->home == g_thread_self ());
-  g_assert_cmpint (bump (&payload->n_inside, 0), ==, 0);
+  g_assert_true (bump (&payload->n_inside, 0) == 0 || payload->returns_on_cancel);
   g_assert_cmpint (bump (&payload->n_callbacks, 1), ==, 1);
 }
 

@@ -156,6 +156,8 @@ set_up (Life *life, GRand *rand)
   life->is_bounded = capacity > 0;
   life->hears_rejections = g_rand_boolean (rand);
   life->may_shut_down = g_rand_int_range (rand, 0, 3) == 0;
+  life->may_overfill = !life->is_bounded || g_rand_boolean (rand);
+  life->may_fork = g_rand_int_range (rand, 0, 8) == 0 && !UNDER_THREAD_SANITIZER;
   life->n_steps = g_rand_int_range (rand, 0, 120);
 
   life->executor =
@@ -173,6 +175,8 @@ set_up (Life *life, GRand *rand)
     g_signal_connect (life->executor, "task-rejected", G_CALLBACK (rejected_cb), life);
   if (g_rand_boolean (rand))
     g_signal_connect (life->executor, "notify", heard_cb, NULL);
+
+  stream_open (life, (guint) g_rand_int_range (rand, 1, 5));
 
   for (guint i = 0; i < N_GROUPS; i++)
     {
@@ -195,26 +199,26 @@ typedef struct
   GMainContext *context; /* or NULL */
   atomic_bool may_leave;
   GThread *thread;
-} Seat;
+} ActorThread;
 
 static gpointer
 actor_main (gpointer data)
 {
-  Seat *seat = data;
+  ActorThread *self = data;
 
-  if (seat->context != NULL)
-    g_main_context_push_thread_default (seat->context);
+  if (self->context != NULL)
+    g_main_context_push_thread_default (self->context);
 
-  actor_run (seat->life, seat->seed);
-  g_object_unref (seat->life->executor);
-  seat->life->n_actors--;
+  actor_run (self->life, self->seed);
+  g_object_unref (self->life->executor);
+  self->life->n_actors--;
   g_main_context_wakeup (NULL);
 
-  if (seat->context != NULL)
+  if (self->context != NULL)
     {
-      iterate_until (seat->may_leave);
+      iterate_until (self->may_leave);
       iterate_all ();
-      g_main_context_pop_thread_default (seat->context);
+      g_main_context_pop_thread_default (self->context);
     }
 
   return NULL;
@@ -288,7 +292,7 @@ live (guint32 seed, Payload *payloads)
   g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
   Life life = { .payloads = payloads, .max_payloads = MAX_PAYLOADS };
   int n_actors = g_rand_int_range (rand, 1, MAX_ACTORS + 1);
-  Seat seats[MAX_ACTORS] = { 0 };
+  ActorThread actors[MAX_ACTORS] = { 0 };
   GWeakRef executor;
   int n_payloads;
 
@@ -298,14 +302,15 @@ live (guint32 seed, Payload *payloads)
   life.n_actors = n_actors;
   for (int i = 0; i < n_actors; i++)
     {
-      seats[i].life = &life;
-      seats[i].seed = g_rand_int (rand);
-      seats[i].context = g_rand_boolean (rand) ? g_main_context_new () : NULL;
+      actors[i].life = &life;
+      actors[i].seed = g_rand_int (rand);
+      actors[i].context = g_rand_boolean (rand) ? g_main_context_new () : NULL;
       g_object_ref (life.executor);
-      seats[i].thread = g_thread_new ("actor", actor_main, &seats[i]);
+      actors[i].thread = g_thread_new ("actor", actor_main, &actors[i]);
     }
 
   supervise_actors (&life);
+  stream_close (&life);
   end_executor (&life, rand);
 
   n_payloads = MIN (life.n_payloads, MAX_PAYLOADS);
@@ -314,10 +319,10 @@ live (guint32 seed, Payload *payloads)
 
   for (int i = 0; i < n_actors; i++)
     {
-      seats[i].may_leave = TRUE;
-      if (seats[i].context != NULL)
-        g_main_context_wakeup (seats[i].context);
-      g_thread_join (seats[i].thread);
+      actors[i].may_leave = TRUE;
+      if (actors[i].context != NULL)
+        g_main_context_wakeup (actors[i].context);
+      g_thread_join (actors[i].thread);
     }
 
   for (int i = 0; i < n_payloads; i++)
@@ -331,13 +336,17 @@ live (guint32 seed, Payload *payloads)
   g_assert_cmpint (life.n_wrappers_released, ==, 1);
   g_assert_cmpint (life.n_before, ==, life.n_after);
 
+  g_object_unref (life.channel);
+  g_assert_cmpint (life.n_items_received, ==, life.n_items_sent);
+  g_assert_cmpint (life.n_items_freed, ==, life.n_items_made);
+
   for (int i = 0; i < N_GROUPS; i++)
     {
       g_assert_false (tp_task_group_get_busy (life.groups[i]));
       g_object_unref (life.groups[i]);
     }
   for (int i = 0; i < n_actors; i++)
-    g_clear_pointer (&seats[i].context, g_main_context_unref);
+    g_clear_pointer (&actors[i].context, g_main_context_unref);
   iterate_all ();
 
   return n_payloads;

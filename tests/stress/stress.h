@@ -31,9 +31,12 @@ typedef struct
   int group;         /* or -1 */
   gboolean is_accepted;
   gboolean expects_callback;
-  gboolean shares_run; /* so it may succeed without running */
-  GThread *home;       /* where its callback and release belong, or NULL */
+  gboolean returns_on_cancel; /* so its callback may come while it runs */
+  gboolean shares_run;        /* so it may succeed without running */
+  GThread *home;              /* where its callback and release belong, or NULL */
   TpFuture *future;
+
+  int last_item; /* that the main thread has received from it */
 
   atomic_int n_inside;
   atomic_int n_runs;
@@ -46,7 +49,10 @@ struct _Life
 {
   TpExecutor *executor; /* borrowed: each thread has a reference of its own */
   TpTaskGroup *groups[N_GROUPS];
-  gboolean is_bounded; /* by MAX_CAPACITY, throughout */
+  TpChannel *channel;    /* of Item, from the tasks to the main thread */
+  gboolean is_bounded;   /* by MAX_CAPACITY, throughout */
+  gboolean may_overfill; /* with timers and maps, which the bound does not stop */
+  gboolean may_fork;
   gboolean hears_rejections;
   gboolean may_shut_down;
   int n_steps;
@@ -63,6 +69,11 @@ struct _Life
   atomic_int n_after;
   atomic_int n_tidied;
   atomic_int n_wrappers_released;
+  atomic_int n_items_made;
+  atomic_int n_items_sent;
+  atomic_int n_items_freed;
+  int n_items_received;
+  gboolean has_stream_ended;
   int n_terminated;
 };
 
@@ -75,6 +86,14 @@ void payload_done (TpFuture *future, gpointer data);
 void payload_release (gpointer data);
 gboolean payload_is_over (Payload *payload);
 void payload_check (Payload *payload);
+
+/* stress-stream.c */
+void stream_open (Life *life, guint capacity);
+void stream_send (Payload *payload, int n_items, GCancellable *cancellable);
+void stream_close (Life *life);
+
+/* stress-fork.c */
+void fork_and_check (Life *life, TpFuture *inherited);
 
 /* stress-actor.c */
 void actor_run (Life *life, guint32 seed);

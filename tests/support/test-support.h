@@ -7,6 +7,16 @@
 #include <stdatomic.h>
 #include <tpool/tpool.h>
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define UNDER_THREAD_SANITIZER TRUE
+#else
+#define UNDER_THREAD_SANITIZER FALSE
+#endif
+
 /* How long anything that should happen may take. */
 #define PATIENCE (60 * G_TIME_SPAN_SECOND)
 

@@ -32,6 +32,9 @@ extern const char *const callers[];
 /* For a condition that needs the context to run, but does not itself wake it. */
 #define poll_iterating_until(condition) poll_until ((iterate_all (), (condition)))
 
+/* For a test of many rounds: gives the next round the whole time limit. */
+void restart_time_limit (void);
+
 /* Returns whether the test is skipped. */
 gboolean skip_under_thread_sanitizer (const char *why);
 
@@ -55,7 +58,10 @@ void assert_terminates (TpExecutor *executor);
 void assert_load (TpExecutor *executor, guint pool_size, guint queue_length);
 void wait_until_idle (TpExecutor *executor);
 
-/* A subclass whose vfuncs call these, where they are set. */
+/* Counts the threads that @executor makes from now on. Their stacks are small, so that thousands fit. */
+void count_new_threads (TpExecutor *executor, Counter *n_threads);
+
+/* A subclass whose vfuncs call these, where they are set. None but tidy may come after dispose. */
 typedef struct
 {
   void (*before_execute) (TpExecutor *executor, TpTask *task);
@@ -121,6 +127,15 @@ void execute (TpExecutor *executor, TpExecuteFunc func, gpointer data);
 void void_work (TpFuture *future, gpointer data);
 void assert_cancelled (TpFuture *future);
 
+/* Waits without a timeout, as a worker must to lend its place. Gives the integer result, or 0. */
+gint64 wait_for (TpFuture *future);
+
+/* Waits in that way for the future that is its data, and passes on a failure. */
+void waiting_work (TpFuture *future, gpointer awaited);
+
+/* A continuation that adds one to the integer result of its predecessor, or to 0. */
+void add_one (TpFuture *future, TpFuture *previous, gpointer data);
+
 /* The order of events: words that any thread may add, compared as one string with spaces between
  * them. Checking them also forgets them. */
 
@@ -180,6 +195,7 @@ gpointer run_in_thread (GThreadFunc func, gpointer data);
 /* Passes @gate, unless that is NULL, and exits the thread. */
 void die (gpointer gate);
 
+gboolean main_thread_is_asleep (void);
 gboolean threads_are_asleep (const char *prefix);
 guint64 count_context_switches (const char *prefix);
 

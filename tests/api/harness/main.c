@@ -8,19 +8,13 @@
 
 GThread *main_thread;
 
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-
 gboolean
 skip_under_thread_sanitizer (const char *why)
 {
-#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
-  g_test_skip (why);
-  return TRUE;
-#else
-  return FALSE;
-#endif
+  if (UNDER_THREAD_SANITIZER)
+    g_test_skip (why);
+
+  return UNDER_THREAD_SANITIZER;
 }
 
 typedef struct
@@ -52,15 +46,20 @@ harness_add (const char *file, const char *name, TestFunc func, const char *cons
     }
 }
 
+/* A hang then ends with the test that has it, not with the time limit of the whole file. */
+void
+restart_time_limit (void)
+{
+  alarm (2 * PATIENCE / G_TIME_SPAN_SECOND);
+}
+
 static void
 run_test (gconstpointer data)
 {
   const Test *test = data;
   Fixture f = { .variant = test->variant };
 
-  /* A hang then ends with the test that has it, not with the time limit of the whole file. */
-  alarm (2 * PATIENCE / G_TIME_SPAN_SECOND);
-
+  restart_time_limit ();
   g_free (take_notes ());
   fixture_set_up (&f);
   test->func (&f, test->variant);

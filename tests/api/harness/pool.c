@@ -125,6 +125,44 @@ assert_cancelled (TpFuture *future)
   g_assert_null (tp_future_get_value (future));
 }
 
+static gint64
+get_int_or_zero (TpFuture *future)
+{
+  const GValue *value = tp_future_get_value (future);
+
+  g_assert_cmpint (tp_future_get_state (future), ==, TP_TASK_STATE_SUCCEEDED);
+
+  return value != NULL ? g_value_get_int64 (value) : 0;
+}
+
+gint64
+wait_for (TpFuture *future)
+{
+  g_autoptr (GError) error = NULL;
+
+  tp_future_wait (future, -1, NULL, &error);
+  g_assert_no_error (error);
+
+  return get_int_or_zero (future);
+}
+
+void
+waiting_work (TpFuture *future, gpointer awaited)
+{
+  GError *error = NULL;
+
+  if (tp_future_wait (awaited, -1, NULL, &error))
+    tp_future_return_void (future);
+  else
+    tp_future_take_error (future, error);
+}
+
+void
+add_one (TpFuture *future, TpFuture *previous, gpointer data)
+{
+  tp_future_return_int (future, get_int_or_zero (previous) + 1);
+}
+
 /* The subclass */
 
 G_DECLARE_FINAL_TYPE (TestHooked, test_hooked, TEST, HOOKED, TpExecutor)
@@ -133,6 +171,7 @@ struct _TestHooked
 {
   TpExecutor parent_instance;
   Hooks hooks;
+  atomic_bool is_disposed;
 };
 
 G_DEFINE_FINAL_TYPE (TestHooked, test_hooked, TP_TYPE_EXECUTOR)
@@ -144,18 +183,22 @@ G_DEFINE_FINAL_TYPE (TestHooked, test_hooked, TP_TYPE_EXECUTOR)
 static void
 test_hooked_before_execute (TpExecutor *self, TpTask *task)
 {
+  g_assert_false (TEST_HOOKED (self)->is_disposed);
   GET_HOOK (self, before_execute) (self, task);
 }
 
 static void
 test_hooked_after_execute (TpExecutor *self, TpTask *task, const GError *error)
 {
+  g_assert_false (TEST_HOOKED (self)->is_disposed);
   GET_HOOK (self, after_execute) (self, task, error);
 }
 
 static TpRejectionPolicy
 test_hooked_reject (TpExecutor *self, TpTask *task, TpRejectReason reason)
 {
+  g_assert_false (TEST_HOOKED (self)->is_disposed);
+
   return GET_HOOK (self, reject) (self, task, reason);
 }
 
@@ -166,10 +209,18 @@ test_hooked_tidy (TpExecutor *self)
 }
 
 static void
+test_hooked_dispose (GObject *object)
+{
+  TEST_HOOKED (object)->is_disposed = TRUE;
+  G_OBJECT_CLASS (test_hooked_parent_class)->dispose (object);
+}
+
+static void
 test_hooked_class_init (TestHookedClass *klass)
 {
   TpExecutorClass *executor_class = TP_EXECUTOR_CLASS (klass);
 
+  G_OBJECT_CLASS (klass)->dispose = test_hooked_dispose;
   executor_class->before_execute = test_hooked_before_execute;
   executor_class->after_execute = test_hooked_after_execute;
   executor_class->reject = test_hooked_reject;

@@ -4,6 +4,9 @@
 
 #include "harness.h"
 
+#include <pthread.h>
+#include <sys/prctl.h>
+
 /* The status files of the threads whose name starts with @prefix. */
 static GPtrArray *
 read_statuses (const char *prefix)
@@ -23,6 +26,16 @@ read_statuses (const char *prefix)
     }
 
   return statuses;
+}
+
+gboolean
+main_thread_is_asleep (void)
+{
+  g_autofree char *status = NULL;
+
+  g_assert_true (g_file_get_contents ("/proc/self/status", &status, NULL, NULL));
+
+  return strstr (status, "State:\tS") != NULL;
 }
 
 gboolean
@@ -119,4 +132,51 @@ die (gpointer gate)
   if (gate != NULL)
     gate_pass (gate);
   exit_thread ();
+}
+
+#define SMALL_STACK_SIZE (256 * 1024)
+
+typedef struct
+{
+  char name[16];
+  GThreadFunc func;
+  gpointer data;
+} NamedStart;
+
+static gpointer
+name_and_call (gpointer data)
+{
+  NamedStart start = *(NamedStart *) data;
+
+  g_free (data);
+  prctl (PR_SET_NAME, start.name);
+
+  return start.func (start.data);
+}
+
+static gboolean
+counting_factory (
+    const char *name, GThreadFunc func, gpointer data, gpointer n_threads, GError **error)
+{
+  NamedStart *start = g_memdup2 (&(NamedStart){ "", func, data }, sizeof *start);
+  pthread_attr_t attributes;
+  pthread_t thread;
+
+  g_strlcpy (start->name, name, sizeof start->name);
+  counter_add (n_threads);
+
+  pthread_attr_init (&attributes);
+  pthread_attr_setdetachstate (&attributes, PTHREAD_CREATE_DETACHED);
+  if (!UNDER_THREAD_SANITIZER)
+    pthread_attr_setstacksize (&attributes, SMALL_STACK_SIZE);
+  g_assert_cmpint (pthread_create (&thread, &attributes, name_and_call, start), ==, 0);
+  pthread_attr_destroy (&attributes);
+
+  return TRUE;
+}
+
+void
+count_new_threads (TpExecutor *executor, Counter *n_threads)
+{
+  tp_executor_set_thread_factory (executor, counting_factory, n_threads, NULL);
 }
