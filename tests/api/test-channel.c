@@ -267,12 +267,17 @@ TEST (destroy_function_may_use_the_channel)
 #define N_THREADS 3
 #define N_EACH 3000
 
+enum
+{
+  N_ITEMS = N_THREADS * N_EACH
+};
+
 typedef struct
 {
   Fixture *f;
   TpChannel *channel;
   atomic_int n_senders;
-  atomic_int times_seen[N_THREADS * N_EACH];
+  atomic_int times_seen[N_ITEMS];
 } Crowd;
 
 static void
@@ -324,9 +329,9 @@ TEST (each_item_of_many_senders_reaches_one_of_many_receivers)
   tp_channel_close_when_done (crowd.channel, keep_future (f, tp_future_all (senders, N_THREADS)));
   assert_succeeds (keep_future (f, tp_future_all (receivers, N_THREADS)));
 
-  for (int i = 0; i < N_THREADS * N_EACH; i++)
+  for (int i = 0; i < N_ITEMS; i++)
     g_assert_cmpint (atomic_load (&crowd.times_seen[i]), ==, 1);
-  g_assert_cmpint (counter_get (&f->counter), ==, N_THREADS * N_EACH);
+  g_assert_cmpint (counter_get (&f->counter), ==, N_ITEMS);
 }
 
 /* Values */

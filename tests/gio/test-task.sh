@@ -12,5 +12,5 @@ if [[ ! -x $program ]]; then
   exit 77
 fi
 
-output=$(LD_PRELOAD=$1 "$program" -s /gtask/run-in-thread-priority | tee /dev/stderr)
+output=$(LD_PRELOAD=$1 "$program" | tee /dev/stderr)
 grep -q 'Rerouted to tpool' <<<"$output"

@@ -152,6 +152,7 @@ cancelled_cb (gpointer task)
   g_mutex_unlock (&work->lock);
 
   tp_task_set_priority (task, TP_PRIORITY_HIGHEST);
+  tp_task_move_to_front (task);
 }
 
 static TpPriority
