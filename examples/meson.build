@@ -1,3 +1,6 @@
+gtk_dep = dependency('gtk4', version: '>= 4.8', required: false)
+
+subdir('disk-usage')
 subdir('hash-tree')
 subdir('thumbnails')
 

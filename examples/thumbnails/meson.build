@@ -1,4 +1,3 @@
-gtk_dep = dependency('gtk4', version: '>= 4.8', required: false)
 if not gtk_dep.found()
   subdir_done()
 endif

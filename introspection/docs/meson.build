@@ -20,7 +20,7 @@ manual_pages = [
   'architecture.md',
   'changelog.md',
 ]
-manual_images = ['admission.svg', 'performance.svg', 'states.svg', 'thumbnails.png']
+manual_images = ['admission.svg', 'disk-usage.png', 'performance.svg', 'states.svg', 'thumbnails.png']
 
 gi_docgen = find_program('gi-docgen', required: get_option('docs'))
 if not gi_docgen.found()

@@ -48,6 +48,24 @@ else
   examples_skipped += {'thumbnails': 'the examples, GTK 4.8 and xvfb-run'}
 endif
 
+if is_variable('disk_usage_dep') and examples_xvfb.found()
+  test('disk-usage', examples_xvfb,
+    args: [
+      '--auto-servernum',
+      executable('test-disk-usage', 'test-disk-usage.c',
+        dependencies: [disk_usage_dep, test_support_dep],
+      ),
+    ],
+    env: test_env,
+    # Two calls of xvfb-run at once can choose the same display.
+    is_parallel: false,
+    suite: 'examples',
+    timeout: 600,
+  )
+else
+  examples_skipped += {'disk-usage': 'the examples, GTK 4.8 and xvfb-run'}
+endif
+
 foreach name, needs : examples_skipped
   test(name, find_program('sh'),
     args: ['-c', 'echo "Skipped: this test needs $0"; exit 77', needs],

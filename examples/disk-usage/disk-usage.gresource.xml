@@ -1,0 +1,7 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- SPDX-License-Identifier: LGPL-2.1-or-later -->
+<gresources>
+  <gresource prefix="/org/example/DiskUsage">
+    <file>du-window.ui</file>
+  </gresource>
+</gresources>
