@@ -269,6 +269,73 @@ TEST (part_can_wait_for_a_task_while_the_team_has_every_worker)
 }
 
 static void
+submit_and_wait (gpointer data)
+{
+  Fixture *f = data;
+
+  counter_add (&f->counter);
+  if (f->variant == 1)
+    poll_until (threads_are_asleep ("pool"));
+  g_assert_true (tp_future_wait (start (f, new_echo (f, 7, NULL)), -1, NULL, NULL));
+}
+
+static void
+await_two (gpointer counter)
+{
+  counter_wait (counter, 2);
+}
+
+static void
+hand_a_waiting_part_to_the_caller (gpointer data)
+{
+  Fixture *f = data;
+
+  counter_add (&f->counter);
+  tp_executor_parallel_invoke (f->executor, await_two, &f->counter, submit_and_wait, f);
+}
+
+static const char *const orders[] = { "at-once", "once-the-worker-sleeps", NULL };
+
+TEST_EACH (caller_can_wait_for_a_task_while_the_only_worker_waits_for_the_caller, order, orders)
+{
+  tp_executor_parallel_invoke (f->executor, await_count, &f->counter,
+                               hand_a_waiting_part_to_the_caller, f);
+  g_assert_cmpint (counter_get (&f->counter), ==, 2);
+}
+
+static void
+wait_for_own_task (gpointer data)
+{
+  Fixture *f = data;
+
+  counter_add (&f->counter);
+  assert_wait_would_deadlock (f->future);
+}
+
+static void
+await_count_and_linger (gpointer data)
+{
+  Fixture *f = data;
+
+  counter_wait (&f->counter, 1);
+  if (f->variant == 1)
+    g_usleep (SHORT_TIME); /* only makes the other order likely; both must work */
+}
+
+static void
+fork_a_part_that_waits_for_this (Fixture *f)
+{
+  f->future = tp_future_get_current ();
+  tp_executor_parallel_invoke (f->executor, await_count_and_linger, f, wait_for_own_task, f);
+}
+
+TEST_EACH (part_that_waits_for_its_own_task_is_told_of_the_deadlock, order, orders)
+{
+  set_pool (f, 2, -1);
+  call_on_worker (f, fork_a_part_that_waits_for_this, NULL);
+}
+
+static void
 fork_on_both (gpointer data)
 {
   Fixture *f = data;

@@ -52,7 +52,7 @@ struct _TpPartStack
   TpPartStack *parent; /* the stack that `origin` was taken from */
   TpPart *origin;      /* the part that runs on this stack; NULL for the outermost call */
   gsize level;         /* how many ancestors it has */
-  TpFuture *helper;    /* NULL on the thread of the outermost call */
+  gsize thread;        /* the number of its owner */
 
   /* Written by the owner. */
   TpPart *newest;
@@ -66,8 +66,8 @@ struct _TpPartStack
   /* Guarded by the team's lock. */
   GList link; /* in the team's `working` or `waiting`, or neither while it has a stack above it */
   TpPart *last_taken;
-  TpPart *awaited;       /* while it is in `waiting` */
-  GCancellable *wake_up; /* while its thread is asleep */
+  TpPart *awaited;   /* while it is in `waiting` */
+  TpFuture *wake_up; /* a promise, while its thread is asleep */
 
   TpPart bottom; /* stands before the oldest part, and is never run */
 };
@@ -87,7 +87,7 @@ struct _TpTeam
   GMutex lock;
   GQueue working;    /* the stacks that can have parts to take: at most one for each thread */
   GQueue waiting;    /* the stacks whose threads found nothing to take in tp_part_join() */
-  GSList *wake_ups;  /* to be cancelled after unlocking */
+  GSList *wake_ups;  /* promises to be kept after unlocking */
   guint n_vacancies; /* how many more helpers it may ask for */
   GPtrArray *calls;  /* the futures of its calls for help; NULL once the team has ended */
 
@@ -101,7 +101,7 @@ void tp_part_stack_init (TpPartStack *stack, TpTeam *team);
 void tp_part_stack_announce (TpPartStack *stack);
 gboolean tp_part_join_slowly (TpPartStack *stack, TpPart *part);
 void tp_team_lock (TpTeam *team);
-void tp_team_run_parts (TpTeam *team, TpFuture *helper, TpPartStack *stack);
+void tp_team_run_parts (TpTeam *team, TpPartStack *stack);
 void tp_part_stack_abandon (TpPartStack *stack);
 
 /* tp-parts-team.c */

@@ -4,6 +4,8 @@
 
 #include "tpool/batch/tp-parts-private.h"
 
+#include "tpool/future/tp-wait-graph-private.h"
+
 typedef struct
 {
   TpTeam *team;
@@ -69,7 +71,7 @@ helper_work (TpFuture *future, gpointer data)
 {
   Helper *helper = data;
 
-  tp_team_run_parts (helper->team, future, &helper->stack);
+  tp_team_run_parts (helper->team, &helper->stack);
   tp_future_return_void (future);
 }
 
@@ -189,6 +191,7 @@ tp_parts_enter (TpExecutor *executor)
       tp_current_part_stack = stack = &team->root;
       tp_part_stack_init (stack, team);
       stack->executor = executor;
+      tp_wait_graph_expect_waiters (1);
     }
 
   if (stack->parent == NULL)
@@ -208,6 +211,7 @@ tp_parts_leave (TpPartStack *stack)
     return;
 
   tp_current_part_stack = team->outer_stack;
+  tp_wait_graph_expect_waiters (-1);
   if (tp_fork_happened_since (team->fork_stamp))
     return;
 

@@ -4,6 +4,8 @@
 
 #include "tpool/batch/tp-parts-private.h"
 
+#include "tpool/future/tp-wait-graph-private.h"
+
 #define LOCK_ATTEMPTS 32
 
 _Thread_local TpPartStack *tp_current_part_stack;
@@ -24,10 +26,10 @@ tp_team_lock (TpTeam *team)
 }
 
 static void
-wake_up_and_unref (gpointer cancellable)
+wake_up_and_unref (gpointer promise)
 {
-  g_cancellable_cancel (cancellable);
-  g_object_unref (cancellable);
+  tp_future_return_void (promise);
+  tp_future_unref (promise);
 }
 
 static void
@@ -45,6 +47,7 @@ tp_part_stack_init (TpPartStack *stack, TpTeam *team)
 {
   *stack = (TpPartStack){
     .team = team,
+    .thread = tp_get_thread_number (),
     .newest = &stack->bottom,
     .must_announce = TRUE,
     .link.data = stack,
@@ -86,7 +89,7 @@ take_oldest (TpPartStack *stack)
 
 /* Takes a part, and sets up @stack for running it. With @ancestor, only its descendants count. */
 static gboolean
-take_part (TpTeam *team, const TpPartStack *ancestor, TpFuture *helper, TpPartStack *stack)
+take_part (TpTeam *team, const TpPartStack *ancestor, TpPartStack *stack)
 {
   for (GList *link = team->working.head; link != NULL; link = link->next)
     {
@@ -102,7 +105,6 @@ take_part (TpTeam *team, const TpPartStack *ancestor, TpFuture *helper, TpPartSt
       stack->parent = parent;
       stack->origin = part;
       stack->level = parent->level + 1;
-      stack->helper = helper;
 
       part->taker = stack;
       part->is_done = FALSE;
@@ -159,10 +161,10 @@ run_taken_part (TpPartStack *stack)
 
 /* A helper's work. @stack is not on the thread's own stack, so that it outlasts a sudden exit. */
 void
-tp_team_run_parts (TpTeam *team, TpFuture *helper, TpPartStack *stack)
+tp_team_run_parts (TpTeam *team, TpPartStack *stack)
 {
   tp_team_lock (team);
-  while (take_part (team, NULL, helper, stack))
+  while (take_part (team, NULL, stack))
     run_taken_part (stack);
 
   /* Each stack was found empty, and will announce its next part. */
@@ -226,31 +228,12 @@ is_woken (gpointer stack)
   return tp_relaxed_load (&((TpPartStack *) stack)->is_woken);
 }
 
-/* This is a wait for a future, so that the pool knows of it: the part may itself wait for a task
- * that needs the place of this thread. Only @wake_up is meant to end it. */
-static void
-sleep_behind (TpFuture *helper, GCancellable *wake_up)
-{
-  g_autoptr (TpFuture) nothing = NULL;
-
-  /* This can fail as a deadlock, if the helper was waiting for this thread a moment ago. */
-  if (helper != NULL)
-    tp_future_await (helper, TP_NEVER, wake_up, NULL);
-  if (g_cancellable_is_cancelled (wake_up))
-    return;
-
-  nothing = tp_future_new_promise ();
-  while (!g_cancellable_is_cancelled (wake_up))
-    tp_future_await (nothing, TP_NEVER, wake_up, NULL);
-  tp_future_return_void (nothing);
-}
-
 /* Needs the lock, and unlocks until @part is done or one of its descendants is announced. */
 static void
 wait_for_news (TpPartStack *stack, TpPart *part)
 {
-  g_autoptr (GCancellable) wake_up = NULL;
-  g_autoptr (TpFuture) helper = NULL;
+  g_autoptr (TpFuture) wake_up = NULL;
+  TpWait wait = { .behind = part->taker->thread };
   TpTeam *team = stack->team;
 
   stack->awaited = part;
@@ -258,20 +241,17 @@ wait_for_news (TpPartStack *stack, TpPart *part)
   g_queue_push_tail_link (&team->waiting, &stack->link);
   unlock_and_wake (team);
 
-  if (!tp_wait_spin (is_woken, stack))
-    wake_up = g_cancellable_new ();
-
+  tp_wait_spin (is_woken, stack);
   tp_team_lock (team);
   if (is_woken (stack))
     return;
 
-  stack->wake_up = g_object_ref (wake_up);
-  if (part->taker->helper != NULL)
-    helper = tp_future_ref (part->taker->helper);
+  wait.future = wake_up = tp_future_new_promise ();
+  stack->wake_up = tp_future_ref (wake_up);
   unlock_and_wake (team);
 
-  sleep_behind (helper, wake_up);
-  g_clear_pointer (&helper, tp_future_unref);
+  /* The graph must know of this wait: the part may wait for a task that needs this thread's place. */
+  tp_wait_graph_block (&wait, TP_NEVER, NULL, NULL);
   tp_team_lock (team);
 }
 
@@ -286,7 +266,7 @@ wait_for_part (TpPartStack *stack, TpPart *part)
 
   while (!part->is_done)
     {
-      if (take_part (team, part->taker, stack->helper, &above))
+      if (take_part (team, part->taker, &above))
         run_taken_part (&above);
       else
         wait_for_news (stack, part);

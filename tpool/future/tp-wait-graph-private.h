@@ -39,6 +39,10 @@ typedef struct
   guint events;
   TpPredicate predicate;
   gpointer data;
+
+  /* If this is not 0, `future` is a promise that the thread with this number will keep. The wait
+   * never fails: if it is stuck, that thread is woken to deal with it in its own wait. */
+  gsize behind;
 } TpWait;
 
 struct _TpBlockedThread
@@ -80,6 +84,7 @@ gboolean tp_wait_graph_block (const TpWait *wait,
                               GError **error);
 void tp_wait_graph_return_place (TpPool *pool);
 void tp_wait_graph_finish_lending (TpWorker *worker);
+void tp_wait_graph_expect_waiters (int change);
 
 /* tp-wait-search.c. These need the graph's lock. */
 void tp_search_init (TpSearch *search, TpBlockedThread *thread);
@@ -88,6 +93,7 @@ void tp_search_clear (TpSearch *search);
 void tp_search_list_needed (TpSearch *search, GArray *needed);
 void tp_search_from_future (TpSearch *search, TpFuture *future, gboolean until_finished);
 void tp_search_from_wait (TpSearch *search);
+TpBlockedThread *tp_search_find_thread (gsize number);
 
 /* An entry of tp_search_list_needed(). */
 typedef struct

@@ -18,6 +18,9 @@ static GMutex lock;
 /* A wait check or a thread factory may wait too, inside a wait that has lent all there is. */
 static _Thread_local gboolean is_blocked;
 
+/* See tp_wait_graph_expect_waiters(). */
+static _Thread_local int n_expectations;
+
 /* One call of tp_wait_graph_block(). */
 typedef struct
 {
@@ -352,6 +355,14 @@ look_at_future (Block *self)
     }
 }
 
+static void
+look_behind (Block *self)
+{
+  tp_search_from_wait (&self->search);
+  if (!self->search.found_motion)
+    tp_waiter_wake (tp_search_find_thread (self->thread.wait->behind)->waiter);
+}
+
 /* The steps of a wait */
 
 static gboolean
@@ -370,11 +381,18 @@ check_is_over (const TpWait *wait, TpWaiter *waiter)
                               : tp_future_is_done (wait->future);
 }
 
-/* Nothing in a pool can be waiting for a thread that runs no task, unless it needs its context. */
+/* Other threads may wait behind the calling one from a @change of 1 until one of -1. */
+void
+tp_wait_graph_expect_waiters (int change)
+{
+  n_expectations += change;
+}
+
+/* Otherwise nothing in a pool can be waiting for a thread that runs no task, unless it needs its context. */
 static gboolean
 can_be_waited_for (Block *self, TpWaiter *waiter)
 {
-  if (self->thread.frame != NULL || self->thread.worker != NULL)
+  if (self->thread.frame != NULL || self->thread.worker != NULL || n_expectations > 0)
     return TRUE;
 
   tp_waiter_watch (waiter, &tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
@@ -396,7 +414,9 @@ look (Block *self, TpWaiter *waiter)
     return TRUE;
 
   tp_search_reset (&self->search);
-  if (!self->is_over && thread->wait->future != NULL)
+  if (!self->is_over && thread->wait->behind != 0)
+    look_behind (self);
+  else if (!self->is_over && thread->wait->future != NULL)
     look_at_future (self);
   else
     {

@@ -2,7 +2,7 @@
 
 /* Following a wait through the graph, to learn whether anything that it waits for is moving.
  *
- *   a blocked thread        waits for  its future or its pool
+ *   a blocked thread        waits for  its future, its pool, or the thread that it is behind
  *   a running future                   its thread, if that is blocked
  *   a queued future                    its pool
  *   a pool                             its workers
@@ -137,6 +137,17 @@ add_future (Walk *walk, TpFuture *future, gboolean until_finished)
 }
 
 static void visit_pool (Walk *walk, TpPool *pool);
+static void visit_thread (Walk *walk, TpBlockedThread *thread);
+
+TpBlockedThread *
+tp_search_find_thread (gsize number)
+{
+  for (GList *link = tp_wait_graph_threads.head; link != NULL; link = link->next)
+    if (((TpBlockedThread *) link->data)->identity.number == number)
+      return link->data;
+
+  return NULL;
+}
 
 static void
 follow_wait (Walk *walk, TpBlockedThread *thread)
@@ -153,6 +164,8 @@ follow_wait (Walk *walk, TpBlockedThread *thread)
     }
   else if (thread->is_over)
     walk->search->found_motion = TRUE; /* it wants a place, so a spare thread is running in that */
+  else if (thread->wait->behind != 0)
+    visit_thread (walk, tp_search_find_thread (thread->wait->behind));
   else if (thread->wait->future != NULL)
     {
       g_ptr_array_add (walk->search->futures, tp_future_ref (thread->wait->future));

@@ -19,6 +19,7 @@ typedef gboolean (*TpWaitStep) (TpWaiter *waiter, gpointer data);
 TpWaiter *tp_waiter_ref (TpWaiter *waiter);
 void tp_waiter_unref (TpWaiter *waiter);
 void tp_waiter_watch (TpWaiter *waiter, TpWatchList *list, guint events);
+void tp_waiter_wake (gpointer data);
 gboolean tp_waiter_is_woken (gpointer waiter);
 
 gboolean tp_wait_loop (

@@ -66,8 +66,8 @@ tp_waiter_unref (TpWaiter *waiter)
   g_free (waiter);
 }
 
-static void
-wake (gpointer data)
+void
+tp_waiter_wake (gpointer data)
 {
   TpWaiter *waiter = data;
   gboolean is_asleep;
@@ -88,7 +88,7 @@ watch_fired (TpWatch *watch)
 {
   TpWaiter *waiter = ((WaiterWatch *) watch)->waiter;
 
-  wake (waiter);
+  tp_waiter_wake (waiter);
   tp_waiter_unref (waiter);
 }
 
@@ -120,7 +120,7 @@ sleep_until (TpWaiter *waiter, gint64 deadline, GCancellable *cancellable)
   if (own_check.func != NULL)
     deadline = MIN (deadline, tp_deadline_after (CHECK_INTERVAL));
   if (cancellable != NULL)
-    handler = tp_cancellable_listen (cancellable, wake, tp_waiter_ref (waiter),
+    handler = tp_cancellable_listen (cancellable, tp_waiter_wake, tp_waiter_ref (waiter),
                                      (GDestroyNotify) tp_waiter_unref);
 
   g_mutex_lock (&waiter->lock);
