@@ -108,19 +108,54 @@ tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GEr
 
 /* Calling back */
 
+/* Making and freeing the result object would be a quarter of all that run_async() costs, so each
+ * thread keeps one for its next callback. */
+static GPrivate unused_result = G_PRIVATE_INIT (g_object_unref);
+
+static TpAsyncResult *
+obtain_result (void)
+{
+  TpAsyncResult *result = g_private_get (&unused_result);
+
+  if (result == NULL)
+    return g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
+
+  g_private_set (&unused_result, NULL);
+
+  return result;
+}
+
+static void
+release_result (TpAsyncResult *result)
+{
+  GObject *object = G_OBJECT (result);
+
+  /* Reuse would show through another reference, and through qdata, which has the weak ones. */
+  if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
+    {
+      g_object_unref (result);
+      return;
+    }
+
+  call_clear (&result->call);
+  g_clear_pointer (&result->outcome, tp_future_unref);
+  g_private_replace (&unused_result, result);
+}
+
 /* Only for a message being delivered. */
 void
 tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
 {
-  g_autoptr (TpAsyncResult) result = NULL;
+  TpAsyncResult *result;
 
   if (call->callback == NULL)
     return;
 
-  result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
+  result = obtain_result ();
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
+  release_result (result);
 }
 
 typedef struct

@@ -15,7 +15,7 @@ typedef struct
   atomic_bool is_silenced;           /* what is pending is dropped, not emitted */
 
   GMutex lock;
-  TpWeak *weak;          /* made on first use; guarded by the lock */
+  _Atomic (TpWeak *) weak; /* made on first use, under the lock */
   GSList *pending;       /* of GParamSpec; guarded by the lock */
   atomic_bool is_posted; /* written under the lock */
 } TpNotifier;

@@ -39,11 +39,7 @@ tp_notifier_get_weak (TpNotifier *notifier)
 void
 tp_notifier_dispose (TpNotifier *notifier)
 {
-  TpWeak *weak;
-
-  g_mutex_lock (&notifier->lock);
-  weak = notifier->weak;
-  g_mutex_unlock (&notifier->lock);
+  TpWeak *weak = atomic_load (&notifier->weak);
 
   if (weak != NULL)
     tp_weak_clear (weak);
@@ -52,7 +48,8 @@ tp_notifier_dispose (TpNotifier *notifier)
 void
 tp_notifier_clear (TpNotifier *notifier)
 {
-  g_clear_pointer (&notifier->weak, tp_weak_unref);
+  if (notifier->weak != NULL)
+    tp_weak_unref (notifier->weak);
 
   tp_home_clear (&notifier->home);
   g_slist_free (notifier->pending);

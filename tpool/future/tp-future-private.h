@@ -137,6 +137,8 @@ struct _TpFutureExtra
    * tp_future_mark_returned(). */
   gboolean is_threadless;
 
+  guint size; /* of the whole allocation */
+
   /* These belong to the party that has the job. */
   gpointer task; /* a TpTask, released after the data; or NULL */
   char *name;

@@ -4,6 +4,8 @@
 
 #include "tpool/future/tp-future-private.h"
 
+#include <string.h>
+
 #include "tpool/executor/tp-worker-private.h"
 #include "tpool/util/tp-block-private.h"
 
@@ -81,8 +83,9 @@ tp_future_set_mailbox (TpFuture *future, TpMailbox *mailbox)
 static TpFutureExtra *
 extra_new (const TpFutureClass *klass, gsize size)
 {
-  TpFutureExtra *extra = g_malloc0 (size);
+  TpFutureExtra *extra = memset (tp_block_alloc (size), 0, size);
 
+  extra->size = (guint) size;
   extra->klass = klass;
   g_mutex_init (&extra->watches.lock);
 
@@ -107,7 +110,7 @@ extra_free (TpFutureExtra *extra)
   g_free (extra->name);
   g_free (extra->times);
   g_mutex_clear (&extra->watches.lock);
-  g_free (extra);
+  tp_block_free (extra, extra->size);
 }
 
 /* For a future that is not shared yet. @size is that of a struct that starts with the extra. */

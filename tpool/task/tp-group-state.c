@@ -121,9 +121,12 @@ tp_group_unlock (TpGroupState *state)
 static void
 notify_later (TpRun *run, TpTaskGroupProperty last)
 {
-  tp_notifier_notify_later (&run->group->notifier, run->pool,
-                            &tp_task_group_properties[TP_GROUP_PROP_PROGRESS],
-                            last - TP_GROUP_PROP_PROGRESS + 1);
+  TpNotifier *notifier = &run->group->notifier;
+
+  /* One message serves many runs, and costs less than asking GObject for a handler at each. */
+  (tp_home_has_loop (&notifier->home) ? tp_notifier_post : tp_notifier_notify_later) (
+      notifier, run->pool, &tp_task_group_properties[TP_GROUP_PROP_PROGRESS],
+      last - TP_GROUP_PROP_PROGRESS + 1);
 }
 
 static void

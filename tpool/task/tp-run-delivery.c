@@ -138,7 +138,8 @@ emit_finished (TpRun *run)
   if (is_silenced (run))
     return;
 
-  tp_future_unref (ref_outcome (run));
+  if (tp_future_is_stale (run->future))
+    tp_future_unref (ref_outcome (run));
   tp_notifier_flush (&tp_task_get_private (task)->notifier, tp_task_properties[TP_TASK_PROP_STATE]);
   if (is_silenced (run))
     return;
@@ -184,12 +185,16 @@ tp_run_release (gpointer data)
   TpRun *run = data;
 
   /* If this is inside tp_run_deliver(), the slot is not to be kept while user code runs. */
-  tp_run_stop (run);
+  if (!run->is_being_delivered)
+    tp_run_stop (run);
 
-  tp_fork_defer ();
   for (guint i = 0; i < G_N_ELEMENTS (run->followed); i++)
-    g_clear_signal_handler (&run->followed[i].handler, run->followed[i].cancellable);
-  tp_fork_allow ();
+    if (run->followed[i].handler != 0)
+      {
+        tp_fork_defer ();
+        g_clear_signal_handler (&run->followed[i].handler, run->followed[i].cancellable);
+        tp_fork_allow ();
+      }
 
   if (run->group_state != NULL)
     {
