@@ -9,6 +9,7 @@ static void
 advance (TpPool *pool, TpRunState state)
 {
   tp_ctl_advance (&pool->ctl, state);
+  tp_work_queue_close (&pool->queue);
   if (tp_work_queue_is_paused (&pool->queue))
     tp_work_queue_set_paused (&pool->queue, FALSE);
 }

@@ -46,6 +46,7 @@ typedef enum
 #define TP_LANE_IS_FRONT(lane) ((lane) % 2 == 0)
 
 #define TP_READY_MASK_PAUSED (1u << TP_LANES_PER_KIND)
+#define TP_READY_MASK_CLOSED (1u << (TP_LANES_PER_KIND + 1))
 
 typedef struct
 {
@@ -57,7 +58,7 @@ typedef struct
 {
   GAsyncQueue *batches;
 
-  /* A bit for each listed lane, and TP_READY_MASK_PAUSED. Written under the lock. */
+  /* A bit for each listed lane, and the TP_READY_MASK flags. Written under the lock. */
   atomic_uint ready_mask;
   atomic_bool worker_wants_lock; /* only a hint; see tp_work_queue_lock() */
   TP_CACHE_GAP;
@@ -112,6 +113,7 @@ tp_work_queue_is_paused (TpWorkQueue *queue)
 }
 
 void tp_work_queue_set_paused (TpWorkQueue *queue, gboolean paused);
+void tp_work_queue_close (TpWorkQueue *queue);
 void tp_work_queue_set_capacity (TpWorkQueue *queue, int capacity);
 
 gsize tp_work_queue_count (TpWorkQueue *queue, TpLaneKind kind);

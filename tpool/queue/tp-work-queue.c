@@ -146,6 +146,13 @@ tp_work_queue_set_paused (TpWorkQueue *queue, gboolean paused)
     }
 }
 
+/* Only a hint that no new job will come, which keeps workers from spinning for one. */
+void
+tp_work_queue_close (TpWorkQueue *queue)
+{
+  atomic_fetch_or (&queue->ready_mask, TP_READY_MASK_CLOSED);
+}
+
 void
 tp_work_queue_set_capacity (TpWorkQueue *queue, int capacity)
 {
