@@ -16,8 +16,8 @@ typedef struct
 
   GMutex lock;
   _Atomic (TpWeak *) weak; /* made on first use, under the lock */
-  GSList *pending;       /* of GParamSpec; guarded by the lock */
-  atomic_bool is_posted; /* written under the lock */
+  GSList *pending;         /* of GParamSpec; guarded by the lock */
+  atomic_bool is_posted;   /* written under the lock */
 } TpNotifier;
 
 void tp_notifier_init (TpNotifier *notifier, gpointer object);

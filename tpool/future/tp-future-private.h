@@ -294,6 +294,7 @@ gboolean tp_future_is_stale (TpFuture *future);
 TpFuture *tp_future_ref_for_delivery (TpFuture *future);
 void tp_log_unread_failure (const char *name, const GError *error);
 void tp_future_log_if_unread (TpFuture *future);
+gboolean tp_future_result_calls_out (TpFuture *future, guint word);
 void tp_future_clear_result (TpFuture *future, guint word);
 
 /* tp-future-cancel.c */

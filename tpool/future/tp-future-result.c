@@ -387,6 +387,14 @@ send_value_home (TpFuture *future)
   tp_mailbox_post (future->mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_value);
 }
 
+/* Whether freeing a finished future may call a log handler, or a value's destroy notify. */
+gboolean
+tp_future_result_calls_out (TpFuture *future, guint word)
+{
+  return tp_future_word_state (word) == TP_TASK_STATE_FAILED || (word & TP_FUTURE_HAS_SOURCE) ||
+         ((word & TP_FUTURE_HAS_VALUE) && needs_clearing (&future->result.value));
+}
+
 /* @word tells what the result is; the future's own may have moved on. */
 void
 tp_future_clear_result (TpFuture *future, guint word)

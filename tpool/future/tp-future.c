@@ -207,9 +207,8 @@ tp_future_unref (TpFuture *future)
       tp_future_finish (future);
       tp_future_unref (future);
     }
-  else if (tp_future_word_state (word) == TP_TASK_STATE_FAILED ||
-           (word & (TP_FUTURE_HAS_VALUE | TP_FUTURE_HAS_SOURCE)))
-    tp_call_out (future_free, future); /* for the log handler, or the value's destroy notify */
+  else if (tp_future_result_calls_out (future, word))
+    tp_call_out (future_free, future);
   else
     future_free (future);
 }
