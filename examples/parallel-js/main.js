@@ -1,46 +1,30 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// Counts the ways to put SIZE queens on a board so that none attacks another. The search uses
-// every core, while this thread is free to show its progress.
-//
-//   meson devenv -C _build -w . gjs -m examples/parallel-js/main.js [SIZE]
+import Gio from 'gi://Gio';
+import Gtk from 'gi://Gtk?version=4.0';
 
-import GLib from 'gi://GLib';
-import System from 'system';
-import Tp from 'gi://Tp';
+import {PainterWindow} from './window.js';
 
-const QUEENS = GLib.Uri.resolve_relative(import.meta.url, 'queens.js', GLib.UriFlags.ENCODED);
+/**
+ * @param {string[]} argv - the command line
+ * @returns {number} the exit status
+ */
+export function main(argv) {
+    const application = new Gtk.Application({
+        applicationId: 'org.example.Painter',
+        flags: Gio.ApplicationFlags.HANDLES_OPEN | Gio.ApplicationFlags.NON_UNIQUE,
+    });
 
-const size = Number(System.programArgs[0] ?? 15);
+    /** @param {?Gio.File} file - a picture, or none for the built-in one */
+    const open = file => {
+        const window = new PainterWindow({application});
 
-if (!Number.isInteger(size) || size < 1 || size > 30) {
-    printerr('Usage: main.js [SIZE], with a size from 1 to 30');
-    System.exit(2);
+        window.present();
+        window.open(file);
+    };
+
+    application.connect('activate', () => open(null));
+    application.connect('open', (_application, files) => files.forEach(open));
+
+    return application.run(argv);
 }
-
-// A group sums up the progress of its tasks. This one runs them on the shared executor.
-const search = new Tp.TaskGroup();
-let shown = 0;
-
-search.connect('notify::progress', () => {
-    const percent = 10 * Math.floor(10 * search.progress);
-
-    if (percent !== shown)
-        printerr(`${percent}%`);
-    shown = percent;
-});
-
-const loop = new GLib.MainLoop(null, false);
-const columns = [...Array(size).keys()];
-let status = 0;
-
-Promise.all(columns.map(column => search.script(QUEENS, 'countSolutions', [size, column])))
-    .then(counts => print(counts.reduce((sum, count) => sum + count)))
-    .catch(error => {
-        printerr(error.message);
-        status = 1;
-    })
-    .finally(() => loop.quit());
-
-loop.run();
-System.exit(status);

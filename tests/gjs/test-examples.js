@@ -8,20 +8,6 @@ const root = Gio.File.new_for_uri(import.meta.url).resolve_relative_path('../../
 const run = (path, ...args) =>
     spawn(['gjs', '-m', root.resolve_relative_path(path).get_path(), ...args]);
 
-test('parallel-js counts the solutions of the queens puzzle', async () => {
-    for (const [size, count] of [[1, 1], [2, 0], [3, 0], [4, 2], [8, 92], [11, 2680]]) {
-        const {stdout, stderr, status} = await run('examples/parallel-js/main.js', String(size));
-
-        equal({stdout, status}, {stdout: `${count}\n`, status: 0});
-        contains(stderr, '100%');
-    }
-});
-
-test('parallel-js refuses a size that it cannot do', async () => {
-    for (const size of ['0', '1.5', 'x', '31'])
-        equal((await run('examples/parallel-js/main.js', size)).status, 2);
-});
-
 test('custom-task counts lines, and goes on after an error', async ({write, directory}) => {
     const paths = [write('a b', 'one\ntwo\n'), `${directory}/absent`, write('empty', ''),
         write('long', 'line\n'.repeat(100000))];
