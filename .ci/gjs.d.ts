@@ -6,6 +6,7 @@ declare const imports: {gi: {Tp: typeof import('gi://Tp').default}};
 
 declare function print(...values: unknown[]): void;
 declare function printerr(...values: unknown[]): void;
+declare function setTimeout(callback: () => unknown, delay?: number): unknown;
 declare function logError(error: unknown): void;
 
 interface ImportMeta {
@@ -19,6 +20,7 @@ declare module 'system' {
 
 declare module 'gi://GLib' {
     namespace GLib {
+        const PRIORITY_DEFAULT: number, SOURCE_REMOVE: boolean;
         const IOCondition: {IN: number};
         const LogLevelFlags: {LEVEL_CRITICAL: number, LEVEL_WARNING: number};
         const SeekType: {SET: number};
@@ -35,6 +37,11 @@ declare module 'gi://GLib' {
             code: number;
             message: string;
             matches(domain: object, code: number): boolean;
+        }
+
+        class Source {
+            attach(context: null): number;
+            set_can_recurse(canRecurse: boolean): void;
         }
 
         class Bytes {
@@ -59,9 +66,12 @@ declare module 'gi://GLib' {
             quit(): void;
         }
 
+        function canonicalize_filename(name: string, base: string | null): string;
         function close(fd: number): boolean;
+        function filename_from_uri(uri: string): [string, string | null];
+        function idle_add(priority: number, func: () => boolean): number;
         function get_num_processors(): number;
-        function io_create_watch(channel: object, condition: number): {attach(context: null): void};
+        function io_create_watch(channel: object, condition: number): Source;
         function log_set_handler(domain: string, levels: number,
             handler: (domain: string, level: number, message: string) => void): number;
         function log_default_handler(domain: string, level: number, text: string, data: null): void;
@@ -76,8 +86,12 @@ declare module 'gi://GObject' {
         class Object {
             connect(signal: string, handler: (...args: any[]) => unknown): number;
             disconnect(handler: number): void;
+            bind_property(name: string, target: object, targetName: string, flags: number): object;
         }
 
+        const BindingFlags: {DEFAULT: number};
+
+        function registerClass(description: object, type: object): void;
         function source_set_dummy_callback(source: object): void;
     }
     export default GObject;
@@ -87,6 +101,7 @@ declare module 'gi://Gio' {
     import GLib from 'gi://GLib';
 
     namespace Gio {
+        const ApplicationFlags: {HANDLES_OPEN: number, NON_UNIQUE: number};
         const IOErrorEnum: {CANCELLED: number};
 
         class AsyncResult {
@@ -107,6 +122,7 @@ declare module 'gi://Gio' {
             get_child(name: string): File;
             get_parent(): File;
             get_uri(): string;
+            read_async(priority: number, cancellable: Cancellable): Promise<object>;
             open_readwrite(cancellable: null): {
                 seek(offset: number, type: number, cancellable: null): boolean,
                 inputStream: {read_bytes(size: number, cancellable: null): GLib.Bytes},
@@ -119,6 +135,7 @@ declare module 'gi://Gio' {
             static new_from_data(data: GLib.Bytes): Resource;
         }
 
+        function _promisify(prototype: object, begin: string, finish?: string): void;
         function resources_register(resource: Resource): void;
 
         class DataInputStream {
@@ -135,6 +152,13 @@ declare module 'gi://Gio' {
                 inputStream: object,
                 outputStream: {write_all(data: string, cancellable: null): void},
             };
+        }
+
+        const SubprocessFlags: {NONE: number};
+
+        class Subprocess {
+            static 'new'(argv: string[], flags: number): Subprocess;
+            wait_check_async(cancellable: Cancellable | null): Promise<boolean>;
         }
 
         class UnixFDList {
@@ -160,8 +184,10 @@ declare module 'gi://Tp' {
         function js_cancel(id: number): void;
         function js_finish(id: number): any;
         function js_new_function_task(id: number): Task;
+        function js_watch_interruption(id: number): void;
         function js_report_progress(id: number, fraction: number, text: string | null): void;
         function js_return(id: number, isShared: boolean): void;
+        function js_lend_place(lender: number, id: number): void;
         function js_get_runner(id: number): number;
         function js_new_script_task(uri: string, name: string, text: string,
             items: Channel | null): ScriptTask;
@@ -172,7 +198,6 @@ declare module 'gi://Tp' {
         function js_receive(id: number, channel: Channel): void;
         function js_get_result(id: number): Gio.AsyncResult;
         function js_hold_collector(): void;
-        function js_release_collector(): void;
     }
 }
 
@@ -182,4 +207,38 @@ declare module 'gi://Lines' {
 
     const Lines: {CountTask: new (properties: {file: Gio.File}) => Tp.Task};
     export default Lines;
+}
+
+// The toolkit of examples/parallel-js is not what is being checked.
+declare module 'gi://GdkPixbuf';
+declare module 'gi://Graphene';
+declare module 'resource:*';
+
+declare module 'gi://Gdk?version=4.0' {
+    namespace Gdk {
+        const MemoryFormat: {R8G8B8A8: number};
+
+        class MemoryTexture {
+            static 'new'(...args: unknown[]): MemoryTexture;
+            get_height(): number;
+        }
+    }
+    export default Gdk;
+}
+
+declare module 'gi://Gtk?version=4.0' {
+    import GObject from 'gi://GObject';
+
+    namespace Gtk {
+        class Unchecked extends GObject.Object {
+            constructor(properties?: object);
+            [member: string]: any;
+        }
+
+        class Application extends Unchecked {}
+        class ApplicationWindow extends Unchecked {}
+        class Snapshot extends Unchecked {}
+        class Widget extends Unchecked {}
+    }
+    export default Gtk;
 }

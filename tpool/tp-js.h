@@ -49,8 +49,10 @@ TPOOL_EXPORT void tp_js_cancel (guint id);
 TPOOL_EXPORT const GValue *tp_js_finish (guint id, GError **error);
 
 TPOOL_EXPORT TpTask *tp_js_new_function_task (guint id);
+TPOOL_EXPORT void tp_js_watch_interruption (guint id);
 TPOOL_EXPORT void tp_js_report_progress (guint id, double fraction, const char *text);
 TPOOL_EXPORT void tp_js_return (guint id, gboolean is_shared);
+TPOOL_EXPORT void tp_js_lend_place (guint lender, guint id);
 TPOOL_EXPORT guint tp_js_get_runner (guint id);
 
 TPOOL_EXPORT TpScriptTask *tp_js_new_script_task (const char *module_uri,
@@ -66,6 +68,5 @@ TPOOL_EXPORT void tp_js_receive (guint id, TpChannel *channel);
 TPOOL_EXPORT GAsyncResult *tp_js_get_result (guint id);
 
 TPOOL_EXPORT void tp_js_hold_collector (void);
-TPOOL_EXPORT void tp_js_release_collector (void);
 
 G_END_DECLS

@@ -3,8 +3,8 @@
 # GJS takes only one classic script for an override, and an extension should have one file to copy.
 gjs_modules = script_value_modules + files(
   'layer/options.js',
-  'layer/promise.js',
   'layer/caller.js',
+  'layer/promise.js',
   'layer/call.js',
   'layer/group.js',
   'layer/limit.js',

@@ -124,6 +124,8 @@ declare module 'gi://Tp' {
             owner: GObject.Object | null;
             maxConcurrency: number;
             keyPolicy: KeyPolicy;
+            paused: boolean;
+            nExpected: number;
         }
 
         interface TaskGroup extends TaskGroupProperties {}
@@ -141,6 +143,9 @@ declare module 'gi://Tp' {
             cancel(): void;
             close(): void;
             is_closed(): boolean;
+            wait_async(cancellable?: Gio.Cancellable | null): Promise<boolean>;
+            wait_async(cancellable: Gio.Cancellable | null, callback: AsyncCallback): void;
+            wait_finish(result: Gio.AsyncResult): boolean;
         }
 
         interface TaskProperties {
@@ -153,6 +158,7 @@ declare module 'gi://Tp' {
             delay: number;
             group: TaskGroup | null;
             key: string | null;
+            returnOnCancel: boolean;
         }
 
         interface Task extends TaskProperties {}
@@ -163,6 +169,7 @@ declare module 'gi://Tp' {
             readonly progressText: string | null;
 
             cancel(): boolean;
+            move_to_front(): boolean;
             get_future(): Future | null;
             get_progress(): number;
             get_progress_text(): string | null;
@@ -219,11 +226,12 @@ declare module 'gi://Tp' {
 
         const SCRIPT_MAX_MESSAGE_SIZE: number;
 
+        function executor_error_quark(): number;
         function script_error_quark(): number;
 
-        enum Priority {LOWEST, LOW, NORMAL, HIGH, HIGHEST}
+        enum Priority {LOWEST = -2, LOW = -1, NORMAL = 0, HIGH = 1, HIGHEST = 2}
         enum KeyPolicy {REPLACE, JOIN}
-        enum GrowthPolicy {QUEUE_FIRST, THREADS_FIRST}
+        enum GrowthPolicy {QUEUE_FIRST, THREADS_FIRST, WHEN_BLOCKED}
         enum RejectionPolicy {ABORT, DISCARD, DISCARD_OLDEST, CALLER_RUNS, BLOCK}
         enum RunState {RUNNING, SHUTDOWN, STOP, TIDYING, TERMINATED}
         enum TaskState {NEW, PENDING, RUNNING, SUCCEEDED, FAILED, CANCELLED}
@@ -237,6 +245,7 @@ declare module 'gi://Tp' {
             WORKER_DIED,
             BUSY,
             FORKED,
+            TOO_MANY_WAITS,
         }
         enum ScriptError {
             THROWN,

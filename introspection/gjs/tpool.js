@@ -87,6 +87,7 @@ function install() {
     }
 
     promisifyWait(Tp.Future.prototype);
+    promisifyWait(Tp.TaskGroup.prototype);
 
     Object.assign(Tp.Task, {new: refuseFunction});
     Object.assign(Tp.Future.prototype, {chain_with: refuseFunction});

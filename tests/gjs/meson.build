@@ -53,6 +53,9 @@ if gjs.found() and have_introspection
     ['script', 'script', gjs_override + {'G_DEBUG': ''}],
     ['child', 'child', gjs_override],
     ['collector', 'collector', gjs_override],
+    ['nesting', 'nesting', gjs_override],
+    ['soak', 'soak', gjs_override + {'G_DEBUG': 'fatal-warnings'}],
+    ['types', 'types', gjs_override],
   ]
   foreach name : ['limit', 'group', 'map', 'stream', 'values']
     gjs_tests += [[name, name, gjs_override], [name + '-module', name, gjs_module]]
@@ -67,6 +70,29 @@ if gjs.found() and have_introspection
     }]]
   else
     gjs_skipped += {'gjs-examples': 'the examples and Vala'}
+  endif
+
+  gjs_xvfb = find_program('xvfb-run', required: false)
+  gjs_has_gtk = run_command(gjs, '-c', 'imports.gi.versions.Gdk = "4.0"; imports.gi.Gdk',
+    check: false,
+  ).returncode() == 0
+  if is_variable('parallel_js_resource') and gjs_xvfb.found() and gjs_has_gtk
+    test('gjs-painter', gjs_xvfb,
+      args: ['--auto-servernum', gjs.full_path(), '-m', files('test-painter.js')],
+      env: binding_paths + {
+        'G_DEBUG': 'fatal-criticals',
+        'GJS_PATH': gjs_override_path,
+        'GSK_RENDERER': 'cairo',
+        'GTK_A11Y': 'none',
+        'PAINTER_RESOURCE': parallel_js_resource[0].full_path(),
+      },
+      depends: [gjs_depends, parallel_js_resource],
+      protocol: 'tap',
+      suite: 'gjs',
+      timeout: 600,
+    )
+  else
+    gjs_skipped += {'gjs-painter': 'the examples, the typelib of GTK 4 and xvfb-run'}
   endif
 
   foreach entry : gjs_tests

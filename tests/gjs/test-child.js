@@ -84,6 +84,18 @@ test('a timeout kills the child', async ({pool}) => {
     assert(await executor.script(WORK, 'pid') !== pid && isReaped(pid));
 });
 
+test('start-up is outside the timeout, but cannot take for ever', async ({pool, write}) => {
+    const slow = write('slow.js',
+        'await new Promise(resolve => setTimeout(resolve, 600)); export default () => 1;');
+    const stuck = write('stuck.js', 'await new Promise(() => {});');
+    const options = {timeoutMs: 400};
+
+    await Promise.all([
+        pool().script(slow, 'default', [], options),
+        rejects(pool().script(stuck, 'default', [], options), TIMED_OUT),
+    ]);
+});
+
 test('shutdown_now() kills the child', async ({pool}) => {
     const executor = pool();
     const {promise, pid} = await startSpinning(executor);

@@ -89,6 +89,30 @@ test('disposing of the owner cancels the work', async ({pool}) => {
     }), CANCELLED);
 });
 
+test('a group can be paused, told what to expect, and waited for', async ({pool}) => {
+    const group = new Tp.TaskGroup({executor: pool(2), paused: true, nExpected: 4});
+    const values = [];
+
+    for (const n of [1, 2])
+        group.limit(() => settle().then(() => values.push(n)));
+    await settle();
+    equal([values, group.nPending], [[], 2]);
+
+    group.paused = false;
+    equal([await group.wait_async(), values, group.progress], [true, [1, 2], 0.5]);
+});
+
+test('a queued task can be raised, or moved to the front', async ({pool}) => {
+    const group = new Tp.TaskGroup({executor: pool(1, {paused: true})});
+    const tasks = [0, 1, 2].map(n => Tp.ScriptTask.new(WORK, 'count', `[${n}]`));
+    const counts = Promise.all(tasks.map(task => group.run(task)));
+
+    tasks[2].priority = Tp.Priority.HIGH;
+    assert(tasks[1].move_to_front());
+    group.executor.paused = false;
+    equal(await counts, ['3', '2', '1']);
+});
+
 test('close() makes no noise, though nothing handles the rejections', async () => {
     equal(await runProgram('closes-group'), {stdout: '', stderr: '', status: 0});
 });

@@ -112,6 +112,13 @@ test('a cancelled function keeps its place until it is over', async ({pool}) => 
     equal(events, ['first', 'second']);
 });
 
+test('every function that could see a cancellable gets one', async ({pool}) => {
+    for (const func of [(...args) => args[0], (cancellable = null) => cancellable, function () {
+        return arguments[0];
+    }, (first => first).bind(null)])
+        assert(await pool().limit(func) instanceof Gio.Cancellable);
+});
+
 test('a timeout and shutdown_now() reach the cancellable', async ({pool}) => {
     const executor = pool();
 

@@ -8,7 +8,7 @@ import GObject from 'gi://GObject';
 import System from 'system';
 
 import {
-    Tp, assert, equal, executorError, fixture, rejects, runTests, signalled, test, wait,
+    Tp, assert, equal, executorError, fixture, rejects, runTests, signalled, spawn, test, wait,
 } from './harness.js';
 
 Gio._promisify(Tp.Map.prototype, 'next_async');
@@ -216,6 +216,23 @@ test('unref() does not take the reference that GJS holds', async ({pool}) => {
         future.unref?.();
     System.gc();
     equal(future.get_state(), Tp.TaskState.SUCCEEDED);
+});
+
+test('tasks that are made from functions before any executor exists fail', async () => {
+    const {stdout, status} = await spawn(['gjs', '-c', `
+        const {Tp} = imports.gi;
+        const tasks = Array.from({length: 300}, () => Tp.Task.new(future => future.return_int(1)));
+        const pool = Tp.Executor.new_fixed(2);
+        const futures = tasks.map((task, i) => {
+            if (i % 20 === 0)
+                imports.system.gc();
+            return pool.submit_task(task);
+        });
+
+        pool.close(-1, null);
+        print(futures.every(future => future.get_error().code === Tp.ExecutorError.NO_RESULT));`]);
+
+    equal({stdout, status}, {stdout: 'true\n', status: 0});
 });
 
 await runTests();

@@ -7,6 +7,7 @@ import GLib from 'gi://GLib';
 import GObject from 'gi://GObject';
 import System from 'system';
 
+import {churn} from './fixtures/garbage.js';
 import {
     CANCELLED, TIMED_OUT, Tp, WORK, assert, cancelled, equal, executorError, fixture, gate,
     isRunning, pollUntil, rejects, runProgram, runTests, settle, signalled, test, wait,
@@ -269,6 +270,18 @@ test('a channel carries values, and refuses what a collection would free', async
 
     equal(await channel.receive_async(0, null), [1, 2.5, 'text']);
     equal(await channel.receive_async(0, null), []);
+});
+
+test('no callback is dropped under heavy allocation', async ({pool}) => {
+    const executor = pool(2);
+
+    for (let round = 0; round < 20; round++) {
+        await Promise.all(Array.from({length: 500}, async () => {
+            equal(await executor.run_async(Tp.ChecksumTask.new(FILE, GLib.ChecksumType.SHA256),
+                null), SUM);
+            churn();
+        }));
+    }
 });
 
 test('an event that JavaScript does not acknowledge is sent again', async ({pool}) => {

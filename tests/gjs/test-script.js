@@ -104,6 +104,10 @@ for (const kind of ['setTimeout', 'setInterval', 'an async timer', 'an idle', 'a
     });
 }
 
+test('a rejection may be handled later', async ({pool}) => {
+    equal(await pool().script(WORK, 'catchLate'), 'handled late');
+});
+
 test('logError(), and the timer of a call that is over, fail no call', async () => {
     const {stdout, stderr} = await runProgram('logs-late-throws');
 

@@ -10,6 +10,7 @@
 
 #include "tpool/bindings/tp-js-collector-private.h"
 
+#include "tpool/tp-bindings.h"
 #include "tpool/tp-context-task.h"
 #include "tpool/tp-future.h"
 #include "tpool/tp-task-group.h"
@@ -309,7 +310,6 @@ start_function (TpFuture *future, gpointer id)
     return;
 
   g_hash_table_insert (running, id, tp_future_ref (future));
-  g_cancellable_connect (tp_future_get_cancellable (future), G_CALLBACK (interrupted_cb), id, NULL);
   send_event (TP_JS_EVENT_START, GPOINTER_TO_UINT (id));
 }
 
@@ -330,6 +330,26 @@ tp_js_new_function_task (guint id)
 }
 
 /**
+ * tp_js_watch_interruption:
+ * @id: a call whose function is starting
+ *
+ * Asks for %TP_JS_EVENT_INTERRUPTED, which a function that takes no cancellable
+ * does without.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_watch_interruption (guint id)
+{
+  TpFuture *future = find_running (id);
+
+  g_return_if_fail (future != NULL);
+
+  g_cancellable_connect (tp_future_get_cancellable (future), G_CALLBACK (interrupted_cb),
+                         GUINT_TO_POINTER (id), NULL);
+}
+
+/**
  * tp_js_report_progress:
  * @id: a call
  * @fraction: how far its function has come
@@ -346,6 +366,25 @@ tp_js_report_progress (guint id, double fraction, const char *text)
 
   if (future != NULL)
     tp_future_report_progress (future, fraction, text);
+}
+
+/**
+ * tp_js_lend_place:
+ * @lender: a call whose function waits
+ * @id: the call that it waits for
+ *
+ * Does [method@Future.lend_place], unless either call is over.
+ *
+ * Since: 1.1
+ */
+void
+tp_js_lend_place (guint lender, guint id)
+{
+  Call *call = find_call (id);
+  g_autoptr (TpFuture) child = call != NULL ? tp_task_get_future (call->task) : NULL;
+
+  if (child != NULL && find_running (lender) != NULL)
+    tp_future_lend_place (find_running (lender), child);
 }
 
 /* The value of a run that other calls may have joined is the number of the call whose function

@@ -4,4 +4,6 @@
 
 #include "tpool/tp-js.h"
 
+void tp_js_release_collector (void);
 void tp_js_collect (void);
+void tp_js_prepare_callback (GCallback callback);

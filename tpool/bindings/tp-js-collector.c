@@ -3,14 +3,16 @@
 /* GJS up to 1.80 drops every callback that is due between two steps of an incremental garbage
  * collection. This file makes its collections run in one step while JavaScript waits for tpool.
  *
- * The library does not link to GJS, so it looks the functions up in the process. Everything here
- * runs on JavaScript's thread. */
+ * The library does not link to GJS, so it looks the functions up in the process. All but
+ * tp_js_prepare_callback() is for JavaScript's thread alone. */
 
 #include "tpool/bindings/tp-js-collector-private.h"
 
 #include <gmodule.h>
 #include <stdbool.h>
 #include <string.h>
+
+#include "tpool/bindings/tp-gjs-private.h"
 
 /* GJS 1.80 has this version of SpiderMonkey. The C++ names below, and the number of the parameter,
  * are those of the versions up to it. */
@@ -83,8 +85,8 @@ get_affected_engine (void)
 /**
  * tp_js_hold_collector:
  *
- * Makes GJS collect garbage in one step until [func@js_release_collector], so
- * that it drops no callback. This does nothing where GJS has no such fault.
+ * Makes GJS collect garbage in one step from now on, so that it drops no
+ * callback. This does nothing where GJS has no such fault.
  *
  * Since: 1.1
  */
@@ -124,13 +126,7 @@ restore_cb (gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-/**
- * tp_js_release_collector:
- *
- * Undoes one call of [func@js_hold_collector].
- *
- * Since: 1.1
- */
+/* Undoes one call of tp_js_hold_collector(). */
 void
 tp_js_release_collector (void)
 {
@@ -143,4 +139,16 @@ tp_js_release_collector (void)
   was_just_released = TRUE;
   if (restore_timer == 0)
     restore_timer = g_timeout_add (LINGER_MS, restore_cb, NULL);
+}
+
+/* If @callback, which is about to be called, is JavaScript, makes sure that GJS will not drop it. */
+void
+tp_js_prepare_callback (GCallback callback)
+{
+  if (!tp_gjs_is_loaded () || !g_main_context_is_owner (g_main_context_default ()) ||
+      !tp_gjs_owns_function (callback, NULL))
+    return;
+
+  tp_js_hold_collector ();
+  tp_js_release_collector ();
 }

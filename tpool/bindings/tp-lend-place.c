@@ -7,7 +7,11 @@
 #include "tpool/executor/tp-worker-private.h"
 #include "tpool/task/tp-run-private.h"
 
-/* The children that one lender waits for. The first has the place, and the others are next. */
+/* A child that is delayed or paused cannot take a loan yet, and no event tells when it can. */
+#define RETRY_MS 20
+
+/* The children that one lender waits for. The first has the place, and the others are next. One
+ * party at a time serves the line: its maker, then the watch or the timer that this leaves behind. */
 typedef struct
 {
   TpFuture *lender; /* the future of its run */
@@ -34,7 +38,8 @@ lend (Line *line, TpFuture *child)
     return FALSE;
 
   line->borrower = run;
-  has_slot = run->group_state == lender->group_state && tp_run_borrow_slot (run);
+  /* The slot may be one that a task further up has offered. */
+  has_slot = tp_run_borrow_slot (run);
   if (run->pool == lender->pool &&
       tp_loan_begin (&loan, run->pool, run->future, FALSE) == TP_LOAN_BEGUN)
     return tp_loan_start (&loan, NULL);
@@ -42,19 +47,25 @@ lend (Line *line, TpFuture *child)
   if (has_slot)
     tp_pool_follow_move (run->pool);
 
-  return has_slot;
+  return has_slot && !tp_work_queue_is_paused (&run->pool->queue);
 }
 
-/* Drops the first child. Gives the next, or else frees the line. */
+/* Takes the first child off, and puts it last if it may still need the loan. Gives the next, or
+ * else frees the line. */
 static TpFuture *
-advance (Line *line)
+advance (Line *line, gboolean *was_kept)
 {
   g_autoptr (TpFuture) lender = NULL;
-  g_autoptr (TpFuture) over = NULL;
+  g_autoptr (TpFuture) first = NULL;
   TpFuture *next;
 
   g_mutex_lock (&lock);
-  over = g_queue_pop_head (&line->children);
+  first = g_queue_pop_head (&line->children);
+  *was_kept = tp_future_get_state (first) == TP_TASK_STATE_PENDING &&
+              !tp_future_has (line->lender, TP_FUTURE_RETURNED);
+  if (*was_kept)
+    g_queue_push_tail (&line->children, g_steal_pointer (&first));
+
   next = g_queue_peek_head (&line->children);
   if (next == NULL)
     {
@@ -67,18 +78,14 @@ advance (Line *line)
   return next;
 }
 
-static void first_finished_cb (TpWatch *watch);
+static void serve (Line *line, TpFuture *child);
 
-/* A child that needs no loan, or cannot take one, is passed over. */
 static void
-serve (Line *line, TpFuture *child)
+serve_next (Line *line)
 {
-  while (child != NULL && !lend (line, child))
-    child = advance (line);
+  gboolean was_kept;
 
-  if (child != NULL)
-    tp_future_watch (line->borrower->future, &line->first_finished, TP_FUTURE_EVENT_FINISHED,
-                     first_finished_cb);
+  serve (line, advance (line, &was_kept));
 }
 
 static void
@@ -88,7 +95,48 @@ first_finished_cb (TpWatch *watch)
 
   /* The child would give up its slot only a moment later. */
   tp_run_stop (line->borrower);
-  serve (line, advance (line));
+  serve_next (line);
+}
+
+static gboolean
+retry_cb (gpointer line)
+{
+  serve_next (line);
+
+  return G_SOURCE_REMOVE;
+}
+
+static void
+retry_later (Line *line)
+{
+  g_autoptr (GSource) timer = g_timeout_source_new (RETRY_MS);
+
+  g_source_set_static_name (timer, "[tpool] lending");
+  g_source_set_callback (timer, retry_cb, line, NULL);
+  g_source_attach (timer, tp_future_get_run (line->lender)->home.context);
+}
+
+/* Lends to the first child that can take the loan, starting with @child, the first of the line. */
+static void
+serve (Line *line, TpFuture *child)
+{
+  TpFuture *first_kept = NULL;
+
+  while (child != NULL && child != first_kept && !lend (line, child))
+    {
+      TpFuture *passed = child;
+      gboolean was_kept;
+
+      child = advance (line, &was_kept);
+      if (was_kept && first_kept == NULL)
+        first_kept = passed;
+    }
+
+  if (child != NULL && child == first_kept)
+    retry_later (line);
+  else if (child != NULL)
+    tp_future_watch (line->borrower->future, &line->first_finished, TP_FUTURE_EVENT_FINISHED,
+                     first_finished_cb);
 }
 
 /**

@@ -7,7 +7,7 @@
 #include "tpool/builtin/tp-script-host.h"
 #include "tpool/builtin/tp-script-resources-private.h"
 #include "tpool/platform/tp-process-private.h"
-#include "tpool/task/tp-task-private.h"
+#include "tpool/task/tp-run-private.h"
 #include "tpool/tp-future.h"
 
 /* How long starting gjs and importing a module may take before the task's timeout counts. */
@@ -200,6 +200,7 @@ import_module (Exchange *exchange, const char *uri, GError **script_error, GErro
   g_autoptr (GString) line = NULL;
   GBytes *resources;
 
+  tp_run_suspend_timeout (exchange->future);
   if (child->process == NULL && !start_process (child, error))
     return FALSE;
 
@@ -214,6 +215,7 @@ import_module (Exchange *exchange, const char *uri, GError **script_error, GErro
   /* The timeout must still end a module that never finishes loading. */
   g_socket_condition_timed_wait (get_socket (exchange), G_IO_IN, START_UP_ALLOWANCE,
                                  exchange->cancellable, NULL);
+  tp_run_restart_timeout (exchange->future);
 
   if (!read_outcome (exchange, &unused, script_error, error))
     return FALSE;

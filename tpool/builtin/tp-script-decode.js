@@ -18,16 +18,19 @@ import {ALIGNMENT, ERROR_TYPES, VIEW_TYPES} from './tp-script-encode.js';
 // The C library maps a block of this size afresh, so one that is never touched costs nothing.
 const BALLAST_SIZE = 33 * 1024 * 1024;
 
+// Frames that are freed this much sooner leave their pages to the next, which saves a quarter.
+const BALLAST_FACTOR = 4;
+
 let nUnseenBytes = 0;
 
 /**
  * The collector does not see the memory of a GLib.Bytes, and would let gigabytes of them pile up.
- * An ArrayBuffer of the same size makes it come when it should.
+ * A large ArrayBuffer makes it come when it should.
  *
  * @param {number} size - the size of a new GLib.Bytes
  */
 function tellCollector(size) {
-    nUnseenBytes += size;
+    nUnseenBytes += BALLAST_FACTOR * size;
     if (nUnseenBytes >= BALLAST_SIZE)
         nUnseenBytes -= new ArrayBuffer(nUnseenBytes).byteLength;
 }

@@ -46,6 +46,8 @@ const dataFile = Gio.File.new_for_path(`/dev/fd/${DATA_FD}`).open_readwrite(null
 const wakeUp = GLib.io_create_watch(GLib.IOChannel.unix_new(socket.fd), GLib.IOCondition.IN);
 
 GObject.source_set_dummy_callback(wakeUp);
+// Otherwise each dispatch would take the socket out of the poll and back, with a wake-up.
+wakeUp.set_can_recurse(true);
 wakeUp.attach(null);
 
 /** @returns {boolean} whether a message has begun to arrive */

@@ -9,6 +9,9 @@ import GLib from 'gi://GLib';
 const UNCAUGHT = 'JS ERROR: ';
 const UNHANDLED = 'Unhandled promise rejection';
 
+// GJS reports a rejection at once, although the function may be about to await it.
+const REJECTION_GRACE_MS = 1000;
+
 /**
  * The call that has set the timer which is firing.
  *
@@ -87,11 +90,15 @@ export function catchUncaught(getCall) {
     GLib.log_set_handler('Gjs', LEVEL_CRITICAL | LEVEL_WARNING, (domain, level, message) => {
         const call = getCall();
 
-        if (call && level === LEVEL_CRITICAL && message.startsWith(UNCAUGHT))
+        if (call && level === LEVEL_CRITICAL && message.startsWith(UNCAUGHT)) {
             call.abort(parseException(message.slice(UNCAUGHT.length)));
-        else if (call && message.startsWith(UNHANDLED))
-            call.abort(parseException(message.replace(/\..*/, '')));
-        else
-            GLib.log_default_handler(domain, level, message, null);
+            return;
+        }
+
+        if (call && message.startsWith(UNHANDLED)) {
+            setTimeout(() => call.abort(parseException(message.replace(/\..*/, ''))),
+                REJECTION_GRACE_MS);
+        }
+        GLib.log_default_handler(domain, level, message, null);
     });
 }

@@ -96,6 +96,9 @@ class Request {
      * @param {unknown} thrown - what a callback has thrown
      */
     abort(thrown) {
+        if (this.isOver)
+            return;
+
         send('q');
         this.failWith(thrown);
     }
@@ -240,13 +243,11 @@ class ValueCall extends Call {
                 Reflect.defineProperty(thrown, 'stack',
                     {value: getScriptFrames(thrown.stack).join('\n'), configurable: true});
             }
-            if (!(thrown instanceof GLib.Error))
-                this.end(`r${this.encode(thrown, 'error', true)}`);
+            this.end(`r${this.encode(thrown, 'error', true)}`);
         } catch {
             // A getter has thrown, which leaves the description.
+            super.failWith(thrown);
         }
-
-        super.failWith(thrown);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "tpool/context/tp-async-private.h"
 
+#include "tpool/bindings/tp-js-collector-private.h"
+
 static void
 call_copy (TpAsyncCall *call, const TpAsyncCall *source)
 {
@@ -154,6 +156,7 @@ tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
   result = obtain_result ();
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
+  tp_js_prepare_callback (G_CALLBACK (call->callback));
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
   release_result (result);
 }

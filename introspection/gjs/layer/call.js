@@ -10,6 +10,8 @@ import {
 } from './options.js';
 import {CallPromise, isCancellation} from './promise.js';
 
+/** @typedef {import('./limit.js').FunctionCall} FunctionCall */
+
 const LAST_ID = 2 ** 31 - 1;
 
 /**
@@ -18,6 +20,13 @@ const LAST_ID = 2 ** 31 - 1;
  * @type {Map<number, {settle(hasSucceeded: boolean): void}>}
  */
 export const pendingCalls = new Map();
+
+/**
+ * The running functions of limit(), by their cancellables.
+ *
+ * @type {Map<unknown, FunctionCall>}
+ */
+export const cancellableOwners = new Map();
 
 let latestId = 0;
 
@@ -38,16 +47,20 @@ export class Call {
      */
     promises = [];
 
-    /** The function of limit() that has made the call, and lends its place if it waits for it. */
-    caller = findCaller();
+    /**
+     * The function of limit() that waits for the call.
+     *
+     * @type {?FunctionCall}
+     */
+    waiter = null;
 
-    #isAwaited = false;
+    #isWaitCertain = false;
 
-    /** @type {(value: unknown) => void} */
-    #resolve = () => {};
+    /** @type {((value: unknown) => void) | undefined} */
+    #resolve;
 
-    /** @type {(error: unknown) => void} */
-    #reject = () => {};
+    /** @type {((error: unknown) => void) | undefined} */
+    #reject;
 
     /** @type {?(() => void)} */
     #reportProgress = null;
@@ -64,6 +77,13 @@ export class Call {
         this.executor = getExecutor(target);
         this.group = getGroup(target, options);
         this.options = options;
+
+        /**
+         * The function of limit() that has made the call.
+         *
+         * @type {?FunctionCall}
+         */
+        this.caller = findCaller() ?? cancellableOwners.get(options.cancellable) ?? null;
     }
 
     /**
@@ -102,26 +122,39 @@ export class Call {
         this.#reportProgress?.();
     }
 
-    noteAwaited() {
-        if (this.#isAwaited || !this.caller)
+    /**
+     * @param {?FunctionCall} waiter - a function that waits for the call, if it is known
+     * @param {boolean} isCertain - false if it may only have attached a handler
+     */
+    noteAwaited(waiter, isCertain) {
+        waiter ??= this.caller;
+        if (!waiter || waiter === this.waiter && (this.#isWaitCertain || !isCertain))
             return;
 
-        this.#isAwaited = true;
-        this.caller.lendPlace(this);
+        this.waiter = waiter;
+        this.#isWaitCertain = isCertain;
+        waiter.lendTo(this, isCertain);
+    }
+
+    /** @param {unknown} error - what to reject the call with, in place of its cancellation */
+    abort(error) {
+        this.#reject?.(error);
+        Tp.js_cancel(this.id);
     }
 
     /** @param {boolean} hasSucceeded - whether the task has */
     settle(hasSucceeded) {
         try {
-            this.#resolve(hasSucceeded ? this.getValue() : Tp.js_finish(this.id));
+            this.#resolve?.(hasSucceeded ? this.getValue() : Tp.js_finish(this.id));
         } catch (error) {
             if (isCancellation(error))
                 this.promises.forEach(promise => promise.excuse(error));
-            this.#reject(error);
+            this.#reject?.(error);
         }
 
         // A promise that is kept should keep no more than its value.
-        this.promises.forEach(promise => promise.belongTo(null));
+        for (const promise of this.promises)
+            promise.belongTo(null);
     }
 }
 

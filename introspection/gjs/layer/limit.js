@@ -2,14 +2,22 @@
 
 // limit(): an asynchronous function that holds a place in an executor, but runs on this thread.
 
+import GLib from 'gi://GLib';
 import Tp from 'gi://Tp?version=1.0';
 
-import {Call} from './call.js';
+import {Call, cancellableOwners} from './call.js';
 import {releaseTag, takeTag} from './caller.js';
 import {CancelScope} from './group.js';
 import {NO_OPTIONS, needsTask} from './options.js';
+import {getSource} from './promise.js';
 
 /** @typedef {{value: unknown} | {error: unknown}} Outcome */
+
+// Such a function cannot see a cancellable, which is a fifth of what a call costs.
+const TAKES_NOTHING = /^(?:async\s*)?\(\)\s*=>/;
+
+// A call in a serial group may be awaited by work that the function has left to run by itself.
+const SERIAL_GRACE_MS = 1000;
 
 /**
  * The calls whose functions are running.
@@ -24,6 +32,20 @@ export const runningCalls = new Map();
  * @type {Map<number, Outcome>}
  */
 export const sharedOutcomes = new Map();
+
+/**
+ * @param {number} waiterId - a function in a serial group
+ * @param {Call} call - a call that it awaits, which cannot start before the function is over
+ */
+function refuseIfStuck(waiterId, call) {
+    setTimeout(() => {
+        if (runningCalls.has(waiterId)) {
+            call.abort(GLib.Error.new_literal(Tp.executor_error_quark(),
+                Tp.ExecutorError.WOULD_DEADLOCK,
+                'A function in a serial group awaits a call that comes after it in that group'));
+        }
+    }, SERIAL_GRACE_MS);
+}
 
 export class FunctionCall extends Call {
     /** @type {?CancelScope} */
@@ -48,36 +70,74 @@ export class FunctionCall extends Call {
 
     start() {
         const {id} = this;
-        const scope = this.scope = new CancelScope(this.group);
+        const func = this.#func;
         const tag = takeTag(this);
 
         /** @type {Tp.ReportProgress} */
         const report = (fraction, text = null) => Tp.js_report_progress(id, fraction, text);
 
-        /** @param {Outcome} outcome - what the function has returned or thrown */
-        const end = outcome => {
-            this.#outcome = outcome;
-            if (this.#hasKey)
-                sharedOutcomes.set(id, outcome);
-
-            releaseTag(tag);
-            scope.close();
-            runningCalls.delete(id);
-            Tp.js_return(id, this.#hasKey);
-        };
-
         runningCalls.set(id, this);
+        if (func.length > 0 || !TAKES_NOTHING.test(getSource(func))) {
+            this.scope = new CancelScope(this.group);
+            cancellableOwners.set(this.scope.cancellable, this);
+            Tp.js_watch_interruption(id);
+        }
 
         try {
-            Promise.resolve(tag.frame(this.#func, scope.cancellable, report))
-                .then(value => end({value}), error => end({error}));
+            Promise.resolve(tag.frame(func, this.scope?.cancellable, report))
+                .then(value => this.#end(tag, {value}), error => this.#end(tag, {error}));
         } catch (error) {
-            end({error});
+            this.#end(tag, {error});
         }
     }
 
-    /** @param {Call} _call - a call that the function has made, and waits for */
-    lendPlace(_call) {
+    /**
+     * @param {import('./caller.js').Tag} tag - the tag of the function
+     * @param {Outcome} outcome - what the function has returned or thrown
+     */
+    #end(tag, outcome) {
+        this.#outcome = outcome;
+        if (this.#hasKey)
+            sharedOutcomes.set(this.id, outcome);
+
+        if (this.scope) {
+            cancellableOwners.delete(this.scope.cancellable);
+            this.scope.close();
+        }
+        releaseTag(tag);
+        runningCalls.delete(this.id);
+        Tp.js_return(this.id, this.#hasKey);
+    }
+
+    /**
+     * The functions that wait for this one wait for the call too. The nearest in the call's
+     * executor lends its place, and the nearest in its group lends its slot.
+     *
+     * @param {Call} call - a call that this function waits for
+     * @param {boolean} isCertain - false if it may only have attached a handler
+     */
+    lendTo(call, isCertain) {
+        // A set, since functions that wait for each other would make this endless.
+        const waiters = new Set([/** @type {FunctionCall} */ (this)]);
+        let [needsPlace, needsSlot] = [true, !!call.group?.get_max_concurrency()];
+
+        for (const {id, executor, group, waiter} of waiters) {
+            const hasPlace = needsPlace && executor === call.executor;
+            const hasSlot = needsSlot && group === call.group;
+
+            if (hasSlot && group?.get_max_concurrency() === 1) {
+                if (isCertain)
+                    refuseIfStuck(id, call);
+                return;
+            }
+            if (hasPlace || hasSlot)
+                Tp.js_lend_place(id, call.id);
+
+            needsPlace &&= !hasPlace;
+            needsSlot &&= !hasSlot;
+            if (waiter && (needsPlace || needsSlot))
+                waiters.add(waiter);
+        }
     }
 
     getValue() {

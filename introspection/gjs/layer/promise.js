@@ -6,9 +6,19 @@ import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
 import Tp from 'gi://Tp?version=1.0';
 
+import {findCaller} from './caller.js';
+
 /** @typedef {import('./call.js').Call} Call */
 
 let isChaining = false;
+
+/**
+ * @param {Function} func - a function
+ * @returns {string} its source, whatever toString() it has
+ */
+export function getSource(func) {
+    return Function.prototype.toString.call(func);
+}
 
 /**
  * The promise of a call, or one that then() has made from it. It tells the call when something
@@ -31,7 +41,7 @@ export class CallPromise extends Promise {
                     return CallPromise;
 
                 this.#isFollowed = true;
-                this.#call?.noteAwaited();
+                this.#call?.noteAwaited(findCaller(), true);
 
                 return Promise;
             },
@@ -64,8 +74,10 @@ export class CallPromise extends Promise {
      */
     then(onFulfilled, onRejected) {
         this.#isFollowed = true;
-        if (onFulfilled)
-            this.#call?.noteAwaited();
+
+        // The handler is a native one when another promise is resolved with this.
+        if (typeof onFulfilled === 'function' && this.#call?.caller)
+            this.#call.noteAwaited(null, getSource(onFulfilled).includes('[native code]'));
 
         isChaining = true;
         const next = /** @type {CallPromise} */ (super.then(onFulfilled, onRejected));
@@ -105,8 +117,5 @@ export function isCancellation(error) {
  * @returns {Promise<Gio.AsyncResult>} what to give to the function that finishes it
  */
 export function callAsync(begin) {
-    Tp.js_hold_collector();
-
-    return new Promise(resolve => begin((_source, result) => resolve(result)))
-        .finally(() => Tp.js_release_collector());
+    return new Promise(resolve => begin((_source, result) => resolve(result)));
 }
