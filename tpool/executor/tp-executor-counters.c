@@ -73,10 +73,13 @@ tp_executor_poll (TpPool *pool)
   g_autoptr (TpExecutor) self = tp_weak_get (pool->weak_executor);
   gint64 now = g_get_monotonic_time ();
 
-  if (self != NULL && atomic_load (&pool->owes_terminated))
-    tp_executor_post_terminated (self, TRUE);
-  if (self == NULL)
-    atomic_store (&pool->owes_terminated, FALSE);
+  if (atomic_load (&pool->owes_terminated))
+    {
+      if (self != NULL)
+        tp_executor_post_terminated (self, TRUE);
+      atomic_store (&pool->owes_terminated, FALSE);
+    }
+
   if (self == NULL || !atomic_load (&pool->counters_stale) || tp_executor_post_counters (self))
     return -1;
 

@@ -16,20 +16,29 @@ emit_terminated (gpointer executor)
   g_signal_emit (executor, tp_executor_terminated_signal, 0);
 }
 
-/* Call it when `owes_terminated` is set. A message keeps the executor alive, so without a listener
- * the signal waits until its context runs or is flushed, which then asks @even_if_unheard. */
+/* GObject cannot be asked about an overridden class handler or an emission hook, so those are assumed
+ * only if the message will not pile up. */
+static gboolean
+has_terminated_listener (TpExecutor *self, gboolean will_be_delivered)
+{
+  return TP_EXECUTOR_GET_CLASS (self)->terminated != NULL ||
+         tp_signal_has_handler (self, tp_executor_terminated_signal) ||
+         (will_be_delivered && (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR ||
+                                tp_signal_has_emission_hook (tp_executor_terminated_signal)));
+}
+
+/* Call it when `owes_terminated` is set. A message keeps the executor alive, so none is posted
+ * without a listener. One may yet be connected, so this is called again when the context is about to
+ * deliver, with @is_delivering set. */
 void
-tp_executor_post_terminated (TpExecutor *self, gboolean even_if_unheard)
+tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
   atomic_store (&priv->pool->counters_stale, TRUE);
   tp_executor_post_counters (self);
 
-  if (!even_if_unheard && TP_EXECUTOR_GET_CLASS (self)->terminated == NULL &&
-      !tp_signal_has_handler (self, tp_executor_terminated_signal) &&
-      !(tp_home_has_loop (&priv->notifier.home) &&
-        tp_signal_has_emission_hook (tp_executor_terminated_signal)))
+  if (!has_terminated_listener (self, is_delivering || tp_home_has_loop (&priv->notifier.home)))
     tp_home_nudge (&priv->notifier.home);
   else if (atomic_exchange (&priv->pool->owes_terminated, FALSE) && !priv->is_abandoned)
     tp_context_call (priv->notifier.home.context, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
@@ -185,15 +194,13 @@ tp_executor_shutdown_now (TpExecutor *self)
   return tasks;
 }
 
-/* Whether a flush by the caller could reach a listener that cannot be asked about. */
+/* Whether a flush by the calling thread delivers the executor's signals. */
 static gboolean
-may_hear_terminated_here (TpExecutor *self)
+is_home_here (TpExecutor *self)
 {
   TpHome *home = &tp_executor_get_private (self)->notifier.home;
 
-  return (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR ||
-          tp_signal_has_emission_hook (tp_executor_terminated_signal)) &&
-         home->context == tp_get_caller_context () && tp_home_is_here (home);
+  return home->context == tp_get_caller_context () && tp_home_is_here (home);
 }
 
 /**
@@ -251,7 +258,7 @@ tp_executor_await_termination (TpExecutor *self,
   /* This stands in for a turn of the main loop; see tp_executor_poll(). */
   tp_executor_post_counters (self);
   if (atomic_load (&pool->owes_terminated))
-    tp_executor_post_terminated (self, may_hear_terminated_here (self));
+    tp_executor_post_terminated (self, is_home_here (self));
   tp_delivery_flush (pool);
 
   return has_terminated;

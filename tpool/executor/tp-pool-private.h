@@ -282,7 +282,7 @@ void tp_timers_stop (TpPool *pool);
 /* What the pool calls in the executor's files. */
 void tp_executor_counters_changed (TpPool *pool);
 void tp_executor_tidy (TpExecutor *self);
-void tp_executor_post_terminated (TpExecutor *self, gboolean even_if_unheard);
+void tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpPool, tp_pool_unref)
 
