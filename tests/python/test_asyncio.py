@@ -98,6 +98,21 @@ class StandardLoop(TestCase):
         for _ in range(2):
             self.assertEqual(self.complete(main()), ([(0.5, "half"), "done"], list(range(5000))))
 
+    def test_so_do_the_signals_of_what_is_made_there(self):
+        executor = self.executor(1)
+
+        class Half(Tp.Task):
+            def run(self):
+                Tp.current().report_progress(0.5)
+
+        async def main():
+            seen, group = asyncio.Queue(), Tp.TaskGroup(executor)
+            group.connect("drained", lambda _: seen.put_nowait("drained"))
+            group.run(Half(), on_progress=lambda fraction, _: seen.put_nowait(fraction))
+            return [await seen.get(), await seen.get()]
+
+        self.assertEqual(self.complete(main()), [0.5, "drained"])
+
     def test_shutdown_delivers_what_the_loop_has_left(self):
         gate, seen = self.gate(), []
 

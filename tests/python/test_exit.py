@@ -99,9 +99,12 @@ class Exit(TestCase):
 
     def test_an_exception_unwinds_past_temporary_objects(self):
         for temporary in ("Tp.Executor(1)", "busy()", "busy().shutdown_now()", "Tp.Task.new(print)",
-                          "Tp.TaskGroup(busy())", "busy().stream(range, 5000)"):
+                          "Tp.TaskGroup(busy())", "busy().stream(range, 5000)", "Tidy(1)"):
             with self.subTest(temporary):
                 self.assert_script(f"""
+                    class Tidy(Tp.Executor):
+                        def do_tidy(self):
+                            pass
                     def busy():
                         e = Tp.Executor(1, paused=True)
                         e.submit(int), e.run(int, name="task")

@@ -24,3 +24,7 @@ task.patch()
 for _class in Executor, TaskGroup:
     _class.__module__ = __name__  # override() exports it from there.
     override(_class)
+
+# Tracebacks and repr() are to show the names that programs use.
+for _public in DeadlockError, ForkedError, ProcessExecutor, RejectedError, Stream:
+    _public.__module__ = "gi.repository.Tp"

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -155,6 +156,11 @@ def in_context(context: GLib.MainContext | None, function: Callable[..., Any], *
         return function(*args)
     finally:
         context.pop_thread_default()
+
+
+def construct(initializer: Callable[..., None], props: dict[str, Any]) -> None:
+    """Initializes an object of C's, whose signals are to come where the caller's callbacks do."""
+    in_context(choose_context(), functools.partial(initializer, **props))
 
 
 def _iterate(context: GLib.MainContext) -> None:

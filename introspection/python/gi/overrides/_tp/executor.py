@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures._base import LOGGER
@@ -70,7 +71,8 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
                 raise TypeError("initializer must be a callable")
             initializer = functools.partial(initializer, *initargs)
 
-        super().__init__(**properties.for_executor(max_workers, thread_name_prefix, props))
+        aio.construct(super().__init__,
+                      properties.for_executor(max_workers, thread_name_prefix, props))
         self._make_pool(thread_name_prefix or self.get_name(), initializer).attach(self)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -80,10 +82,12 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
 
     @events.finalizer
     def __del__(self) -> None:
-        """Disposing would start the workers of a paused executor, and so call Python while an
-        exception may be unwinding. In a finalizer that is safe."""
+        """Disposing would start the workers of a paused executor, and call `do_tidy`. An exception
+        may be unwinding, and then only a finalizer can safely have C call Python."""
         if self._tp_pool is not None and self.__grefcount__ == 1:
             self.set_paused(False)
+            if inspect.isfunction(type(self).do_tidy):
+                Plain.Executor.shutdown(self)
 
     def _make_pool(self, prefix: str, initializer: Callable[[], object] | None) -> Pool:
         return Pool(prefix, initializer)
@@ -223,7 +227,7 @@ class TaskGroup(Plain.TaskGroup):  # type: ignore
 
     def __init__(self, executor: Executor | None = None, **props: Any) -> None:
         properties.check(Plain.TaskGroup, props)
-        super().__init__(executor=executor or Executor.get_default(), **props)
+        aio.construct(super().__init__, {"executor": executor or Executor.get_default(), **props})
 
     @classmethod
     def new(cls, executor: Executor | None = None) -> TaskGroup:

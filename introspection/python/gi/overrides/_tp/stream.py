@@ -25,7 +25,7 @@ ItemsFunc = Callable[[list[Any]], object]
 CAPACITY = 1024
 
 # How long on_items should take. The main context can only draw between two calls.
-BATCH_SECONDS = 0.002
+BATCH_SECONDS = 0.001
 
 _SERVE_MICROSECONDS = 2000
 _send, _receive = Plain.Channel.send, Plain.Channel.receive
