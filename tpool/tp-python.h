@@ -85,6 +85,7 @@ TPOOL_EXPORT TpTask *tp_python_get_task (void);
 TPOOL_EXPORT GAsyncResult *tp_python_get_result (void);
 TPOOL_EXPORT void tp_python_get_range (gsize *begin, gsize *end);
 TPOOL_EXPORT int tp_python_get_wakeup_fd (GMainContext *context);
+TPOOL_EXPORT GMainContext *tp_python_swap_context (GMainContext *context);
 TPOOL_EXPORT void tp_python_await_turn (void);
 
 TPOOL_EXPORT TpFuture *
@@ -121,5 +122,6 @@ TPOOL_EXPORT GType tp_python_thread_get_type (void);
 TPOOL_EXPORT TpPythonThread *tp_python_get_thread (void);
 TPOOL_EXPORT void tp_python_thread_run (TpPythonThread *thread);
 TPOOL_EXPORT void tp_python_adopt (TpExecutor *executor, guint id);
+TPOOL_EXPORT void tp_python_end_delays (TpExecutor *executor);
 
 G_END_DECLS

@@ -29,8 +29,7 @@ class SearchWindow(Gtk.ApplicationWindow):  # type: ignore[misc]
         self.set_child(self.lay_out())
 
         # Closing the window cancels its work, and no result arrives after that.
-        self.tasks = Tp.TaskGroup(executor)
-        self.connect("close-request", lambda _: self.tasks.close())
+        self.tasks = Tp.TaskGroup(executor, owner=self)
 
         self.entry.connect("changed", self.search)
         self.tasks.run(characters.fill, on_result=self.show_ready, on_error=self.show_error,

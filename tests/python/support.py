@@ -3,6 +3,7 @@
 """What the Python tests share. Importing it skips the test if PyGObject is missing."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import signal
@@ -32,7 +33,7 @@ PRELUDE = """
 import atexit, gc, os, sys, threading, time
 import gi
 gi.require_version("Tp", "1.0")
-from gi.repository import Gio, GLib, Tp
+from gi.repository import Gio, GLib, GObject, Tp
 """
 
 
@@ -70,6 +71,23 @@ def until(condition, step=lambda: time.sleep(0.001)):
 def iterate_until(condition, context=None):
     context = context or GLib.MainContext.default()
     until(condition, lambda: context.iteration(False) or time.sleep(0.001))
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = [("before", ctypes.c_size_t * 7), ("in_use", ctypes.c_size_t),
+                ("after", ctypes.c_size_t * 2)]
+
+
+def count_bytes_in_use():
+    """Those of Python's objects, roughly, and those of malloc() where the C library tells."""
+    while GLib.MainContext.default().iteration(False):
+        pass
+    gc.collect()
+
+    mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None)
+    if mallinfo is not None:
+        mallinfo.restype = _MallocInfo
+    return sys.getallocatedblocks() * 64 + (mallinfo().in_use if mallinfo else 0)
 
 
 def wait_for_interruption(started):

@@ -3,9 +3,12 @@
 """Exit, garbage collection, fork and logging, each in a process of its own."""
 
 import ctypes.util
+import os
 import unittest
 
-from support import TestCase, run_script
+from support import PATIENCE, TestCase, run_script
+
+N_FORKS = int(os.environ.get("TPOOL_TEST_FORKS", 100))
 
 WORK = """
 done = []
@@ -122,23 +125,96 @@ class Exit(TestCase):
             print(Tp.Executor(1).run(pow, 2, 3, name="task").result())
         """, "8\n", before="import ctypes; ctypes.CDLL('libgjs.so.0').gjs_context_get_type()")
 
-    def test_fork(self):
+    def test_a_debounced_save_runs(self):
+        for make in "Tp.Executor(1)", "Tp.Executor.get_default()", "Tp.TaskGroup(paused=True)":
+            with self.subTest(make):
+                self.assert_script(f"""
+                    e = {make}
+                    for text in "old", "new":
+                        e.run(print, text, key="save", delay=3600)
+                """, "new\n")
+
+
+class Fork(TestCase):
+    def assert_script(self, source, output):
+        quiet = "import warnings; warnings.simplefilter('ignore')"
+        super().assert_script(source, output, before=quiet)
+
+    def test_executors_start_afresh_and_the_parents_futures_fail(self):
         self.assert_script("""
-            import warnings
-            warnings.simplefilter("ignore")
-            e = Tp.Executor(1)
-            e.submit(int).result()
-            while e.__grefcount__ > 1:
-                time.sleep(0.001)
+            import concurrent.futures
+            gate = threading.Event()
+            executors = Tp.Executor(1), Tp.Executor.get_default(), Tp.TaskGroup(max_concurrency=1)
+            finished = executors[0].submit(int)
+            finished.result()
+            futures = [e.submit(gate.wait) for e in executors for _ in range(2)]
+            futures[0].add_done_callback(lambda _: print("called back"))
             if os.fork() == 0:
-                try:
-                    e.submit(int)
-                except Tp.RejectedError:
-                    e.shutdown()
-                    Tp.Executor(1).submit(print, "child")
+                assert not concurrent.futures.wait(futures).not_done and finished.result() == 0
+                print({type(future.exception()).__name__ for future in futures})
+                print([e.submit(abs, -1).result() for e in executors])
+                executors[0].submit(lambda: time.sleep(0.01) or print("at exit"))
                 sys.exit()
-            print(os.wait()[1], e.submit(int).result())
-        """, "child\n0 0\n")
+            print(os.wait()[1])
+            gate.set()
+        """, "{'ForkedError'}\n[1, 1, 1]\nat exit\n0\ncalled back\n")
+
+    def test_no_task_runs_twice_when_a_task_forks(self):
+        self.assert_script("""
+            import multiprocessing
+            e = Tp.Executor(1, paused=True)
+            def in_child():
+                print(e.submit(str, "child").result())
+            def fork():
+                process = multiprocessing.get_context("fork").Process(target=in_child)
+                process.start()
+                process.join()
+                print(process.exitcode)
+            e.submit(fork), e.submit(print, "once")
+            e.set_paused(False)
+            e.run(int, priority=Tp.Priority.LOWEST).result()
+        """, "child\n0\nonce\n")
+
+    def test_children_of_a_busy_parent_do_not_hang(self):
+        self.assert_script(f"""
+            import faulthandler, multiprocessing
+            e, is_over = Tp.Executor(2), threading.Event()
+            group = Tp.TaskGroup(e, max_concurrency=2)
+            class Quick(Tp.Task):
+                def run(self):
+                    Tp.current().report_progress(1)
+            def keep_busy():
+                while not is_over.is_set():
+                    futures = [e.submit(int), group.run(int, key="k"), e.run(Quick(), timeout=9),
+                               e.run(int, delay=0.0001), Tp.Executor(1).submit(int)]
+                    e.submit(int).cancel()
+                    [future.result() for future in futures]
+            def in_child():
+                faulthandler.dump_traceback_later({PATIENCE / 2}, exit=True)
+                assert e.submit(abs, -1).result() == group.run(abs, -1, delay=0.0001).result() == 1
+                e.run(Quick()).result()
+            thread = threading.Thread(target=keep_busy)
+            thread.start()
+            statuses = set()
+            for _ in range({N_FORKS}):
+                process = multiprocessing.get_context("fork").Process(target=in_child)
+                process.start()
+                process.join()
+                statuses.add(process.exitcode)
+            is_over.set()
+            thread.join()
+            print(statuses)
+        """, "{0}\n")
+
+    def test_a_process_executor_gets_children_of_its_own(self):
+        self.assert_script("""
+            e = Tp.ProcessExecutor(1)
+            pid = e.submit(os.getpid).result()
+            if os.fork() == 0:
+                print(e.submit(os.getppid).result() == os.getpid())
+                sys.exit()
+            print(os.wait()[1], e.submit(os.getpid).result() == pid)
+        """, "True\n0 True\n")
 
 
 class Logging(TestCase):

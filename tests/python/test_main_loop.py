@@ -6,6 +6,7 @@ import concurrent.futures as cf
 import threading
 import unittest
 import weakref
+from datetime import timedelta
 
 from support import (Gio, GLib, GObject, PATIENCE, TestCase, Thing, Tp, iterate_until, until,
                      wait_for_interruption)
@@ -62,6 +63,20 @@ class Callbacks(TestCase):
             iterate_until(lambda: not GLib.MainContext.default().pending())
             self.assertEqual(seen.done, [])
             self.assertEqual(seen.wait(context=context), [0])
+
+    def test_the_context_may_be_running_on_another_thread(self):
+        executor, context, threads = self.executor(1), GLib.MainContext(), []
+        loop = GLib.MainLoop(context)
+        thread = threading.Thread(target=loop.run)
+        thread.start()
+        until(loop.is_running)
+        for options in BOTH_WAYS:
+            executor.run(int, on_result=lambda _: threads.append(threading.current_thread()),
+                         context=context, **options)
+        until(lambda: len(threads) == 2)
+        loop.quit()
+        thread.join()
+        self.assertEqual(threads, [thread] * 2)
 
     def test_another_thread_submits(self):
         executor, seen = self.executor(2), Recorder()
@@ -160,6 +175,25 @@ class Interruption(TestCase):
         self.assertRaisesRegex(cf.TimeoutError, "timed out", future.result)
         self.assertEqual(seen.wait(), [future.exception()])
 
+    def test_a_timeout_is_told_while_the_function_still_runs(self):
+        executor, seen = self.executor(1), Recorder()
+        executor.run(self.gate(), timeout=0.01, **seen.callbacks)
+        self.assertIsInstance(seen.wait()[0], cf.TimeoutError)
+        self.assertEqual(executor.props.active_count, 1)
+
+    def test_the_arguments_of_cancelled_calls_go_home(self):
+        class Widget:
+            def __del__(self):
+                threads.append(threading.get_ident())
+
+        executor, _ = self.blocked_executor()
+        threads, cancellable = [], Gio.Cancellable()
+        for _ in range(500):
+            executor.run(id, Widget(), cancellable=cancellable, on_done=id)
+        cancellable.cancel()
+        iterate_until(lambda: len(threads) == 500)
+        self.assertEqual(set(threads), {threading.get_ident()})
+
     def test_shutdown_now(self):
         executor, started = self.executor(2), threading.Event()
         returns = self.start(executor)
@@ -229,6 +263,14 @@ class Scheduling(TestCase):
         self.assertTrue(all(future.cancelled() for future in futures))
         gate.open()
         iterate_until(lambda: drained)
+
+    def test_a_group_pauses_and_is_waited_for(self):
+        group, seen = Tp.TaskGroup(self.executor(2), paused=True), []
+        group.submit(lambda: group.submit(seen.append, "child"))
+        self.assertRaisesRegex(GLib.Error, "timed out", group.wait, timedelta(milliseconds=1))
+        group.props.paused = False
+        self.assertTrue(group.wait())
+        self.assertEqual(seen, ["child"])
 
     def test_a_group_maps(self):
         group = Tp.TaskGroup(self.executor(3), max_concurrency=1)

@@ -6,7 +6,8 @@ import concurrent.futures as cf
 import threading
 import unittest
 
-from support import Gio, GLib, GObject, PATIENCE, TestCase, Tp, iterate_until, until
+from support import (Gio, GLib, GObject, PATIENCE, TestCase, Tp, count_bytes_in_use, iterate_until,
+                     until)
 
 
 class Policies(TestCase):
@@ -93,6 +94,31 @@ class Typelib(TestCase):
             with executor:
                 executor.submit(setattr, local, "n", 7).result()
                 self.assertEqual(executor.submit(getattr, local, "n").result(), 7)
+
+    def test_a_wrapper_and_a_factory_that_c_has_set_are_kept(self):
+        self.assert_script("""
+            from ctypes import CDLL, CFUNCTYPE, c_int, c_void_p as pointer
+            c = CDLL("libtpool-1.0.so.0")
+            e, local, seen = GObject.new(Tp.Executor), threading.local(), []
+            address = pointer(hash(e))
+
+            @CFUNCTYPE(c_int, pointer, pointer, pointer, pointer, pointer)
+            def factory(name, func, data, *_):
+                seen.append("factory")
+                c.g_thread_new(pointer(name), pointer(func), pointer(data))
+                return 1
+
+            @CFUNCTYPE(None, pointer, pointer)
+            def wrapper(worker, _):
+                seen.append("wrapper")
+                c.tp_worker_run(pointer(worker))
+
+            e.set_core_pool_size(1)
+            c.tp_executor_set_thread_factory(address, factory, None, None)
+            c.tp_executor_set_worker_wrapper(address, wrapper, None, None)
+            e.submit(setattr, local, "n", 7).result()
+            print(seen, e.submit(getattr, local, "n").result())
+        """, "['factory', 'wrapper'] 7\n")
 
     def test_the_shared_executor_outlives_with(self):
         with Tp.Executor.get_default() as executor:
@@ -192,6 +218,31 @@ class Typelib(TestCase):
         self.assertEqual(executor.props.completed_task_count, 100)
 
 
+class Memory(TestCase):
+    def test_no_call_leaks(self):
+        executor = self.executor(1, queue_capacity=8, rejection_policy=Tp.RejectionPolicy.BLOCK)
+        calls = {
+            "wait_for_room": executor.wait_for_room,
+            "submit": lambda: executor.submit(int).result(),
+            "run": lambda: executor.run(int, key="k", on_result=id, on_progress=print).result(),
+            "Task.new": lambda: executor.submit_task(Tp.Task.new(Tp.Future.return_void)).wait(),
+            "parallel_for": lambda: executor.parallel_for(0, 1, 1, lambda *_: None),
+            "stream": lambda: executor.stream(range, 1, on_items=id).result(),
+        }
+
+        def measure(call):
+            before = count_bytes_in_use()
+            for _ in range(300):
+                call()
+                GLib.MainContext.default().iteration(False)
+            return (count_bytes_in_use() - before) / 300
+
+        for name, call in calls.items():
+            with self.subTest(name):
+                # A leak shows in every round, and a cache that fills does not.
+                self.assertTrue(any(measure(call) < 16 for _ in range(5)))
+
+
 class NestedWaits(TestCase):
     def test_recursion_on_a_small_pool(self):
         for size in 1, 2:
@@ -286,7 +337,34 @@ class NestedWaits(TestCase):
         future = group.submit(lambda: group.submit(int).result())
         self.assertRaises(Tp.DeadlockError, future.result, PATIENCE)
 
-    def test_current_is_the_innermost_task(self):
+    def test_each_task_has_its_thread_to_itself(self):
+        local = threading.local()
+        executor = self.executor(1, "deep", setattr, (local, "depths", None))
+
+        def descend(depth):
+            self.assertIsNone(local.depths)
+            local.depths = depth
+            threads = executor.submit(descend, depth - 1).result() if depth else []
+            self.assertEqual(local.depths, depth)
+            local.depths = None
+            return [*threads, threading.current_thread()]
+
+        self.assertEqual(len(set(executor.submit(descend, 400).result(PATIENCE))), 401)
+
+    def test_a_cycle_is_named(self):
+        executor, gate = self.executor(2), self.gate()
+        futures = [executor.run(lambda i=i: gate() or futures[1 - i].result(), name=f"task {i}")
+                   for i in range(2)]
+        gate.open()
+        for future in futures:
+            self.assertRaisesRegex(Tp.DeadlockError, "task [01].*task [01]", future.result)
+
+    def test_a_task_reads_a_stream_of_its_own_pool(self):
+        executor = self.executor(1)
+        future = executor.submit(lambda: sum(executor.stream(range, 5000)))
+        self.assertEqual(future.result(PATIENCE), sum(range(5000)))
+
+    def test_current_is_each_tasks_own(self):
         executor = self.executor(1)
 
         def parent():

@@ -8,7 +8,6 @@ Each value is checked, each Ctrl-C must come out, and memory must stay flat.
 import argparse
 import asyncio
 import concurrent.futures as cf
-import ctypes
 import faulthandler
 import gc
 import logging
@@ -19,7 +18,7 @@ import sys
 import time
 import weakref
 
-from support import Gio, GLib, PATIENCE, Tp, iterate_until
+from support import Gio, PATIENCE, Tp, count_bytes_in_use, iterate_until
 
 chance = random.Random()
 alive = set()
@@ -210,22 +209,10 @@ class CtrlC:
             self.n_caught += 1
 
 
-class MallocInfo(ctypes.Structure):
-    _fields_ = [("before", ctypes.c_size_t * 7), ("in_use", ctypes.c_size_t),
-                ("after", ctypes.c_size_t * 2)]
-
-
 def measure_memory():
-    """Waits until all values are freed. Returns the bytes that Python and malloc() have in use."""
+    """Waits until all values are freed first."""
     iterate_until(lambda: gc.collect() is not None and not alive)
-    while GLib.MainContext.default().iteration(False):
-        pass
-
-    mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None)
-    if mallinfo is None:
-        return sys.getallocatedblocks() * 64
-    mallinfo.restype = MallocInfo
-    return sys.getallocatedblocks() * 64 + mallinfo().in_use
+    return count_bytes_in_use()
 
 
 def main():

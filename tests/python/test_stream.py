@@ -89,7 +89,7 @@ class OnItems(TestCase):
             self.assertEqual(stream.result(), "end")
             for _ in range(2):
                 executor.stream(range, 3000, on_items=seen.extend)
-        self.assertEqual(sorted(seen), sorted([*range(3000)] * 3))
+        self.assertEqual(seen, [*range(3000)] * 3)
 
     def test_so_does_exit(self):
         self.assert_script("""

@@ -7,7 +7,7 @@
 
 #include "tpool/bindings/tp-turn-private.h"
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/task/tp-task-private.h"
+#include "tpool/task/tp-run-private.h"
 #include "tpool/tp-bindings.h"
 
 typedef struct
@@ -26,7 +26,7 @@ typedef struct
   /* For the delivery of a task. The lock makes that wait for tp_python_submit_task() to finish. */
   GRecMutex lock;
   TpTask *task;
-  TpFuture *future; /* NULL if the task was refused */
+  TpFuture *future;
   gulong progress_handler;
 } Call;
 
@@ -57,16 +57,20 @@ call_ref (Call *call)
 }
 
 static void
-call_unref (gpointer data)
+call_free (gpointer data)
 {
   Call *call = data;
-
-  if (!tp_unref (&call->ref_count))
-    return;
 
   if (!call->is_forgotten)
     tp_python_send (call->id, TP_PYTHON_EVENT_RELEASE, NULL);
   g_free (call);
+}
+
+static void
+call_unref (gpointer call)
+{
+  if (tp_unref (&((Call *) call)->ref_count))
+    call_free (call);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Call, call_unref)
@@ -133,10 +137,8 @@ call_run (TpFuture *future, gpointer data)
 }
 
 static void
-call_ended (TpFuture *future, gpointer data)
+send_end (Call *call, TpFuture *future)
 {
-  Call *call = data;
-
   /* Python logs the failures that nobody reads. */
   tp_future_get_error (future);
 
@@ -149,6 +151,24 @@ call_ended (TpFuture *future, gpointer data)
                future);
   else
     call_send (call, TP_PYTHON_EVENT_ENDED, FALSE, future);
+}
+
+/* Takes a reference to the call. */
+static void
+call_ended (TpFuture *future, gpointer data)
+{
+  Call *call = data;
+  TpMailbox *mailbox = tp_future_get_mailbox (future);
+
+  send_end (call, future);
+  if (!tp_unref (&call->ref_count))
+    return;
+
+  /* A helper thread can tell of a cancellation after the work's data has gone home. */
+  if (tp_future_has (future, TP_FUTURE_GOES_HOME) && tp_mailbox_is_elsewhere (mailbox))
+    tp_context_call (mailbox->context, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
+  else
+    call_free (call);
 }
 
 static void
@@ -173,7 +193,7 @@ static TpFuture *
 follow (Call *call, TpFuture *future)
 {
   if (future != NULL)
-    tp_future_when_done (future, call_ended, call_ref (call), call_unref);
+    tp_future_when_done (future, call_ended, call_ref (call), NULL);
 
   return future;
 }
@@ -223,49 +243,47 @@ task_notified (TpTask *task, GParamSpec *pspec, Call *call)
 }
 
 static void
+end_delivery (Call *call)
+{
+  g_rec_mutex_clear (&call->lock);
+  g_clear_signal_handler (&call->progress_handler, call->task);
+  g_clear_pointer (&call->future, tp_future_unref);
+  g_clear_object (&call->task);
+  call_unref (call);
+}
+
+static void
 deliver_task (GObject *executor, GAsyncResult *result, gpointer data)
 {
-  g_autoptr (Call) call = data;
   g_autoptr (GError) error = NULL;
+  Call *call = data;
 
   g_rec_mutex_lock (&call->lock);
   g_rec_mutex_unlock (&call->lock);
-  g_rec_mutex_clear (&call->lock);
 
-  g_clear_signal_handler (&call->progress_handler, call->task);
   tp_executor_run_finish (TP_EXECUTOR (executor), result, &error);
-  if (call->future != NULL)
-    call_deliver (call, call->future, g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED));
-
-  g_clear_pointer (&call->future, tp_future_unref);
-  g_object_unref (call->task);
+  call_deliver (call, call->future, g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED));
+  end_delivery (call);
 }
 
-/* Only tp_executor_run_async() withholds a stale result and still tells of every end. But it reports
- * a refusal through its callback, and Python raises one at once. */
+/* This is tp_executor_run_async(), which withholds a stale result and still tells of every end,
+ * except that a refusal is returned at once. */
 static TpFuture *
 submit_for_delivery (TpExecutor *executor, TpTask *task, Call *call, GError **error)
 {
-  g_autoptr (TpFuture) previous = tp_task_get_future (task);
+  TpAsyncCall delivery = { executor, tp_executor_run_async, deliver_task, call_ref (call) };
   TpFuture *future;
 
   call->task = g_object_ref (task);
   g_rec_mutex_init (&call->lock);
+
   g_rec_mutex_lock (&call->lock);
-
-  tp_executor_run_async (executor, task, NULL, deliver_task, call_ref (call));
-  future = tp_task_get_future (task);
-  if (future == previous)
-    g_set_error_literal (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_BUSY,
-                         "The task cannot be submitted again before its run is over");
-  else if (tp_future_has (future, TP_FUTURE_REFUSED))
-    g_propagate_error (error, g_error_copy (tp_future_get_error (future)));
-  else
-    call->future = tp_future_ref (future);
-
-  if (call->future == NULL)
-    g_clear_pointer (&future, tp_future_unref);
+  future = tp_run_submit (executor, task, NULL, NULL, &delivery, error);
+  call->future = future != NULL ? tp_future_ref (future) : NULL;
   g_rec_mutex_unlock (&call->lock);
+
+  if (future == NULL)
+    end_delivery (call);
 
   return future;
 }
@@ -283,7 +301,7 @@ submit_for_delivery (TpExecutor *executor, TpTask *task, Call *call, GError **er
  * @key: (nullable): [property@Task:key]
  * @cancellable: (nullable): [property@Task:cancellable]
  * @delay: [property@Task:delay], or -1
- * @timeout: [property@Task:timeout], or -1
+ * @timeout: [property@Task:timeout], with [property@Task:return-on-cancel]; or -1
  * @error: why the call was refused
  *
  * Like [func@python_submit], with options. Those that are not given stay as they
@@ -333,7 +351,7 @@ tp_python_submit_task (TpExecutor *executor,
   if (delay >= 0)
     tp_task_set_delay (task, delay);
   if (timeout >= 0)
-    tp_task_set_timeout (task, timeout);
+    g_object_set (task, "timeout", timeout, "return-on-cancel", TRUE, NULL);
   if (wants_progress)
     call->progress_handler = g_signal_connect (task, "notify", G_CALLBACK (task_notified), call);
 

@@ -11,6 +11,7 @@
 #include "tpool/bindings/tp-python-private.h"
 
 #include "tpool/bindings/tp-turn-private.h"
+#include "tpool/context/tp-mailbox-private.h"
 #include "tpool/tp-bindings.h"
 
 #define ID_SHIFT 5
@@ -237,6 +238,24 @@ tp_python_get_wakeup_fd (GMainContext *context)
     }
 
   return wakeup.fd;
+}
+
+/**
+ * tp_python_swap_context:
+ * @context: (nullable): a main context that the caller keeps alive, or %NULL for
+ *   the thread-default one
+ *
+ * Chooses where the callbacks that the calling thread asks for will come. Unlike
+ * pushing @context, it works while another thread runs that. It is not stable API.
+ *
+ * Returns: (transfer none) (nullable): the previous choice
+ *
+ * Since: 1.1
+ */
+GMainContext *
+tp_python_swap_context (GMainContext *context)
+{
+  return tp_swap_caller_context (context);
 }
 
 /**

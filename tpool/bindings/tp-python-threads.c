@@ -4,7 +4,7 @@
 
 #include "tpool/bindings/tp-python-private.h"
 
-#include <stdatomic.h>
+#include "tpool/executor/tp-executor-private.h"
 
 /**
  * TpPythonThread:
@@ -75,21 +75,61 @@ tp_python_thread_run (TpPythonThread *thread)
     thread->func (thread->data);
 }
 
+/* The thread factory of an adopted executor. */
+typedef struct
+{
+  guint executor_id;
+  TpCallback *program_factory; /* the one that it has replaced, or NULL */
+} Factory;
+
+static void
+factory_free (gpointer data)
+{
+  g_autofree Factory *factory = data;
+
+  tp_callback_unref (factory->program_factory);
+}
+
 static gboolean
-start_thread (const char *name, GThreadFunc func, gpointer func_data, gpointer id, GError **error)
+send_thread (TpPythonThread *thread, TpPythonEvent event)
+{
+  return tp_python_send (thread->executor_id, event, &(TpPythonSubject){ .thread = thread });
+}
+
+/* The program's thread stays inside one Python callback. Otherwise each task would get a new thread
+ * state, which is slow and loses threading.local. */
+static gpointer
+host_thread (gpointer thread)
+{
+  send_thread (thread, TP_PYTHON_EVENT_HOST_THREAD);
+  tp_python_thread_run (thread);
+  thread_unref (thread);
+
+  return NULL;
+}
+
+static gboolean
+start_thread (const char *name, GThreadFunc func, gpointer func_data, gpointer data, GError **error)
 {
   TpPythonThread *thread = g_atomic_rc_box_new0 (TpPythonThread);
+  Factory *factory = data;
+  TpCallback *theirs = factory->program_factory;
   gboolean has_started;
 
   thread->func = func;
   thread->data = func_data;
-  thread->executor_id = GPOINTER_TO_UINT (id);
+  thread->executor_id = factory->executor_id;
 
-  has_started = tp_python_send (thread->executor_id, TP_PYTHON_EVENT_START_THREAD,
-                                &(TpPythonSubject){ .thread = thread }) ||
-                !claim (thread);
+  if (theirs != NULL)
+    {
+      if (((TpThreadFactory) theirs->func) (name, host_thread, thread, theirs->data, error))
+        return TRUE;
+      thread_unref (thread);
+      return FALSE;
+    }
+
+  has_started = send_thread (thread, TP_PYTHON_EVENT_START_THREAD) || !claim (thread);
   thread_unref (thread);
-
   if (!has_started)
     g_set_error_literal (error, G_THREAD_ERROR, G_THREAD_ERROR_AGAIN,
                          "Python cannot start a new thread");
@@ -102,15 +142,48 @@ start_thread (const char *name, GThreadFunc func, gpointer func_data, gpointer i
  * @executor: an executor
  * @id: what to call it in events
  *
- * Has Python start the threads of the executor's later workers. It is not stable API.
+ * Has the executor's later workers live in Python. That starts their threads too,
+ * unless the executor has a thread factory. It is not stable API.
  *
  * Since: 1.1
  */
 void
 tp_python_adopt (TpExecutor *executor, guint id)
 {
+  Factory *factory;
+  TpPool *pool;
+
   g_return_if_fail (TP_IS_EXECUTOR (executor));
   g_return_if_fail (tp_python_is_loaded ());
 
-  tp_executor_set_thread_factory (executor, start_thread, GUINT_TO_POINTER (id), NULL);
+  factory = g_new0 (Factory, 1);
+  factory->executor_id = id;
+
+  pool = tp_executor_get_pool (executor);
+  tp_pool_lock (pool);
+  if (pool->thread_factory != NULL && pool->thread_factory->func != NULL)
+    {
+      factory->program_factory = pool->thread_factory;
+      tp_ref (&pool->thread_factory->ref_count);
+    }
+  tp_pool_unlock_unchanged (pool);
+
+  tp_executor_set_thread_factory (executor, start_thread, factory, factory_free);
+}
+
+/**
+ * tp_python_end_delays:
+ * @executor: the shared executor
+ *
+ * Does for its delayed tasks and paused groups what a shutdown does for those of
+ * any other executor. It is for the interpreter's exit, and not stable API.
+ *
+ * Since: 1.1
+ */
+void
+tp_python_end_delays (TpExecutor *executor)
+{
+  g_return_if_fail (TP_IS_EXECUTOR (executor));
+
+  tp_executor_end_delays (executor, NULL);
 }

@@ -114,5 +114,6 @@ GError *tp_executor_new_rejection_error (TpExecutor *self,
 GError *tp_executor_new_room_deadlock_error (TpExecutor *self);
 
 /* tp-executor-shutdown.c */
+void tp_executor_end_delays (TpExecutor *self, GPtrArray *cancelled_tasks);
 void tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks);
 gboolean tp_executor_check_stoppable (TpExecutor *self, GError **error);

@@ -102,13 +102,28 @@ end_delay (TpFuture *future, GPtrArray *cancelled_tasks)
     }
 }
 
+/* Leaves no task waiting for a time or for a paused group. */
+void
+tp_executor_end_delays (TpExecutor *self, GPtrArray *cancelled_tasks)
+{
+  TpPool *pool = tp_executor_get_pool (self);
+  g_autoptr (GPtrArray) delayed = NULL;
+  g_autoptr (GPtrArray) held = NULL;
+
+  delayed = tp_pool_list_queued (pool, TP_LANE_DELAYED);
+  for (guint i = 0; i < delayed->len; i++)
+    end_delay (delayed->pdata[i], cancelled_tasks);
+
+  held = tp_pool_list_queued (pool, TP_LANE_HELD);
+  for (guint i = 0; i < held->len; i++)
+    tp_run_resume_group (tp_future_get_run (held->pdata[i]));
+}
+
 /* Adds the one-shot timers that it cancels to @cancelled_tasks, unless that is NULL. */
 void
 tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks)
 {
   TpPool *pool = tp_executor_get_pool (self);
-  g_autoptr (GPtrArray) delayed = NULL;
-  g_autoptr (GPtrArray) held = NULL;
   gboolean was_paused;
   TpGuard guard;
 
@@ -122,14 +137,7 @@ tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks)
   if (was_paused)
     notify_resumed (self);
 
-  delayed = tp_pool_list_queued (pool, TP_LANE_DELAYED);
-  for (guint i = 0; i < delayed->len; i++)
-    end_delay (delayed->pdata[i], cancelled_tasks);
-
-  held = tp_pool_list_queued (pool, TP_LANE_HELD);
-  for (guint i = 0; i < held->len; i++)
-    tp_run_resume_group (tp_future_get_run (held->pdata[i]));
-
+  tp_executor_end_delays (self, cancelled_tasks);
   tp_guard_end (&guard);
 }
 

@@ -151,11 +151,12 @@ def in_context(context: GLib.MainContext | None, function: Callable[..., Any], *
         raise TypeError("context must be a GLib.MainContext or a contextvars.Context, "
                         f"not {type(context).__name__}")
 
+    outer = None
     try:
-        context.push_thread_default()
+        outer = Plain.python_swap_context(context)
         return function(*args)
     finally:
-        context.pop_thread_default()
+        Plain.python_swap_context(outer)
 
 
 def construct(initializer: Callable[..., None], props: dict[str, Any]) -> None:

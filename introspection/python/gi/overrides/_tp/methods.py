@@ -38,10 +38,11 @@ METHODS: dict[str, dict[str, dict[int, str]]] = {
         "submit_task": {},
         "wait_for_room": {0: "timeout"},
     },
-    "Future": {"cancel": {}, "chain_with": {}, "wait": {0: "timeout"}},
+    "Future": {"cancel": {}, "chain_with": {}, "join": {0: "timeout"}, "wait": {0: "timeout"}},
     "Map": {"next": {0: "timeout"}},
     "Task": {"cancel": {}, "set_delay": {0: "delay"}, "set_timeout": {0: "timeout"}},
-    "TaskGroup": {"cancel": {}, "close": {}, "submit_task": {}},
+    "TaskGroup": {"cancel": {}, "close": {}, "set_paused": {}, "submit_task": {},
+                  "wait": {0: "timeout"}},
 }
 
 TIME_PROPERTIES = {"Executor": ("keep_alive_time",), "Task": ("delay", "timeout")}

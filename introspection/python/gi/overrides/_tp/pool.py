@@ -130,6 +130,17 @@ def _start_thread(message: int) -> bool:
     return _find_pool(message).start_thread(Plain.python_get_thread())
 
 
+@events.receives(Plain.PythonEvent.HOST_THREAD)
+def _host_thread(message: int) -> bool:
+    """The program's own thread factory has started this thread."""
+    try:
+        _find_pool(message).live(Plain.python_get_thread())
+    finally:
+        # Before 3.13, Python remembers a thread that it did not start for ever.
+        vars(threading)["_active"].pop(threading.get_ident(), None)
+    return True
+
+
 def _after_fork() -> None:
     global _lock
 

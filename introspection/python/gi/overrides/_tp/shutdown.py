@@ -42,8 +42,6 @@ def await_end(executor: Any, pool: Pool) -> None:
     try:
         executor.await_termination()
     except GLib.Error as error:
-        if errors.is_executor_error(error, Plain.ExecutorError.FORKED):
-            return
         raise errors.from_failed_wait(error) from None
     pool.join_threads()
     aio.deliver_pending()
@@ -102,8 +100,10 @@ class _Patience:
 def _empty_shared(executor: Any, patience: _Patience) -> None:
     """The shared executor cannot be shut down, but its workers can be made to leave."""
     executor.set_paused(False)
+    Plain.python_end_delays(executor)
     while executor.get_queue_length() > 0 or executor.get_active_count() > 0:
         patience.sleep()
+        Plain.python_end_delays(executor)
 
     executor.set_allow_core_thread_timeout(True)
     executor.set_keep_alive_time(0)

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from gi.repository import Gio, GLib
 
-from . import Plain, aio, errors, events, times
+from . import Plain, aio, errors, events, times, waiters
 from .delivery import call_back
 from .future import Future
 from .pool import Pool
@@ -45,6 +45,7 @@ class Reader:
         self.channel = Plain.Channel(capacity=CAPACITY)
         self.thread = threading.get_ident()  # the one that has read last
         self.is_submitted = False
+        self.started = Gio.Cancellable()  # cancelled when the task starts
 
     def produce(self, function: Callable[..., Iterable[Any]], *args: Any) -> Any:
         """The work of the stream's task. Returns what the generator returns."""
@@ -52,6 +53,7 @@ class Reader:
             raise errors.RejectedError("a stream cannot run on its reader's thread",
                                        Plain.RejectReason.SATURATED)
 
+        self.started.cancel()
         channel, cancellable = self.channel, Plain.Future.get_current().get_cancellable()
         try:
             items = iter(function(*args))
@@ -172,6 +174,10 @@ class LoopReader(Reader):
         self._arrival: Any = None  # an asyncio future, while a request is pending
 
     def iterate(self) -> Iterator[Any]:
+        # A wait for the channel lends no place, so the task could stay queued behind its reader.
+        if Plain.Worker.get_current() is not None:
+            waiters.wait_in_c(self.future, self.started)
+
         while not self.future._is_stale:
             self.thread = threading.get_ident()
             if not self._items:

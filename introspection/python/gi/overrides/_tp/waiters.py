@@ -95,17 +95,20 @@ class _LendingEvent(threading.Event):
         self._woken = Gio.Cancellable()
         while timeout is None and self.futures and not self.is_set():
             future = self.futures[0]()
-            native = None if future is None else future._native
             if future is None or future.done():
                 self.futures.popleft()
             else:
-                self._wait_in_c(native)
+                wait_in_c(future, self._woken)
 
         return super().wait(timeout)
 
-    def _wait_in_c(self, native: Any) -> None:
-        try:
-            native.wait(times.FOREVER, self._woken)
-        except GLib.Error as error:
-            if not native.is_done() and not self.is_set():
-                raise errors.from_failed_wait(error) from None
+
+def wait_in_c(future: Future[Any], cancellable: Gio.Cancellable) -> None:
+    """Lends the calling worker's place, until the future ends or `cancellable` is cancelled."""
+    native = future._native
+    try:
+        if native is not None:
+            native.wait(times.FOREVER, cancellable)
+    except GLib.Error as error:
+        if not native.is_done() and not cancellable.is_cancelled():
+            raise errors.from_failed_wait(error) from None
