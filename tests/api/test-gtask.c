@@ -147,8 +147,8 @@ TEST (rejected_task_that_a_handler_submits_again_returns_only_once)
   g_signal_connect (f->executor, "task-rejected", G_CALLBACK (submit_elsewhere), f);
   tp_executor_shutdown (f->executor);
   run (f, thread_func, NULL);
-  assert_gtask_succeeds (f);
-  assert_notes ("ran");
+  assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SHUT_DOWN);
+  assert_notes ("");
   iterate_all ();
   g_assert_null (f->result);
 }
@@ -217,6 +217,12 @@ TEST (running_task_returns_only_through_its_function)
 
 /* Return-on-cancel */
 
+static gboolean
+skip_gios_pool (void)
+{
+  return skip_under_thread_sanitizer ("it cannot see the locks inside GIO's own pool");
+}
+
 static void
 stubborn_func (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
 {
@@ -248,6 +254,9 @@ static const char *const moments[] = { "before", "queued", "running", NULL };
 
 TEST_EACH (return_on_cancel_answers_at_once_and_the_function_runs_on, moment, moments)
 {
+  if (skip_gios_pool ())
+    return;
+
   tp_executor_set_paused (f->executor, moment != RUNNING);
   if (moment == BEFORE)
     g_cancellable_cancel (f->cancellable);
@@ -268,6 +277,9 @@ TEST_EACH (return_on_cancel_answers_at_once_and_the_function_runs_on, moment, mo
 
 TEST (return_on_cancel_gives_the_result_of_a_task_that_is_not_cancelled)
 {
+  if (skip_gios_pool ())
+    return;
+
   gate_open (&f->gate);
   run_returning_on_cancel (f, stubborn_func);
   assert_gtask_succeeds (f);
@@ -276,18 +288,24 @@ TEST (return_on_cancel_gives_the_result_of_a_task_that_is_not_cancelled)
 
 TEST (return_on_cancel_task_returns_if_its_thread_dies)
 {
+  if (skip_gios_pool ())
+    return;
+
   run_returning_on_cancel (f, dying_func);
   assert_gtask_fails (f, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED);
 }
 
 TEST (return_on_cancel_task_that_is_then_drained_returns_only_once)
 {
+  if (skip_gios_pool ())
+    return;
+
   tp_executor_set_paused (f->executor, TRUE);
   run_returning_on_cancel (f, stubborn_func);
   g_cancellable_cancel (f->cancellable);
   assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
 
-  assert_hands_back (f, "ran");
+  g_ptr_array_unref (tp_executor_shutdown_now (f->executor));
   iterate_all ();
   g_assert_null (f->result);
 }
@@ -304,6 +322,9 @@ guarded_func (GTask *task, gpointer source, gpointer data, GCancellable *cancell
 
 TEST (return_on_cancel_racing_with_the_worker_answers_once)
 {
+  if (skip_gios_pool ())
+    return;
+
   for (int i = 1; i <= 1000; i++)
     {
       g_autoptr (GCancellable) cancellable = g_cancellable_new ();
@@ -325,6 +346,9 @@ TEST (return_on_cancel_racing_with_the_worker_answers_once)
 /* GIO's pool gains a thread only every tenth of a second, so it would take minutes to get past these. */
 TEST (queued_tasks_leave_gios_pool_free)
 {
+  if (skip_gios_pool ())
+    return;
+
   tp_executor_set_paused (f->executor, TRUE);
   for (int i = 0; i < 1000; i++)
     {

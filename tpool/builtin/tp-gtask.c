@@ -10,30 +10,30 @@
  * about to run or the task is cancelled, so that a queued task never occupies one of GIO's threads.
  */
 
-#include "tpool/tp-executor.h"
+#include "tpool/executor/tp-executor-private.h"
 
-#include "tpool/tp-bindings.h"
-#include "tpool/tp-future.h"
-#include "tpool/util/tp-callout-private.h"
-
-/* The data of the TpTask that runs a GTask. */
+/* The data of the future that runs a GTask. It is counted, for the handler of the cancellable. */
 typedef struct
 {
   GTaskThreadFunc func;
-  GTask *gtask;   /* belongs to whoever has claimed it, who clears it when done */
+  GTask *gtask;   /* belongs to the thread that has claimed it, which clears it when done */
   gulong handler; /* on the cancellable of the GTask, until that is claimed */
 
   GMutex lock;
-  gboolean is_claimed; /* by the worker, or to report that there will be none */
+  TpFuture *unclaimed; /* the future, borrowed, until the GTask is claimed */
   gboolean is_handed_to_gio;
 } Work;
 
 static void
-work_free (gpointer data)
+work_clear (gpointer work)
 {
-  g_autofree Work *work = data;
+  g_mutex_clear (&((Work *) work)->lock);
+}
 
-  g_mutex_clear (&work->lock);
+static void
+work_unref (gpointer work)
+{
+  g_atomic_rc_box_release_full (work, work_clear);
 }
 
 /* GIO's side */
@@ -70,21 +70,21 @@ hand_to_gio_if_needed (Work *work)
 
 /* The executor's side */
 
-/* Succeeds once, even if the TpTask is handed back by a shutdown and submitted again. */
+/* Either the worker claims the GTask, or the thread that reports why there will be no worker. This
+ * succeeds once, even if the job is handed back as a TpTask and submitted again. */
 static gboolean
 claim (Work *work)
 {
-  gboolean was_claimed;
+  gboolean succeeds;
 
   g_mutex_lock (&work->lock);
-  was_claimed = work->is_claimed;
-  work->is_claimed = TRUE;
+  succeeds = g_steal_pointer (&work->unclaimed) != NULL;
   g_mutex_unlock (&work->lock);
 
-  if (!was_claimed)
+  if (succeeds)
     g_clear_signal_handler (&work->handler, g_task_get_cancellable (work->gtask));
 
-  return !was_claimed;
+  return succeeds;
 }
 
 /* Like GIO, this drops the GTask on the worker, without waiting for any main context. */
@@ -118,41 +118,54 @@ run_function (TpFuture *future, gpointer data)
   tp_future_return_void (future);
 }
 
-/* Returns @error in place of a function that never started, or whose thread died. */
+/* Returns the future's error in place of a function that never started, or whose thread died. */
 static void
-answer_for_function (Work *work, const GError *error)
+answer_for_function (gpointer data)
 {
-  if (!claim (work) && !g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED))
-    return;
+  TpFuture *future = data;
+  Work *work = future->data;
+  const GError *error = tp_future_get_error (future);
 
-  /* If return-on-cancel has completed the task, its callback may be reading it now. */
-  if (!work->is_handed_to_gio || !g_cancellable_is_cancelled (g_task_get_cancellable (work->gtask)))
-    g_task_return_error (work->gtask, g_error_copy (error));
-  let_go (work);
+  if (claim (work) || g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED))
+    {
+      /* If return-on-cancel has completed the task, its callback may be reading it now. */
+      if (!work->is_handed_to_gio ||
+          !g_cancellable_is_cancelled (g_task_get_cancellable (work->gtask)))
+        g_task_return_error (work->gtask, g_error_copy (error));
+      let_go (work);
+    }
+
+  tp_future_send_home (future, TP_PRIORITY_NORMAL);
 }
 
 static void
-run_ended (TpFuture *future, gpointer task)
+conclude (TpFuture *future)
 {
-  const GError *error = tp_future_get_error (future);
-
-  if (error != NULL)
-    answer_for_function (tp_task_get_data (task), error);
+  if (tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
+    tp_future_send_home (future, TP_PRIORITY_NORMAL);
+  else
+    tp_pool_call_out (tp_future_peek_pool (future), answer_for_function, future);
 }
 
 /* As in GIO, a cancelled function still runs, and next, since it will probably return at once. */
 static void
-cancelled_cb (gpointer task)
+cancelled_cb (gpointer data)
 {
-  Work *work = tp_task_get_data (task);
+  Work *work = data;
+  g_autoptr (TpFuture) future = NULL;
+  g_autoptr (TpPool) pool = NULL;
 
   g_mutex_lock (&work->lock);
-  if (!work->is_claimed)
-    hand_to_gio_if_needed (work);
+  if (work->unclaimed != NULL)
+    {
+      future = tp_future_ref (work->unclaimed);
+      hand_to_gio_if_needed (work);
+    }
   g_mutex_unlock (&work->lock);
 
-  tp_task_set_priority (task, TP_PRIORITY_HIGHEST);
-  tp_task_move_to_front (task);
+  pool = future != NULL ? tp_future_ref_pool (future) : NULL;
+  if (pool != NULL)
+    tp_pool_reorder (pool, future, TP_PRIORITY_HIGHEST, TRUE);
 }
 
 static TpPriority
@@ -191,33 +204,44 @@ convert_priority (int priority)
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 {
-  g_autoptr (TpTask) runner = NULL;
+  static const TpFutureClass gtask_class = { .conclude = conclude };
   g_autoptr (TpFuture) future = NULL;
-  g_autoptr (GError) error = NULL;
   GCancellable *cancellable;
+  TpFutureExtra *extra;
+  TpPriority priority;
   Work *work;
 
   g_return_if_fail (TP_IS_EXECUTOR (self));
   g_return_if_fail (G_IS_TASK (task));
   g_return_if_fail (func != NULL);
 
-  work = g_new0 (Work, 1);
+  work = g_atomic_rc_box_new0 (Work);
   work->func = func;
   work->gtask = g_object_ref (task);
   g_mutex_init (&work->lock);
 
-  runner = tp_task_new (run_function, work, work_free);
-  tp_task_set_name (runner, g_task_get_name (task));
-  tp_task_set_priority (runner, convert_priority (g_task_get_priority (task)));
+  /* A TpTask would do, but costs as much again as the GTask. */
+  future = tp_executor_new_future (self, NULL, run_function, NULL, g_atomic_rc_box_acquire (work),
+                                   work_unref);
+  work->unclaimed = future;
+  extra = tp_future_new_extra (future, &gtask_class, sizeof *extra);
+  extra->name = g_strdup (g_task_get_name (task));
+  if (extra->name != NULL)
+    tp_pool_track (future);
+  if (tp_executor_wants_times (self))
+    tp_future_record_times (future);
 
   cancellable = g_task_get_cancellable (task);
   if (cancellable != NULL)
-    work->handler =
-        tp_cancellable_listen (cancellable, cancelled_cb, g_object_ref (runner), g_object_unref);
+    work->handler = tp_cancellable_listen (cancellable, cancelled_cb,
+                                           g_atomic_rc_box_acquire (work), work_unref);
 
-  future = tp_executor_submit_task (self, runner, &error);
-  if (future != NULL)
-    tp_future_when_done (future, run_ended, g_steal_pointer (&runner), g_object_unref);
-  else
-    answer_for_function (work, error);
+  priority = convert_priority (g_task_get_priority (task));
+  tp_executor_admit_future (self, future, TP_LANE (TP_LANE_READY, priority), NULL, NULL);
+  tp_future_withdraw (future);
+
+  /* An earlier cancellation found nothing in the queue to move. */
+  if (g_cancellable_is_cancelled (cancellable))
+    cancelled_cb (work);
+  work_unref (work);
 }
