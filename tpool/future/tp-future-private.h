@@ -7,6 +7,10 @@
  *
  * A future has *ended* once it has one of those outcomes, which never changes. It has *finished*
  * once its work has returned or will never be called. An abort ends it without finishing it.
+ * A future is *revoked* when its result is no longer wanted, which can happen even after it has
+ * succeeded. Its outcome stays, but callbacks that have yet to run are told that it was cancelled.
+ * It is *stale* if it is revoked, or if a cancellable or future that it depends on says it should
+ * be.
  *
  * At any time one party *has the job*, and with it one reference: the submitter, the queue, a
  * worker, or whoever took it out of the queue. That party either passes the job on, or calls

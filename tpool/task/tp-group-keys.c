@@ -6,7 +6,8 @@
 
 /* Replacing */
 
-/* Whether accepting @run would cancel a run that takes room in the same queue. */
+/* Whether accepting @run would cancel a run that takes room in the same queue. A full queue then
+ * admits @run, since the earlier run is cancelled only afterwards. */
 gboolean
 tp_group_would_free_room (TpRun *run)
 {
@@ -24,7 +25,8 @@ tp_group_would_free_room (TpRun *run)
 }
 
 /* For a run that was accepted: cancels the run that has its key, even if that has ended and is only
- * waiting to be delivered. A run that was discarded replaces nothing. Only the first call counts. */
+ * waiting to be delivered. A run that was discarded replaces nothing. Only the first call
+ * counts. */
 void
 tp_group_claim_key (TpRun *run)
 {
@@ -76,7 +78,7 @@ can_join (TpRun *run, TpRun *shared)
          !tp_future_has (shared->future, TP_FUTURE_REVOKED);
 }
 
-/* Needs the lock. */
+/* Needs the lock. Makes @run a follower, and brings it up to date if @shared has started. */
 static void
 follow (TpRun *run, TpRun *shared)
 {
@@ -117,7 +119,8 @@ tp_group_join (TpRun *run, TpRun *new_shared)
   return shared != NULL;
 }
 
-/* For any keyed run that was aborted. The last follower to go takes the shared run with it. */
+/* For any keyed run that was aborted. The shared run is cancelled when its last follower is. A
+ * follower finishes here and now, except the first, whose task the shared run is still using. */
 void
 tp_group_note_follower_abort (TpRun *run)
 {
@@ -160,7 +163,8 @@ list_followers (TpRun *shared, gboolean takes_jobs)
   return futures;
 }
 
-/* A timeout wakes the followers' waiters at once. Any other outcome reaches them at the end. */
+/* A shared run that is cancelled or times out ends its followers at once, which wakes their
+ * waiters. Any other outcome reaches them in tp_group_conclude_followers(). */
 void
 tp_group_abort_followers (TpRun *shared)
 {
@@ -175,7 +179,7 @@ tp_group_abort_followers (TpRun *shared)
                      g_error_copy (tp_future_peek_error (shared->future)));
 }
 
-/* For a shared run that has finished. */
+/* For a shared run that has finished: gives each follower its outcome, and finishes it. */
 void
 tp_group_conclude_followers (TpRun *shared)
 {

@@ -3,8 +3,8 @@
 /* A group's limit. A run needs a *slot* to be ready or running. The others are held back in their
  * pool's queue, where they take room but no worker, and get slots by priority and then in order.
  *
- * A holder whose thread blocks in a wait offers its slot, which the wait-for graph may lend to a run
- * that is waited for. So the limit is on the holders that are not waiting.
+ * A holder whose thread blocks in a wait offers its slot, which the wait-for graph may lend to a
+ * run that is waited for. So the limit is on the holders that are not waiting.
  */
 
 #include "tpool/task/tp-group-state-private.h"
@@ -23,6 +23,7 @@ holds_slot (TpRun *run)
   return run->slot_list == &run->group_state->holders;
 }
 
+/* A follower's slot_list is its shared run's `followers`, which is not a line for a slot. */
 static gboolean
 awaits_slot (TpRun *run)
 {
@@ -37,6 +38,8 @@ wait_for_slot (TpRun *run, gboolean at_front)
   (at_front ? g_queue_push_head_link : g_queue_push_tail_link) (run->slot_list, &run->slot_link);
 }
 
+/* Moves the run's job to another lane, if it is still queued. tp_group_unlock() then sees that the
+ * pool has a worker for it. */
 static gboolean
 move_job (TpRun *run, TpLaneKind kind)
 {
@@ -67,7 +70,8 @@ peek_waiting (TpGroupState *state)
   return NULL;
 }
 
-/* A run that is no longer in its pool's queue has been ended, and will give its slot up again. */
+/* Gives the free slots to waiting runs. One that was cancelled meanwhile may get a slot although
+ * its job has left the queue; it gives the slot up again when it is concluded. */
 static void
 fill_slots (TpGroupState *state)
 {
@@ -80,7 +84,8 @@ fill_slots (TpGroupState *state)
     }
 }
 
-/* If this fails for a new run, that is to be held back, and then given to tp_group_place(). */
+/* If this fails for a new run, the caller queues its job in a held lane and calls
+ * tp_group_place(). */
 gboolean
 tp_group_try_take_slot (TpRun *run)
 {
@@ -108,12 +113,14 @@ tp_group_place (TpRun *run)
   wait_for_slot (run, FALSE);
   move_job (run, TP_LANE_HELD);
 
-  /* A wait that saw the run before this took it to be on its way. */
+  /* A blocked thread that looked at the run before it was lined up took it to need nothing. Listing
+   * the pool makes tp_group_unlock() have the wait-for graph look again. */
   if (tp_relaxed_load (&run->extra.last_search) != 0)
     run->group_state->moved_in =
         g_slist_prepend (run->group_state->moved_in, tp_pool_ref (run->pool));
 }
 
+/* Takes the run out of the holders, or out of the line for a slot, and lets the next run in. */
 void
 tp_group_give_up_slot (TpRun *run)
 {
@@ -172,7 +179,8 @@ tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_paused)
   fill_slots (state);
 }
 
-/* These take the lock. Up to tp_run_list_slot_holders(), they are called under the lock of the wait-for graph. */
+/* These take the lock. Up to tp_run_list_slot_holders(), they are called under the lock of the
+ * wait-for graph. */
 
 static gboolean
 lock_if_grouped (TpRun *run)
@@ -203,7 +211,8 @@ tp_run_offer_slot (TpRun *run)
   tp_group_unlock (run->group_state);
 }
 
-/* If the slot is in use, has @waiter watch for it and returns FALSE. Without @waiter it is taken anyway. */
+/* If the slot is in use, has @waiter watch for it and returns FALSE. Without @waiter it is taken
+ * anyway. */
 gboolean
 tp_run_take_back_slot (TpRun *run, TpWaiter *waiter)
 {

@@ -56,20 +56,24 @@ struct _TpGroupState
   GMutex lock;
   GObject *owner; /* only to be given out and compared; or NULL */
 
-  /* Runs. One stays in `finished` for as long as its future exists, or until it is released and
-   * revoked: a map or a wait may deliver it at any time, and must then find it stale. */
+  /* Runs. Cancelling the group must also revoke results that a map or a wait has yet to deliver, so
+   * a run stays in `finished` until its future is freed, or it is both released and revoked.
+   *
+   * A run stops counting in three steps: in `pending` when its future finishes, in `n_active` when
+   * its completion is posted, and in `n_members` when it is released. The `busy` property,
+   * tp_task_group_wait() and the `drained` signal follow these, in that order. */
   GQueue pending;
   GQueue finished;
   guint n_active;
   guint n_members;
-  gboolean owes_drained;
+  gboolean owes_drained; /* a run has finished since the last `drained` */
   GHashTable *keys; /* to the run that a newcomer would replace, or the shared run it would join */
 
   /* Progress. A *round* lasts until the group is idle with as many runs as were expected. */
   guint n_expected;
   guint64 n_accepted; /* in this round */
   double partial;     /* the progress of the pending runs, summed */
-  double highest;     /* that was shown in this round */
+  double highest;     /* the highest progress that was read in this round */
   gboolean was_cancelled;
 
   /* Slots. A run needs one to be ready or running. */
@@ -80,7 +84,7 @@ struct _TpGroupState
   GQueue waiting[TP_N_PRIORITIES]; /* from the highest priority down */
 
   /* What tp_group_unlock() has to follow up. */
-  GSList *moved_in; /* pools, with a reference to each */
+  GSList *moved_in; /* the pools in which jobs have changed lanes, with a reference to each */
   guint events;
 };
 

@@ -183,6 +183,7 @@ is_submitted_by_cancelled_run (TpGroupState *state)
          (tp_future_is_cancelled (parent->future) || tp_future_is_stale (parent->future));
 }
 
+/* Counts @run as pending, unless the group refuses it. It has neither a slot nor its key yet. */
 gboolean
 tp_group_enter (TpRun *run, GError **error)
 {
@@ -216,7 +217,8 @@ tp_group_enter (TpRun *run, GError **error)
   return refusal == NULL;
 }
 
-/* In one step, so that nobody finds the future finished and still counted, or the other way round. */
+/* Finishes the future and takes the run out of `pending` under one lock, so that no thread finds
+ * the future finished and still counted, or the other way round. */
 void
 tp_group_publish (TpRun *run)
 {
@@ -237,7 +239,8 @@ tp_group_publish (TpRun *run)
   tp_group_unlock (state);
 }
 
-/* For a finished run whose completion is on its way. Doing it again does nothing. */
+/* For a finished run whose completion is posted: gives up its slot, and ends the waits for the
+ * group if it was the last. Doing it again does nothing. */
 void
 tp_group_deactivate (TpRun *run)
 {
@@ -328,6 +331,8 @@ mark_revoked (TpRun *run, gboolean silences)
     tp_task_silence (run->extra.task, run->future);
 }
 
+/* All runs are revoked under the lock, so none is delivered as a success once this has begun. They
+ * are cancelled after unlocking, since that can run user code. */
 void
 tp_group_cancel (TpGroupState *state, gboolean closes)
 {
@@ -394,7 +399,8 @@ list_pending (gpointer data, TpNeeds *needs)
   tp_group_unlock (state);
 }
 
-/* A future that succeeds when the work of all runs has returned, and their completions are posted. */
+/* A future that succeeds when the work of all runs has returned, and their completions are
+ * posted. */
 TpFuture *
 tp_group_when_idle (TpGroupState *state)
 {

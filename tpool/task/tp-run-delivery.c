@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Telling of a run: its task's state and progress, `finished`, its callback, and its release. */
+/* What the user hears of a run: its task's state and progress, `finished`, its callback, and its
+ * release. */
 
 #include "tpool/task/tp-group-state-private.h"
 
@@ -118,6 +119,7 @@ is_silenced (TpRun *run)
   return run->group_state != NULL && atomic_load (&run->group_state->is_closed);
 }
 
+/* The run's future or, if that was revoked after it had ended, a cancelled one in its place. */
 static TpFuture *
 ref_outcome (TpRun *run)
 {
@@ -158,6 +160,7 @@ call_back (TpRun *run)
       outcome);
 }
 
+/* Whether the future's own message goes to the context on which the task emits its signals. */
 static gboolean
 goes_to_task_home (TpRun *run)
 {
@@ -166,7 +169,8 @@ goes_to_task_home (TpRun *run)
   return mailbox != NULL && mailbox->context == run->home.context;
 }
 
-/* The future's callback. Usually this one message tells everything, and is followed by the release. */
+/* The future's callback. Usually this one message tells everything, and is followed by the
+ * release. */
 void
 tp_run_done (TpFuture *future, gpointer data)
 {
@@ -204,8 +208,9 @@ tp_run_release (gpointer data)
   g_clear_object (&run->source_object);
 }
 
-/* Apart from the future's own message. That is for a task whose home is not the context of its
- * callback, as neither is to wait for the other, and for return-on-cancel. */
+/* A Notice is a message that emits `finished` or calls the callback, in place of the future's own
+ * message. It is needed when those two belong to different contexts, as neither is to wait for the
+ * other; and for return-on-cancel, which tells of a run before its future has finished. */
 
 typedef struct
 {
@@ -215,7 +220,8 @@ typedef struct
   GMainContext *context;
 } Notice;
 
-/* @served is the context that the caller is delivering to, or NULL. */
+/* Releases the run once its job and all its notices are done. @served is the context that the
+ * caller is delivering to, or NULL. */
 static void
 release_if_last (TpRun *run, GMainContext *served)
 {

@@ -6,6 +6,23 @@
  *   tp-run.c            submitting it, getting it through its delay and its group to a worker
  *   tp-run-delivery.c   its signals, its callback and its release
  *   tp-group-*.c        its part in a group: counts, slots and keys
+ * A run with a key, in a group with a limit, goes through these steps:
+ *
+ *   tp_run_submit()       enters the group, where it counts as pending.
+ *   admit()               takes a free slot and queues the job as ready, or queues it in a held
+ *                         lane, which no worker serves. Then it cancels the run that had its key.
+ *   fill_slots()          gives it the slot that another run gave up, and makes the job ready.
+ *   run_work()            calls the task's function on a worker.
+ *   run_publish()         makes the future finished and the run no longer pending, in one step.
+ *   run_conclude()        posts the completion, and gives up the slot.
+ *   tp_run_done()         emits `finished` and calls the callback, on the main context.
+ *   tp_run_release()      leaves the group, which may then be drained.
+ *
+ * A later run with its key, its group, its cancellable and tp_task_cancel() all cancel it the same
+ * way: they mark the future as revoked, and call tp_future_cancel(). A queued job is taken out by
+ * that call, and goes on from run_publish() on the calling thread. Running work is only
+ * interrupted, and keeps its slot until it returns. A run that has finished is delivered as
+ * cancelled.
  *
  * Tasks that join under one key each have a run, and these are the *followers* of one more, the
  * *shared run*, which users never see. Only that one is queued. So any follower can be cancelled
@@ -48,16 +65,16 @@ struct _TpRun
   gint64 admit_by;  /* or TP_NEVER */
   bool is_fixed_rate;
   bool has_key;
-  bool is_continuation;
-  bool is_shared;
-  bool works_elsewhere;
+  bool is_continuation; /* it was submitted with a predecessor */
+  bool is_shared;       /* it is a shared run */
+  bool works_elsewhere; /* as in TpTaskOptions */
   bool returns_on_cancel;
   bool is_latest; /* it has become the task's latest run, and was not refused as busy */
   struct
   {
     GCancellable *cancellable;
     gulong handler;
-  } followed[2];
+  } followed[2]; /* the task's cancellable and tp_executor_run_async()'s; unrelated to followers */
 
   atomic_int priority;
   atomic_bool has_started;
@@ -70,9 +87,9 @@ struct _TpRun
   TpExecutor *source_object; /* these three are tp_executor_run_async()'s, or NULL */
   GAsyncReadyCallback callback;
   gpointer user_data;
-  atomic_int n_unreleased; /* the job, and each message that is apart from the future's own */
+  atomic_int n_unreleased; /* one for the job, and one for each Notice in the mailboxes */
   bool was_told_early;     /* by return-on-cancel; guarded as for tp_run_lock() */
-  bool was_awaited;        /* when it finished */
+  bool was_awaited;        /* a series had a waiter when it finished, so a failure needs no log */
   bool is_being_delivered; /* its release is part of a message, so signals may be emitted */
 
   TpGroupState *group_state; /* or NULL, and then the run is allocated only up to here */
@@ -80,7 +97,8 @@ struct _TpRun
   TpTaskGroup *group; /* a reference, until the release */
   char *key;          /* or NULL */
 
-  /* The rest is guarded by the group's lock. */
+  /* The rest is guarded by the group's lock. `link` is in `list`, and `slot_link` in
+   * `slot_list`. */
   GList link;
   GQueue *list; /* the group's `pending` or `finished`, or NULL */
   GList slot_link;
@@ -95,8 +113,8 @@ struct _TpRun
 
   /* For a shared run. */
   GQueue followers;
-  guint n_interested; /* followers that have not been cancelled */
-  bool is_handed_back;
+  guint n_interested;  /* followers that have not been cancelled */
+  bool is_handed_back; /* its followers' tasks were given to the user, as rejected or drained */
   char *progress_text;
 };
 

@@ -24,6 +24,7 @@ has_timer (TpRun *run)
   return run->timer.future != NULL;
 }
 
+/* Calls @func at @due, if the future is then still in @state. */
 static void
 arm (TpRun *run, TpTaskState state, gint64 due, TpTimerFunc func)
 {
@@ -97,6 +98,7 @@ set_due (TpRun *run, gint64 due)
 
 /* Running */
 
+/* The work of every run's future. */
 static void
 run_work (TpFuture *future, gpointer data)
 {
@@ -110,11 +112,12 @@ run_work (TpFuture *future, gpointer data)
   if (run->period > 0 && tp_pool_get_state (run->pool) != TP_RUN_STATE_RUNNING)
     tp_future_cancel (future, FALSE);
 
-  /* A cancellable tells its tasks one by one, and may not have got to this one. */
+  /* A cancellable calls its handlers one by one, and may not have reached the one for this run. */
   if (tp_future_is_stale (future))
     tp_future_revoke (future);
 
-  /* A worker may get here before the submitter has learnt that the run was accepted. */
+  /* admit() does this once the run is accepted, but a worker can get here first. The run that is
+   * replaced must be cancelled before this one starts. */
   if (run->has_key && run->group_state != NULL)
     tp_group_claim_key (run);
 
@@ -169,7 +172,8 @@ run_repeat (TpFuture *future)
   tp_future_withdraw (future);
 }
 
-/* Gives a pending run another priority, or puts it first in its own. Returns whether it was waiting. */
+/* Gives a pending run another priority, or puts it first in its own. Returns whether it was
+ * waiting. */
 gboolean
 tp_run_reorder (TpRun *run, TpPriority priority, gboolean to_front)
 {
@@ -218,6 +222,7 @@ tp_future_get_needed_home (TpFuture *future, gboolean is_in_the_way)
   return &run->home;
 }
 
+/* Tells the wait-for graph what the run waits for: its predecessor, its shared run, or a slot. */
 static void
 run_get_needs (TpFuture *future, TpNeeds *needs)
 {
@@ -258,6 +263,7 @@ run_progress (TpFuture *future, double fraction, const char *text)
   tp_run_note_progress (get_run (future), fraction, text);
 }
 
+/* The future was cancelled, timed out or rejected. Its work may still be running. */
 static void
 run_aborted (TpFuture *future)
 {
@@ -295,7 +301,7 @@ run_publish (TpFuture *future)
     atomic_fetch_sub (&n_needing_context, 1);
 }
 
-/* Gives up what a finished run had in its pool and its group. Any thread may call this, repeatedly. */
+/* Disarms a finished run's timer and gives up its slot. Any thread may call this, repeatedly. */
 void
 tp_run_stop (TpRun *run)
 {
@@ -305,6 +311,7 @@ tp_run_stop (TpRun *run)
     tp_group_deactivate (run);
 }
 
+/* Takes the job of a run that has finished, whether or not its work ran. */
 static void
 run_conclude (TpFuture *future)
 {
@@ -319,14 +326,16 @@ run_conclude (TpFuture *future)
       g_mutex_unlock (&run->extra.watches.lock);
     }
 
-  /* In this order, the completions of a serial group arrive as its tasks have run. */
+  /* The completion is posted before the slot goes to the next run, so that a serial group's
+   * completions arrive in the order in which its tasks ran. */
   if (!run->is_shared)
     tp_run_deliver (run);
   tp_run_stop (run);
 
   if (run->is_shared)
     {
-      /* It has only borrowed the task, which the first follower takes home. */
+      /* A shared run is never delivered. It borrowed its task, which the first follower
+       * releases. */
       tp_group_conclude_followers (run);
       tp_future_unref (future);
     }
@@ -365,6 +374,7 @@ static const TpFutureClass series_class = { RUN_METHODS, .repeat = run_repeat };
 
 /* Submitting */
 
+/* Its future has two references: one for the caller, and the one that goes with the job. */
 static TpRun *
 run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolean has_callback)
 {
@@ -423,6 +433,7 @@ run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolea
   return run;
 }
 
+/* Also takes a slot of the run's group, if it answers TP_LANE_READY. */
 static TpLaneKind
 choose_lane_kind (TpRun *run, const TpSchedule *schedule)
 {
@@ -481,7 +492,8 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
   else if (kind == TP_LANE_HELD && !run->is_continuation)
     tp_run_become_due (run);
 
-  /* Another thread that had the future before it was queued may have found nothing to act on. */
+  /* While the job was not yet queued, another thread may have cancelled the run, changed its
+   * priority, or begun to wait for it, and found nothing in the queue. Make up for each. */
   tp_future_withdraw (future);
   if (tp_run_get_priority (run) != priority)
     tp_run_reorder (run, tp_run_get_priority (run), FALSE);
@@ -491,6 +503,7 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
   return TRUE;
 }
 
+/* Whether @run is to share the work of others with its key, instead of replacing them. */
 static gboolean
 joins (TpRun *run)
 {
@@ -522,6 +535,7 @@ join (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **err
   return run->shared != NULL || admit (run, executor, schedule, error);
 }
 
+/* Has @cancellable, which may be NULL, revoke the run. */
 static void
 follow (TpRun *run, guint index, GCancellable *cancellable)
 {
@@ -532,7 +546,8 @@ follow (TpRun *run, guint index, GCancellable *cancellable)
   run->followed[index].handler = tp_future_follow (run->future, cancellable);
 }
 
-/* Each of @schedule, @cancellable and @call may be NULL. If the task is refused, @call is not made. */
+/* Each of @schedule, @cancellable and @call may be NULL. If the task is refused, @call is not
+ * made. */
 TpFuture *
 tp_run_submit (TpExecutor *executor,
                TpTask *task,
@@ -573,7 +588,7 @@ tp_run_submit (TpExecutor *executor,
       return NULL;
     }
 
-  /* So that a thread that is blocked, and is the task's home, can be told from one that is not. */
+  /* Threads that are blocked must look again: one may be the home that this run now needs. */
   if (run->extra.is_threadless)
     {
       tp_home_is_here (&run->home);
