@@ -175,7 +175,8 @@ tpool_deps = [gio_dep, dependency('gmodule-no-export-2.0'), threads_dep, atomic_
 libtpool = library(api_name, tpool_sources, tpool_enums,
   include_directories: tpool_inc,
   dependencies: tpool_deps,
-  c_args: tpool_c_args,
+  # Without _GNU_SOURCE, the C library declares nothing beyond C11.
+  c_args: [tpool_c_args, get_option('portable') ? '-U_GNU_SOURCE' : []],
   # Workers may outlive the last user of the library, so it must never be unloaded.
   link_args: cc.get_supported_link_arguments('-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'),
   gnu_symbol_visibility: 'hidden',

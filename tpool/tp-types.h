@@ -10,7 +10,7 @@
 
 G_BEGIN_DECLS
 
-#ifndef __GI_SCANNER__
+#if defined(__GNUC__) && !defined(__GI_SCANNER__)
 #define TPOOL_EXPORT __attribute__ ((visibility ("default"))) extern
 #else
 #define TPOOL_EXPORT extern

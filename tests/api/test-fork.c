@@ -11,7 +11,12 @@
 static gboolean
 cannot_fork (void)
 {
-  return skip_under_thread_sanitizer ("ThreadSanitizer allows no threads in a forked child");
+  const char *obstacle = get_obstacle_to_forking ();
+
+  if (obstacle != NULL)
+    g_test_skip (obstacle);
+
+  return obstacle != NULL;
 }
 
 /* Returns 0 in the child. */

@@ -205,6 +205,12 @@ TEST (forked_child_does_not_wait_for_the_threads_of_its_parent)
   guint64 product = 1;
   int status;
 
+  if (get_obstacle_to_forking () != NULL)
+    {
+      g_test_skip (get_obstacle_to_forking ());
+      return;
+    }
+
   tp_executor_parallel_reduce (f->executor, 0, 2, 1, &product, sizeof product,
                                fork_beside_a_running_piece, multiply, f, NULL, &error);
   if (child == 0)

@@ -47,6 +47,15 @@ class Reference(unittest.TestCase):
         namespace = ElementTree.parse(GIR).find(CORE + 'namespace')
         self.assertEqual(list(undocumented(namespace, 'Tp')), [])
 
+    def test_every_class_has_an_example(self):
+        namespace = ElementTree.parse(GIR).find(CORE + 'namespace')
+        classes = [node for node in namespace if node.get(GLIB + 'type-name')
+                   and node.tag in (CORE + 'class', CORE + 'record')
+                   and '/bindings/' not in node.find(CORE + 'doc').get('filename')]
+        self.assertTrue(classes)
+        self.assertEqual([node.get('name') for node in classes
+                          if not re.search('^```(c|js)$', node.findtext(CORE + 'doc'), re.M)], [])
+
     def test_every_page_is_built_and_in_the_readme(self):
         readme = (ROOT / 'README.md').read_text(encoding='utf-8')
         for page in MANUAL:

@@ -16,7 +16,18 @@ if get_option('default_library') == 'shared'
     suite: 'packaging',
     timeout: 300,
   )
+  test('layers', find_program('test-layers.py'),
+    args: [libtpool.full_path() + '.p', tpool_sources],
+    depends: libtpool,
+    suite: 'packaging',
+    timeout: 120,
+  )
 endif
+
+test('portability', find_program('test-portability.py'),
+  args: meson.project_source_root() / 'tpool',
+  suite: 'packaging',
+)
 
 test('install', find_program('test-install.sh'),
   args: have_introspection ? languages : ['c'],

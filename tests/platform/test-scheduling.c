@@ -214,15 +214,26 @@ test_the_timer_thread (void)
 
 /* There is no spawner, and without privileges the first worker cannot be raised. It must not stay. */
 static void
-test_a_pool_that_a_lowered_thread_made (void)
+check_pool_of_lowered_thread (TpThreadFactory factory)
 {
   TpExecutor *executor = run_changed (BACKGROUND, new_pool, NULL);
-  pid_t first = GPOINTER_TO_INT (run_changed (BACKGROUND, start_worker, executor));
+  pid_t first;
+
+  tp_executor_set_thread_factory (executor, factory, NULL, NULL);
+  first = GPOINTER_TO_INT (run_changed (BACKGROUND, start_worker, executor));
 
   poll_until (is_like_process (first) || tp_executor_get_pool_size (executor) == 0);
   g_assert_true (is_like_process (get_worker (executor)));
   g_assert_cmpuint (tp_executor_get_pool_size (executor), ==, 1);
   finish_executor (executor);
+}
+
+static void
+test_a_pool_that_a_lowered_thread_made (void)
+{
+  check_pool_of_lowered_thread (NULL);
+  poll_until (count_threads ("tp") == 0);
+  check_pool_of_lowered_thread (plain_factory);
 }
 
 static void

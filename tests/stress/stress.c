@@ -157,7 +157,7 @@ set_up (Life *life, GRand *rand)
   life->hears_rejections = g_rand_boolean (rand);
   life->may_shut_down = g_rand_int_range (rand, 0, 3) == 0;
   life->may_overfill = !life->is_bounded || g_rand_boolean (rand);
-  life->may_fork = g_rand_int_range (rand, 0, 8) == 0 && !UNDER_THREAD_SANITIZER;
+  life->may_fork = g_rand_int_range (rand, 0, 8) == 0 && get_obstacle_to_forking () == NULL;
   life->n_steps = g_rand_int_range (rand, 0, 120);
 
   life->executor =

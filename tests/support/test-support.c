@@ -2,6 +2,8 @@
 
 #include "test-support.h"
 
+#include "tpool/platform/tp-config.h"
+
 /* One lock serves all counters, so that a counter may go as soon as a wait for it returns. */
 static GMutex counters_lock;
 static GCond counters_cond;
@@ -168,6 +170,19 @@ iterate_all (void)
 {
   while (g_main_context_iteration (g_main_context_get_thread_default (), FALSE))
     continue;
+}
+
+const char *
+get_obstacle_to_forking (void)
+{
+#ifdef HAVE_FORK
+  if (UNDER_THREAD_SANITIZER)
+    return "ThreadSanitizer allows no threads in a forked child";
+
+  return g_getenv ("EMULATOR") != NULL ? "qemu-user cannot start threads in a forked child" : NULL;
+#else
+  return "tpool was built without its fork() handlers";
+#endif
 }
 
 guint

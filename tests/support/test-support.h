@@ -97,5 +97,8 @@ void iterate_all (void);
   }                                                                                                \
   G_STMT_END
 
+/* Why a forked child cannot use tpool in this build or on this machine, or NULL if it can. */
+const char *get_obstacle_to_forking (void);
+
 /* The threads of this process whose name starts with @prefix. */
 guint count_threads (const char *prefix);

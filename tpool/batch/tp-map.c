@@ -12,6 +12,39 @@
  *
  * A lazy stream of results, in the order of their inputs.
  *
+ * Use a map to run the same work on many inputs, when the results are wanted in
+ * order and the inputs are too many to submit at once.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static void
+ * square (TpFuture *future, gpointer number)
+ * {
+ *   tp_future_return_int (future, GPOINTER_TO_INT (number) * GPOINTER_TO_INT (number));
+ * }
+ *
+ * static TpTask *
+ * make_task (guint64 index, gpointer data)
+ * {
+ *   return index < 10 ? tp_task_new (square, GINT_TO_POINTER ((int) index), NULL) : NULL;
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (TpMap) map =
+ *       tp_executor_map_tasks (tp_executor_get_default (), 4, make_task, NULL, NULL);
+ *   TpFuture *result;
+ *
+ *   while ((result = tp_map_next (map, -1, NULL, NULL)) != NULL)
+ *     {
+ *       g_print ("%" G_GINT64_FORMAT "\n", g_value_get_int64 (tp_future_get_value (result)));
+ *       tp_future_unref (result);
+ *     }
+ * }
+ * ```
+ *
  * A map takes inputs only as results are asked for, and keeps a *window* of
  * them under way. Results that were not collected yet count against the window,
  * so an endless input runs in constant memory. On a full executor it waits for

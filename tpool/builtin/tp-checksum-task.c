@@ -12,6 +12,27 @@
  *
  * A task that computes the checksum of a file, in constant memory.
  *
+ * It needs no function of yours, so every language can run it on a worker.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * int
+ * main (int argc, char **argv)
+ * {
+ *   g_autoptr (GFile) file = g_file_new_for_path (argv[0]);
+ *   g_autoptr (TpTask) task = tp_checksum_task_new (file, G_CHECKSUM_SHA256);
+ *   g_autoptr (GError) error = NULL;
+ *   g_autoptr (TpFuture) future =
+ *       tp_executor_submit_task (tp_executor_get_default (), task, &error);
+ *
+ *   if (future == NULL || !tp_future_wait (future, -1, NULL, &error))
+ *     g_error ("%s", error->message);
+ *
+ *   g_print ("%s\n", g_value_get_string (tp_future_get_value (future)));
+ * }
+ * ```
+ *
  * Its value is the checksum as a string of lower-case hexadecimal digits. It
  * reports its progress, and stops soon when it is interrupted.
  */

@@ -11,6 +11,45 @@
  * A task that puts an asynchronous operation under an executor's limits, queue,
  * priorities and policies.
  *
+ * Use it to limit how many downloads, subprocesses or other `_async` calls are
+ * under way at once. Here three timeouts stand for them, and take turns.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static gboolean
+ * finish (gpointer future)
+ * {
+ *   tp_future_return_void (future);
+ *   tp_future_unref (future);
+ *
+ *   return G_SOURCE_REMOVE;
+ * }
+ *
+ * static void
+ * start (TpFuture *future, gpointer data)
+ * {
+ *   g_timeout_add (10, finish, tp_future_ref (future));
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (TpExecutor) executor = tp_executor_new_fixed (1);
+ *   g_autoptr (TpTaskGroup) group = tp_task_group_new (executor);
+ *
+ *   for (int i = 0; i < 3; i++)
+ *     {
+ *       g_autoptr (TpTask) task = tp_context_task_new (start, NULL, NULL);
+ *
+ *       tp_future_unref (tp_task_group_submit_task (group, task, NULL));
+ *     }
+ *
+ *   while (tp_task_group_get_busy (group))
+ *     g_main_context_iteration (NULL, TRUE);
+ * }
+ * ```
+ *
  * When the task's turn comes, its function is called on the task's main context,
  * not on a worker. It starts the operation, keeps a reference to the future that
  * it was given, and returns. The task holds a worker's place, but needs no

@@ -11,6 +11,31 @@
  * A task that calls an exported function of an ES module in a `gjs` child
  * process, so that JavaScript can use every core.
  *
+ * JavaScript programs use it through `script()`. With this module,
+ *
+ * ```js
+ * // file: primes.js
+ * export function isPrime(n) {
+ *     for (let d = 2; d * d <= n; d++) {
+ *         if (n % d === 0)
+ *             return false;
+ *     }
+ *     return n > 1;
+ * }
+ * ```
+ *
+ * a program makes the call in a child, and awaits its result:
+ *
+ * ```js
+ * import Gio from 'gi://Gio';
+ * import Tp from 'gi://Tp?version=1.0';
+ *
+ * const folder = Gio.File.new_for_uri(import.meta.url).get_parent();
+ * const module = folder.get_child('primes.js').get_uri();
+ *
+ * print(await Tp.Executor.get_default().script(module, 'isPrime', [2 ** 31 - 1]));
+ * ```
+ *
  * The function may be asynchronous. Its arguments and its result travel as JSON:
  * the task's value is the JSON text of the result, and it has none if that is
  * `undefined`. The function reports progress with

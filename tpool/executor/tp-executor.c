@@ -16,6 +16,31 @@
  * A pool of worker threads with a queue of tasks. It behaves like Java's
  * `ThreadPoolExecutor`.
  *
+ * Make one when a kind of work needs its own size, queue or shutdown. For the
+ * odd task, [func@Executor.get_default] gives one that the process shares.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static void
+ * greet (gpointer name)
+ * {
+ *   g_print ("Hello, %s\n", (const char *) name);
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (TpExecutor) executor = tp_executor_new_fixed (2);
+ *
+ *   tp_executor_execute (executor, greet, g_strdup ("Ada"), g_free, NULL);
+ *   tp_executor_execute (executor, greet, g_strdup ("Grace"), g_free, NULL);
+ *
+ *   tp_executor_shutdown (executor);
+ *   return tp_executor_await_termination (executor, -1, NULL, NULL) ? 0 : 1;
+ * }
+ * ```
+ *
  * Every method may be called on any thread. No method waits for a task, except
  * those that say so, and submissions under the caller-runs and block policies.
  *

@@ -81,8 +81,9 @@ has_surplus (TpPool *pool)
 
 /* Needs the lock. When an idle worker has been so for long enough to leave. */
 static gint64
-get_retirement_time (TpPool *pool, gint64 idle_since)
+get_retirement_time (TpWorker *worker, gint64 idle_since)
 {
+  TpPool *pool = worker->pool;
   guint n_workers = tp_pool_count_workers (pool);
 
   /* The last worker never leaves a backlog, which can be there because of a pause. */
@@ -90,7 +91,7 @@ get_retirement_time (TpPool *pool, gint64 idle_since)
     return TP_NEVER;
 
   /* The next submission starts another, perhaps from a thread that can give it the right priority. */
-  if (tp_thread_is_demoted ())
+  if (worker->is_demoted)
     return idle_since;
 
   if (!pool->allow_core_timeout && n_workers <= tp_relaxed_load (&pool->core_size))
@@ -132,7 +133,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
           continue;
         }
 
-      deadline = get_retirement_time (pool, idle_since);
+      deadline = get_retirement_time (worker, idle_since);
       if (tp_deadline_has_passed (deadline))
         return tp_work_queue_take_unlisted (&pool->queue, job);
 

@@ -34,6 +34,7 @@ struct _TpWorker
   guint fork_stamp;
   guint pool_size_at_birth;
   gboolean is_spare;
+  gboolean is_demoted; /* see tp_thread_is_demoted() */
   TpCallback *wrapper;
 
   /* Guarded by the pool's lock. */

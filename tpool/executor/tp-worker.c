@@ -4,8 +4,6 @@
 
 #include "tpool/executor/tp-worker-private.h"
 
-#include <pthread.h>
-
 #include "tpool/util/tp-heap-private.h"
 #include "tpool/util/tp-text-private.h"
 
@@ -13,6 +11,42 @@
  * TpWorker:
  *
  * One thread of an executor, as its [callback@WorkerFunc] sees it.
+ *
+ * A worker wrapper uses it to give each thread something that all of its tasks
+ * share, such as a database connection.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static _Thread_local GString *scratch;
+ *
+ * static void
+ * with_scratch (TpWorker *worker, gpointer data)
+ * {
+ *   scratch = g_string_new (NULL);
+ *   tp_worker_run (worker);
+ *   g_string_free (scratch, TRUE);
+ * }
+ *
+ * static void
+ * report (gpointer data)
+ * {
+ *   g_string_printf (scratch, "On %s", tp_worker_get_name (tp_worker_get_current ()));
+ *   g_print ("%s\n", scratch->str);
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (TpExecutor) executor = tp_executor_new_fixed (2);
+ *
+ *   tp_executor_set_worker_wrapper (executor, with_scratch, NULL, NULL);
+ *   tp_executor_execute (executor, report, NULL, NULL, NULL);
+ *
+ *   tp_executor_shutdown (executor);
+ *   return tp_executor_await_termination (executor, -1, NULL, NULL) ? 0 : 1;
+ * }
+ * ```
  */
 G_DEFINE_BOXED_TYPE (TpWorker, tp_worker, tp_worker_ref, tp_worker_unref)
 
@@ -277,12 +311,14 @@ worker_exit (gpointer data)
 /* Starting */
 
 static void
-worker_live (TpWorker *worker)
+worker_live (gpointer data)
 {
+  TpWorker *worker = data;
   TpCallback *wrapper = worker->wrapper;
 
   current_worker = worker;
   tp_frame_set_current (&worker->frame);
+  worker->is_demoted |= tp_thread_is_demoted ();
   tp_thread_set_nice (worker->pool->nice);
 
   if (wrapper != NULL && wrapper->func != NULL)
@@ -294,9 +330,7 @@ worker_live (TpWorker *worker)
 static gpointer
 worker_main (gpointer data)
 {
-  pthread_cleanup_push (worker_exit, data);
-  worker_live (data);
-  pthread_cleanup_pop (TRUE);
+  tp_thread_call_with_cleanup (worker_live, worker_exit, data);
   tp_heap_trim_before_exit ();
 
   return NULL;
@@ -312,6 +346,9 @@ static gboolean
 call_factory (gpointer data, GError **error)
 {
   FactoryCall *call = data;
+
+  /* The new thread inherits the scheduling of this one. */
+  call->worker->is_demoted = tp_thread_is_demoted ();
 
   return ((TpThreadFactory) call->factory->func) (call->worker->name, worker_main, call->worker,
                                                   call->factory->data, error);

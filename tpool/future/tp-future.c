@@ -14,6 +14,32 @@
  *
  * One run of some work: its state, its result and those who wait for it.
  *
+ * A submission returns a future, and the work is given the same one. The work
+ * puts its result there; the submitter waits for that result, or cancels the work.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static void
+ * count_characters (TpFuture *future, gpointer text)
+ * {
+ *   tp_future_return_int (future, g_utf8_strlen (text, -1));
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (GError) error = NULL;
+ *   g_autoptr (TpFuture) future = tp_executor_submit (
+ *       tp_executor_get_default (), count_characters, g_strdup ("future"), g_free, &error);
+ *
+ *   if (future == NULL || !tp_future_wait (future, -1, NULL, &error))
+ *     g_error ("%s", error->message);
+ *
+ *   g_print ("%" G_GINT64_FORMAT "\n", g_value_get_int64 (tp_future_get_value (future)));
+ * }
+ * ```
+ *
  * The work gives its result with one of the `return` methods. The first one
  * counts, and is published when the work returns. One that is given before the
  * work has started is refused, with a critical. Work that gives none fails

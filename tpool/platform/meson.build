@@ -35,6 +35,14 @@ features = {
     int main (void) {
       return madvise (mmap (0, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MADV_DONTNEED);
     }''',
+  'HAVE_PTHREAD_CLEANUP': '''
+    #include <pthread.h>
+    int main (void) { pthread_cleanup_push (0, 0); pthread_cleanup_pop (0); return 0; }''',
+  'HAVE_UNIX_PROCESSES': '''
+    #include <signal.h>
+    #include <sys/socket.h>
+    #include <sys/wait.h>
+    int main (void) { return socketpair (0, 0, 0, 0) + kill (0, 0) + waitpid (0, 0, 0); }''',
   'HAVE_WEAK_SYMBOLS': '''
     extern void absent (void) __attribute__ ((weak));
     int main (void) { return absent != 0; }''',

@@ -4,7 +4,7 @@
 
 #include "tpool/platform/tp-config.h"
 
-#ifdef G_OS_UNIX
+#ifdef HAVE_UNIX_PROCESSES
 
 #include <errno.h>
 #include <fcntl.h>

@@ -24,6 +24,48 @@ tp_get_coarse_time (void)
 #endif
 }
 
+#ifdef HAVE_PTHREAD_CLEANUP
+
+#include <pthread.h>
+
+/* Calls @func and then @cleanup, also if @func ends the thread with g_thread_exit(). */
+void
+tp_thread_call_with_cleanup (TpThreadStep func, TpThreadStep cleanup, gpointer data)
+{
+  pthread_cleanup_push (cleanup, data);
+  func (data);
+  pthread_cleanup_pop (TRUE);
+}
+
+#else
+
+typedef struct
+{
+  TpThreadStep func;
+  gpointer data;
+} Cleanup;
+
+static void
+run_cleanup (gpointer data)
+{
+  g_autofree Cleanup *cleanup = data;
+
+  cleanup->func (cleanup->data);
+}
+
+/* If the thread is ended, some of its other private data may be gone before @cleanup runs. */
+void
+tp_thread_call_with_cleanup (TpThreadStep func, TpThreadStep cleanup, gpointer data)
+{
+  static GPrivate key = G_PRIVATE_INIT (run_cleanup);
+
+  g_private_set (&key, g_memdup2 (&(Cleanup){ cleanup, data }, sizeof (Cleanup)));
+  func (data);
+  g_private_replace (&key, NULL);
+}
+
+#endif
+
 #ifdef HAVE_LINUX_THREADS
 
 #include <sched.h>

@@ -11,6 +11,36 @@
  *
  * Tasks that belong together, such as those of one window or one export.
  *
+ * Use a group to treat many tasks as one piece of work. This one runs six
+ * tasks, two at a time, and waits for them all.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static void
+ * export_page (TpFuture *future, gpointer number)
+ * {
+ *   g_print ("Page %d\n", GPOINTER_TO_INT (number));
+ *   tp_future_return_void (future);
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (TpTaskGroup) group = tp_task_group_new (NULL);
+ *
+ *   tp_task_group_set_max_concurrency (group, 2);
+ *   for (int page = 1; page <= 6; page++)
+ *     {
+ *       g_autoptr (TpTask) task = tp_task_new (export_page, GINT_TO_POINTER (page), NULL);
+ *
+ *       tp_future_unref (tp_task_group_submit_task (group, task, NULL));
+ *     }
+ *
+ *   return tp_task_group_wait (group, -1, NULL, NULL) ? 0 : 1;
+ * }
+ * ```
+ *
  * A group cancels its tasks as one, limits how many run at once, sums up their
  * progress, and keeps only one task for each [property@Task:key]. A task enters
  * it through [property@Task:group], and may run on any executor.

@@ -14,6 +14,44 @@
  * A piece of work, with options for how it runs: Java's `Runnable` and
  * `Callable`.
  *
+ * Use a task instead of a plain function when the work needs a name, a priority,
+ * a timeout or a group, or when a window shows its state and progress.
+ *
+ * ```c
+ * #include <tpool/tpool.h>
+ *
+ * static void
+ * convert (TpFuture *future, gpointer data)
+ * {
+ *   for (int page = 1; page <= 10; page++)
+ *     tp_future_report_progress (future, page / 10.0, NULL);
+ *   tp_future_return_void (future);
+ * }
+ *
+ * static void
+ * on_finished (TpTask *task, TpFuture *future, gpointer loop)
+ * {
+ *   const GError *error = tp_future_get_error (future);
+ *
+ *   g_print ("%s: %s\n", tp_task_get_name (task), error != NULL ? error->message : "done");
+ *   g_main_loop_quit (loop);
+ * }
+ *
+ * int
+ * main (void)
+ * {
+ *   g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
+ *   g_autoptr (TpTask) task = tp_task_new (convert, NULL, NULL);
+ *
+ *   tp_task_set_name (task, "convert");
+ *   tp_task_set_timeout (task, 30 * G_TIME_SPAN_SECOND);
+ *   g_signal_connect (task, "finished", G_CALLBACK (on_finished), loop);
+ *
+ *   tp_future_unref (tp_executor_submit_task (tp_executor_get_default (), task, NULL));
+ *   g_main_loop_run (loop);
+ * }
+ * ```
+ *
  * Make one from a function with [ctor@Task.new], or derive a class that
  * overrides [vfunc@Task.run]. A task has one live run at a time. When that is
  * over it can be submitted again, to any executor.
