@@ -46,6 +46,8 @@ cancel_and_expect (Fixture *f, TpFuture *future, int n_disconnected)
 
   g_assert_true (tp_future_is_cancelled (future));
   tp_future_unref (future);
+
+  gate_open (&f->gate);
   counter_wait (&f->counter, n_disconnected);
 }
 

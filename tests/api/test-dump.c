@@ -39,10 +39,11 @@ TEST (named_tasks_are_listed_oldest_first_with_their_states)
   tp_future_cancel (start (f, new_noting (f, "gone", NULL)), FALSE);
 
   assert_lists (f, "  delayed    a\n"
-                   "  running    b\n"
+                   "  running    b, in group 1\n"
                    "  stopping   c\n"
-                   "  held back  d\n"
-                   "  queued     e\n");
+                   "  held back  d, in group 1\n"
+                   "  queued     e\n"
+                   "Group 1 (2 pending, at most 1 at once)\n");
 
   gate_open (&f->gate);
   terminate (f);
@@ -64,7 +65,7 @@ TEST (shared_run_is_listed_once)
   gate_occupy (&f->gate, f->executor, 1);
   for (int i = 0; i < 3; i++)
     start_in_group (f, new_noting (f, "thumbnail", "key", "k", NULL));
-  assert_lists (f, "  queued     thumbnail\n");
+  assert_lists (f, "  queued     thumbnail, in group 1\nGroup 1 (3 pending)\n");
 }
 
 TEST (odd_name_stays_on_its_line)
@@ -155,40 +156,14 @@ TEST_EACH (queue_time_does_not_count_the_delay, variant, key_policies)
   g_assert_cmpint (tp_future_get_queue_time (f->future), <=, g_get_monotonic_time () - due);
 }
 
-static char *
-find_line (const char *dump, const char *pattern)
-{
-  g_auto (GStrv) lines = g_strsplit (dump, "\n", -1);
-
-  for (int i = 0; lines[i] != NULL; i++)
-    if (g_pattern_match_simple (pattern, lines[i]))
-      return g_strdup (lines[i]);
-
-  g_error ("No line is like '%s' in:\n%s", pattern, dump);
-}
-
 TEST (waiting_task_is_shown_with_what_it_waits_for)
 {
-  g_autofree char *dump = NULL;
-
   set_pool (f, 2, -1);
   f->future = start_and_enter (f, new_gated (f, "name", "download", NULL));
   f->future = start (f, new_task (f, waiting_work, f->future, "name", "unpack", NULL));
   poll_until (tp_future_get_state (f->future) == TP_TASK_STATE_RUNNING);
   wait_until_still ("pool", SHORT_TIME);
 
-  dump = tp_executor_dump (f->executor);
-  g_free (find_line (dump, "*unpack*download*"));
-}
-
-TEST (groups_are_shown)
-{
-  g_autofree char *dump = NULL;
-
-  tp_task_group_set_max_concurrency (f->group, 1);
-  start_and_enter (f, new_gated (f, "name", "first", "group", f->group, NULL));
-  start_in_group (f, new_noting (f, "second", NULL));
-
-  dump = tp_executor_dump (f->executor);
-  g_free (find_line (dump, "*roup*"));
+  assert_lists (f, "  running    download\n"
+                   "  waiting    unpack, for 'download'\n");
 }

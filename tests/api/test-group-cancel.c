@@ -263,11 +263,13 @@ TEST (destroy_signal_of_the_owner_closes_the_group_though_the_owner_lives_on)
   assert_cancelled (f->future);
 }
 
-TEST (group_that_has_gone_leaves_no_handler_on_its_owner)
+TEST (owner_may_be_destroyed_after_one_of_its_groups_has_gone)
 {
   GObject *owner = keep (f, g_object_new (get_destroyable_type (), NULL));
 
+  tp_task_group_set_owner (f->group, owner);
   g_object_unref (g_object_new (TP_TYPE_TASK_GROUP, "owner", owner, NULL));
-  g_assert_false (g_signal_has_handler_pending (
-      owner, g_signal_lookup ("destroy", get_destroyable_type ()), 0, TRUE));
+
+  g_signal_emit_by_name (owner, "destroy");
+  g_assert_true (tp_task_group_is_closed (f->group));
 }

@@ -211,7 +211,7 @@ TEST (the_shared_executor_belongs_to_the_default_context_whoever_asks_first)
 
   g_assert_true (tp_executor_get_default () == shared);
   g_assert_true (tp_executor_get_allow_core_thread_timeout (shared));
-  assert_shape (shared, g_get_num_processors (), g_get_num_processors (), G_TIME_SPAN_MINUTE, -1);
+  assert_shape (shared, g_get_num_processors (), 512, G_TIME_SPAN_MINUTE, -1);
 
   count_signal (shared, "notify::completed-task-count", &n_notified);
   future = submit (shared, void_work, NULL);

@@ -218,8 +218,10 @@ TEST_EACH (due_timers_enter_a_full_queue_in_order_under_any_policy, variant, pol
   schedule (f, new_noting (f, "a", NULL), 1);
   schedule (f, new_noting (f, "b", NULL), 1);
   last = schedule (f, new_noting (f, "c", NULL), 1);
-  poll_until (tp_executor_get_queue_length (f->executor) == 4);
+  let_due_timers_fire ();
 
+  /* A shutdown would cancel timers that had not entered the queue. */
+  tp_executor_shutdown (f->executor);
   gate_open (&f->gate);
   assert_succeeds (last);
   assert_notes ("queued a b c");
@@ -363,7 +365,8 @@ static gboolean
 lingering_factory (
     const char *name, GThreadFunc func, gpointer func_data, gpointer gate, GError **error)
 {
-  gate_pass (gate);
+  if (counter_get (&((Gate *) gate)->n_entered) == 0)
+    gate_pass (gate);
   g_thread_unref (g_thread_new (name, func, func_data));
 
   return TRUE;
@@ -376,12 +379,10 @@ TEST_EACH (timeouts_and_delays_go_on_beside_a_slow, culprit, culprits)
   TpFuture *timed;
 
   set_pool (f, 3, -1);
-  tp_executor_prestart_all_core_threads (f->executor);
 
   if (culprit == 2)
     {
       tp_executor_set_thread_factory (f->executor, lingering_factory, &f->gate, NULL);
-      tp_executor_set_core_pool_size (f->executor, 4);
       schedule (f, new_echo (f, 1, NULL), MILLISECOND);
     }
   else

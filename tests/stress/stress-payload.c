@@ -96,9 +96,11 @@ wait_for_children (Payload *parent)
                                        : tp_future_ref (children[0]);
       ((bits >> 2) % 4 == 2 ? tp_future_join : tp_future_wait) (awaited, -1, NULL, &error);
 
-      /* Tasks wait only for their descendants, so there is no cycle. */
-      g_assert_false (g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK));
-      g_assert_true (tp_future_is_done (awaited));
+      /* Tasks wait only for their descendants, so there is no cycle unless group 1 is made serial. */
+      if (g_error_matches (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK))
+        g_assert_true (in_group && parent->group == 1);
+      else
+        g_assert_true (tp_future_is_done (awaited));
     }
 
   count_in_group (parent, parent->group == 0 ? 0 : 1);
