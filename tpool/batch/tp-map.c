@@ -408,8 +408,9 @@ fill_within_budget (TpMap *self, GError **error)
   if (has_space (self) && tp_deadline_has_passed (deadline) && !self->fills_later)
     {
       self->fills_later = TRUE;
-      tp_context_call (tp_get_caller_context (), tp_executor_get_pool (self->executor),
-                       TP_PRIORITY_NORMAL, fill_later_cb, g_object_ref (self), g_object_unref);
+      tp_context_call (tp_delivery_get (tp_get_caller_context ()),
+                       tp_executor_get_pool (self->executor), TP_PRIORITY_NORMAL, fill_later_cb,
+                       g_object_ref (self), g_object_unref);
     }
 
   return TRUE;

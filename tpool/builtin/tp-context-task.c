@@ -63,6 +63,7 @@
 struct _TpContextTask
 {
   TpTask parent_instance;
+  GMainContext *context; /* its home, which it cannot run without */
 };
 
 G_DEFINE_FINAL_TYPE (TpContextTask, tp_context_task, TP_TYPE_TASK)
@@ -291,7 +292,7 @@ tp_context_task_run (TpTask *task, TpFuture *future)
 
   atomic_init (&call->ref_count, 1);
   call->future = tp_future_ref (future);
-  call->mailbox = tp_mailbox_obtain (run->home.context, run->pool);
+  call->mailbox = tp_mailbox_obtain_in (run->home.delivery, run->pool);
   g_mutex_init (&call->lock);
 
   tp_future_watch (future, &call_ref (call)->interrupted, TP_FUTURE_EVENT_INTERRUPTED,
@@ -300,8 +301,16 @@ tp_context_task_run (TpTask *task, TpFuture *future)
 }
 
 static void
+tp_context_task_finalize (GObject *object)
+{
+  g_main_context_unref (TP_CONTEXT_TASK (object)->context);
+  G_OBJECT_CLASS (tp_context_task_parent_class)->finalize (object);
+}
+
+static void
 tp_context_task_class_init (TpContextTaskClass *klass)
 {
+  G_OBJECT_CLASS (klass)->finalize = tp_context_task_finalize;
   TP_TASK_CLASS (klass)->run = tp_context_task_run;
 }
 
@@ -310,6 +319,7 @@ tp_context_task_init (TpContextTask *self)
 {
   TpTaskOptions *options = &tp_task_get_private (TP_TASK (self))->options;
 
+  self->context = g_main_context_ref (tp_get_caller_context ());
   options->works_elsewhere = TRUE;
   options->is_threadless = TRUE;
 }

@@ -21,22 +21,22 @@ typedef struct
   TpDelivery *delivery;
 } DeliverySource;
 
-static _Thread_local GMainContext *context_being_served;
+static _Thread_local TpDelivery *being_served;
 
 /* Callbacks find their context as the thread-default one, as those of a GTask do. */
-static GMainContext *
+static TpDelivery *
 begin_serving (TpDelivery *delivery)
 {
-  GMainContext *outer = context_being_served;
+  TpDelivery *outer = being_served;
 
   g_main_context_push_thread_default (delivery->context);
-  context_being_served = delivery->context;
+  being_served = delivery;
 
   return outer;
 }
 
 static void
-end_serving (TpDelivery *delivery, GMainContext *outer)
+end_serving (TpDelivery *delivery, TpDelivery *outer)
 {
   /* Only now, because each change of the ready time is a system call. */
   if (atomic_load (&delivery->ready_mask) == 0)
@@ -51,14 +51,14 @@ end_serving (TpDelivery *delivery, GMainContext *outer)
       tp_delivery_wake (delivery);
     }
 
-  context_being_served = outer;
+  being_served = outer;
   g_main_context_pop_thread_default (delivery->context);
 }
 
 gboolean
-tp_delivery_is_under_way (GMainContext *context)
+tp_delivery_is_under_way (TpDelivery *delivery)
 {
-  return context_being_served == context;
+  return being_served == delivery;
 }
 
 /* From the main loop */
@@ -106,7 +106,7 @@ static gboolean
 dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
 {
   TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  GMainContext *outer = begin_serving (delivery);
+  TpDelivery *outer = begin_serving (delivery);
   gboolean go_on = TRUE;
   TpBudget budget;
   guint rank;
@@ -214,12 +214,12 @@ static void
 flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean has_an_end)
 {
   g_autoptr (TpMailbox) mailbox = tp_mailbox_find (delivery, pool);
-  GMainContext *outer;
+  TpDelivery *outer;
   gsize seen;
 
   /* The context is acquired only by the thread that it is known to belong to. */
   if (mailbox == NULL || !has_messages (mailbox) ||
-      !tp_home_is_here (&(TpHome){ delivery->context, mailbox->thread }) ||
+      !tp_home_is_here (&(TpHome){ delivery, mailbox->thread }) ||
       !g_main_context_acquire (delivery->context))
     return;
 

@@ -165,10 +165,8 @@ tp_delivery_get (GMainContext *context)
 /* Has the context's main loop look at a pool's counters; see tp_executor_poll(). The link's data is
  * the pool. Returns a reference, which tp_delivery_remove_pool() takes. */
 TpDelivery *
-tp_delivery_add_pool (GMainContext *context, GList *link)
+tp_delivery_add_pool (TpDelivery *delivery, GList *link)
 {
-  TpDelivery *delivery = tp_delivery_get (context);
-
   tp_ref (&delivery->ref_count);
   lock_deliveries ();
   g_queue_push_tail_link (&delivery->pools, link);

@@ -67,6 +67,12 @@ tp_delivery_claim (TpDelivery *delivery)
 }
 
 static gboolean
+is_default (TpDelivery *delivery)
+{
+  return delivery->context == g_main_context_default ();
+}
+
+static gboolean
 belongs_to (TpDelivery *delivery, gsize home_thread, const TpThreadIdentity *identity)
 {
   gsize seen = tp_relaxed_load (&delivery->thread);
@@ -74,51 +80,70 @@ belongs_to (TpDelivery *delivery, gsize home_thread, const TpThreadIdentity *ide
   if (seen != 0)
     return seen == identity->number;
 
-  return home_thread == identity->number ||
-         (identity->is_main && delivery->context == g_main_context_default ());
+  return home_thread == identity->number || (identity->is_main && is_default (delivery));
 }
 
 void
 tp_home_init (TpHome *home)
 {
-  home->context = g_main_context_ref (tp_get_caller_context ());
+  home->delivery = tp_delivery_get (tp_get_caller_context ());
+  tp_ref (&home->delivery->ref_count);
   home->thread = tp_worker_get_current () == NULL ? tp_get_thread_number () : 0;
 }
 
 void
 tp_home_copy (TpHome *home, const TpHome *source)
 {
-  home->context = g_main_context_ref (source->context);
-  home->thread = source->thread;
+  *home = *source;
+  tp_ref (&home->delivery->ref_count);
 }
 
 void
 tp_home_clear (TpHome *home)
 {
-  g_clear_pointer (&home->context, g_main_context_unref);
+  g_clear_pointer (&home->delivery, tp_delivery_unref);
+}
+
+/* Only for a caller that knows the context to be alive. */
+GMainContext *
+tp_home_get_context (const TpHome *home)
+{
+  return home->delivery->context;
+}
+
+/* A private context may be gone, unless it is the caller's own. */
+static gboolean
+caller_holds (TpDelivery *delivery)
+{
+  gboolean holds_context;
+
+  if (!is_default (delivery) && tp_delivery_find (tp_get_caller_context ()) != delivery)
+    return FALSE;
+
+  tp_fork_defer ();
+  holds_context = g_main_context_is_owner (delivery->context);
+  tp_fork_allow ();
+
+  return holds_context;
 }
 
 gboolean
 tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity)
 {
-  return belongs_to (tp_delivery_get (home->context), home->thread, identity);
+  return belongs_to (home->delivery, home->thread, identity);
 }
 
 gboolean
 tp_home_is_here (const TpHome *home)
 {
-  TpDelivery *delivery = tp_delivery_get (home->context);
+  TpDelivery *delivery = home->delivery;
   TpThreadIdentity identity;
-  gboolean holds_context;
 
   tp_thread_identity_init (&identity);
   if (tp_relaxed_load (&delivery->thread) == identity.number)
     return TRUE;
 
-  tp_fork_defer ();
-  holds_context = g_main_context_is_owner (home->context);
-  tp_fork_allow ();
-  if (holds_context)
+  if (caller_holds (delivery))
     tp_delivery_claim (delivery);
 
   return belongs_to (delivery, home->thread, &identity);
@@ -130,15 +155,14 @@ gboolean
 tp_home_may_emit_here (const TpHome *home)
 {
   return tp_home_is_here (home) &&
-         (tp_home_has_loop (home) ||
-          !tp_relaxed_load (&tp_delivery_get (home->context)->has_changed_hands));
+         (tp_home_has_loop (home) || !tp_relaxed_load (&home->delivery->has_changed_hands));
 }
 
 /* Whether a thread was seen holding the context, so that messages for it will not pile up. */
 gboolean
 tp_home_has_loop (const TpHome *home)
 {
-  return tp_relaxed_load (&tp_delivery_get (home->context)->thread) != 0;
+  return tp_relaxed_load (&home->delivery->thread) != 0;
 }
 
 /* Makes an iteration of the context return, with nothing to dispatch. That is for a change that no
@@ -146,11 +170,16 @@ tp_home_has_loop (const TpHome *home)
 void
 tp_home_nudge (const TpHome *home)
 {
-  TpDelivery *delivery = tp_delivery_get (home->context);
+  TpDelivery *delivery = home->delivery;
 
-  if (tp_relaxed_load (&delivery->thread) != tp_get_thread_number () &&
-      !atomic_load (&delivery->is_nudged) && !atomic_exchange (&delivery->is_nudged, TRUE))
-    g_main_context_wakeup (home->context);
+  if (tp_relaxed_load (&delivery->thread) == tp_get_thread_number ())
+    return;
+
+  /* Only tp_delivery_wake() is safe for a context that may be going. */
+  if (!is_default (delivery))
+    tp_delivery_wake (delivery);
+  else if (!atomic_load (&delivery->is_nudged) && !atomic_exchange (&delivery->is_nudged, TRUE))
+    g_main_context_wakeup (delivery->context);
 }
 
 /* Whether a result has to be sent through @mailbox to be freed. Its context may be gone. */
@@ -170,7 +199,7 @@ void
 tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 {
   if (destroy != NULL && tp_gjs_is_loaded () && !tp_home_is_here (home))
-    tp_context_call (home->context, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
+    tp_context_call (home->delivery, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
   else
     tp_call_out (destroy, data);
 }

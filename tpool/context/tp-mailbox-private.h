@@ -50,10 +50,13 @@ struct _TpMailbox
 };
 
 /* A *home* is the context on which an object was made. It counts as belonging to the thread that
- * made the object only until some thread is seen running the context. */
+ * made the object only until some thread is seen running the context.
+ *
+ * It does not keep the context alive: a task that waited in a mailbox of a context that has been
+ * dropped would otherwise keep that context, and itself, for ever. */
 typedef struct
 {
-  GMainContext *context;
+  TpDelivery *delivery;
   gsize
       thread; /* 0 if that was a worker, which just finds the default context for want of another */
 } TpHome;
@@ -67,13 +70,14 @@ typedef struct
 
 /* tp-mailbox.c */
 TpMailbox *tp_mailbox_obtain (GMainContext *context, TpPool *pool);
+TpMailbox *tp_mailbox_obtain_in (TpDelivery *delivery, TpPool *pool);
 TpMailbox *tp_mailbox_obtain_beside (TpMailbox *mailbox, TpPool *pool);
 void tp_mailbox_unref (TpMailbox *mailbox);
 void tp_mailbox_post (TpMailbox *mailbox,
                       TpPriority priority,
                       TpMessage *message,
                       TpMessageFunc deliver);
-void tp_context_call (GMainContext *context,
+void tp_context_call (TpDelivery *delivery,
                       TpPool *pool,
                       TpPriority priority,
                       GDestroyNotify func,
@@ -83,12 +87,12 @@ void tp_context_call (GMainContext *context,
 /* tp-delivery.c */
 TpDelivery *tp_delivery_get (GMainContext *context);
 
-TpDelivery *tp_delivery_add_pool (GMainContext *context, GList *link);
+TpDelivery *tp_delivery_add_pool (TpDelivery *delivery, GList *link);
 void tp_delivery_remove_pool (TpDelivery *delivery, GList *link);
 
 /* tp-delivery-source.c */
 void tp_delivery_flush (TpPool *pool);
-gboolean tp_delivery_is_under_way (GMainContext *context);
+gboolean tp_delivery_is_under_way (TpDelivery *delivery);
 
 /* tp-home.c */
 GMainContext *tp_get_caller_context (void);
@@ -97,6 +101,7 @@ void tp_thread_identity_init (TpThreadIdentity *identity);
 void tp_home_init (TpHome *home);
 void tp_home_copy (TpHome *home, const TpHome *source);
 void tp_home_clear (TpHome *home);
+GMainContext *tp_home_get_context (const TpHome *home);
 gboolean tp_home_is_here (const TpHome *home);
 gboolean tp_home_may_emit_here (const TpHome *home);
 gboolean tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity);

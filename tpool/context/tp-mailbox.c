@@ -40,8 +40,9 @@ tp_mailbox_find (TpDelivery *delivery, TpPool *pool)
   return lookup (delivery, pool);
 }
 
-static TpMailbox *
-obtain (TpDelivery *delivery, TpPool *pool)
+/* The context of @delivery may be gone. */
+TpMailbox *
+tp_mailbox_obtain_in (TpDelivery *delivery, TpPool *pool)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
   TpMailbox *mailbox = lookup (delivery, pool);
@@ -65,14 +66,15 @@ obtain (TpDelivery *delivery, TpPool *pool)
 TpMailbox *
 tp_mailbox_obtain (GMainContext *context, TpPool *pool)
 {
-  return obtain (tp_delivery_get (context), pool);
+  return tp_mailbox_obtain_in (tp_delivery_get (context), pool);
 }
 
 /* The same for the context of another mailbox, which may be gone. */
 TpMailbox *
 tp_mailbox_obtain_beside (TpMailbox *mailbox, TpPool *pool)
 {
-  return mailbox->pool == pool ? tp_mailbox_ref (mailbox) : obtain (mailbox->delivery, pool);
+  return mailbox->pool == pool ? tp_mailbox_ref (mailbox)
+                               : tp_mailbox_obtain_in (mailbox->delivery, pool);
 }
 
 void
@@ -266,16 +268,16 @@ deliver_call (TpMessage *message, gboolean orphaned)
   self->destroy (self->data);
 }
 
-/* Calls @func on @context, if that is not NULL and the context still exists; then @destroy. */
+/* Calls @func on the context of @delivery, if @func is not NULL and the context still exists; then @destroy. */
 void
-tp_context_call (GMainContext *context,
+tp_context_call (TpDelivery *delivery,
                  TpPool *pool,
                  TpPriority priority,
                  GDestroyNotify func,
                  gpointer data,
                  GDestroyNotify destroy)
 {
-  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (context, pool);
+  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain_in (delivery, pool);
   CallMessage *message = g_new (CallMessage, 1);
 
   *message = (CallMessage){ .func = func, .data = data, .destroy = destroy };

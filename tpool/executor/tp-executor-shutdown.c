@@ -41,7 +41,7 @@ tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
   if (!has_terminated_listener (self, is_delivering || tp_home_has_loop (&priv->notifier.home)))
     tp_home_nudge (&priv->notifier.home);
   else if (atomic_exchange (&priv->pool->owes_terminated, FALSE) && !priv->is_abandoned)
-    tp_context_call (priv->notifier.home.context, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
+    tp_context_call (priv->notifier.home.delivery, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
                      g_object_ref (self), g_object_unref);
 }
 
@@ -208,7 +208,7 @@ is_home_here (TpExecutor *self)
 {
   TpHome *home = &tp_executor_get_private (self)->notifier.home;
 
-  return home->context == tp_get_caller_context () && tp_home_is_here (home);
+  return home->delivery == tp_delivery_get (tp_get_caller_context ()) && tp_home_is_here (home);
 }
 
 /**

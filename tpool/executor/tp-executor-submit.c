@@ -51,20 +51,21 @@ choose_mailbox (TpExecutorPrivate *priv,
   gboolean is_worker = !has_callback && tp_worker_get_current () != NULL;
   gboolean holds_context = !has_callback && !(is_worker && context == g_main_context_default ()) &&
                            g_main_context_is_owner (context);
-  TpMailbox *mailbox;
+  TpDelivery *delivery;
 
   if (is_worker && !holds_context && group_home != NULL &&
       (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
-    context = group_home->context;
+    delivery = group_home->delivery;
   else if (!has_callback && !holds_context && (is_worker || !tp_gjs_is_loaded ()))
     return parent != NULL ? tp_mailbox_obtain_beside (parent, priv->pool) : NULL;
+  else
+    delivery = tp_delivery_get (context);
 
-  mailbox = context == priv->mailbox->context ? tp_mailbox_ref (priv->mailbox)
-                                              : tp_mailbox_obtain (context, priv->pool);
   if (holds_context)
-    tp_delivery_claim (mailbox->delivery);
+    tp_delivery_claim (delivery);
 
-  return mailbox;
+  return delivery == priv->mailbox->delivery ? tp_mailbox_ref (priv->mailbox)
+                                             : tp_mailbox_obtain_in (delivery, priv->pool);
 }
 
 /* A future for the calling thread to submit. It has two references; see tp_future_new().

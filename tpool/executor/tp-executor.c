@@ -256,9 +256,9 @@ tp_executor_init (TpExecutor *self)
   atomic_init (&priv->pool->core_size, n_processors);
   atomic_init (&priv->pool->max_size, n_processors);
 
-  priv->mailbox = tp_mailbox_obtain (priv->notifier.home.context, priv->pool);
+  priv->mailbox = tp_mailbox_obtain_in (priv->notifier.home.delivery, priv->pool);
   priv->pool->delivery =
-      tp_delivery_add_pool (priv->notifier.home.context, &priv->pool->delivery_link);
+      tp_delivery_add_pool (priv->notifier.home.delivery, &priv->pool->delivery_link);
 }
 
 /* Constructors */

@@ -166,7 +166,7 @@ goes_to_task_home (TpRun *run)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (run->future);
 
-  return mailbox != NULL && mailbox->context == run->home.context;
+  return mailbox != NULL && mailbox->delivery == run->home.delivery;
 }
 
 /* The future's callback. Usually this one message tells everything, and is followed by the
@@ -263,7 +263,7 @@ post_notices (TpRun *run, gboolean has_signals)
 {
   if (has_signals)
     {
-      g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (run->home.context, run->pool);
+      g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain_in (run->home.delivery, run->pool);
 
       post_notice (run, mailbox, emit_finished);
     }

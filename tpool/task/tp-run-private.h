@@ -59,7 +59,7 @@ struct _TpRun
   /* Constant once it is submitted. */
   TpFuture *future;
   TpPool *pool;
-  TpHome home; /* the task's; the context is borrowed, unless the run is threadless */
+  TpHome home; /* borrowed from the task; a threadless run keeps its context alive */
   GTimeSpan timeout;
   GTimeSpan period; /* or 0, to run once */
   gint64 admit_by;  /* or TP_NEVER */

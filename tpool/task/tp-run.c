@@ -360,7 +360,7 @@ tp_run_finalize (TpFutureExtra *extra)
     if (run->followed[i].cancellable != NULL)
       tp_call_out (g_object_unref, run->followed[i].cancellable);
   if (extra->is_threadless)
-    tp_call_out ((GDestroyNotify) g_main_context_unref, run->home.context);
+    tp_call_out ((GDestroyNotify) g_main_context_unref, tp_home_get_context (&run->home));
   tp_pool_unref (run->pool);
 }
 
@@ -419,7 +419,7 @@ run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolea
 
   if (options->is_threadless)
     {
-      g_main_context_ref (run->home.context);
+      g_main_context_ref (tp_home_get_context (&run->home));
       atomic_fetch_add (&n_needing_context, 1);
     }
 
