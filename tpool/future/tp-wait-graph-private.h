@@ -58,7 +58,17 @@ struct _TpBlockedThread
   gboolean is_over;     /* all that it still waits for is what it has lent */
   TpFuture *wants_slot; /* the future whose slot it could not take back, or NULL */
   atomic_uint last_search;
+  TpBlockedThread *chain_end; /* see skip_chain() */
+  guint64 chain_stamp;
 };
+
+/* A future that a wait depends on. */
+typedef struct
+{
+  TpFuture *future;
+  gboolean until_finished;
+  gboolean is_alternative; /* another future would do instead */
+} TpNeeded;
 
 /* What one look at the graph has found. */
 typedef struct
@@ -72,10 +82,12 @@ typedef struct
   gboolean found_motion;
   gboolean found_self;
   gboolean watches_graph;
+  gboolean took_shortcut; /* so it has not seen all that is on the way */
 } TpSearch;
 
 extern TpWatchList tp_wait_graph_watches;
 extern GQueue tp_wait_graph_threads;
+extern guint64 tp_wait_graph_stamp; /* grows when the wait of a thread in the graph ends */
 
 /* tp-wait-graph.c */
 gboolean tp_wait_graph_block (const TpWait *wait,
@@ -91,16 +103,7 @@ void tp_search_init (TpSearch *search, TpBlockedThread *thread);
 void tp_search_reset (TpSearch *search);
 void tp_search_clear (TpSearch *search);
 void tp_search_list_needed (TpSearch *search, GArray *needed);
-void tp_search_from_future (TpSearch *search, TpFuture *future, gboolean until_finished);
-void tp_search_from_wait (TpSearch *search);
+void tp_search_run (TpSearch *search, const TpNeeded *start, gboolean may_take_shortcuts);
 TpBlockedThread *tp_search_find_thread (gsize number);
-
-/* An entry of tp_search_list_needed(). */
-typedef struct
-{
-  TpFuture *future;
-  gboolean until_finished;
-  gboolean is_alternative; /* another future would do instead */
-} TpNeeded;
 
 char *tp_wait_graph_describe_wait (TpFuture *future);

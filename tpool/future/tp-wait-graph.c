@@ -13,6 +13,7 @@
 
 TpWatchList tp_wait_graph_watches;
 GQueue tp_wait_graph_threads;
+guint64 tp_wait_graph_stamp = 1;
 static GMutex lock;
 
 /* A wait check or a thread factory may wait too, inside a wait that has lent all there is. */
@@ -91,6 +92,7 @@ set_blocked (TpBlockedThread *thread, gboolean blocked)
     g_queue_push_tail_link (&tp_wait_graph_threads, &thread->link);
   else
     g_queue_unlink (&tp_wait_graph_threads, &thread->link);
+  tp_wait_graph_stamp += !blocked;
 }
 
 static void
@@ -295,11 +297,14 @@ new_deadlock_error (Block *self)
   return g_error_new_literal (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK, text->str);
 }
 
-/* Acts on the latest search. Returns whether it has lent something, or found a deadlock. */
+/* Searches from @start, or from the whole wait if that is NULL. Returns whether it has lent
+ * something, or found a deadlock. */
 static gboolean
-resolve_if_stuck (Block *self)
+resolve_if_stuck (Block *self, const TpNeeded *start, gboolean may_take_shortcuts)
 {
   TpSearch *search = &self->search;
+
+  tp_search_run (search, start, may_take_shortcuts);
 
   if (search->found_motion || (search->queued->len > 0 && !self->lends))
     return FALSE;
@@ -315,6 +320,9 @@ resolve_if_stuck (Block *self)
                                                           : lend_place (self, pool, future, TRUE))
         return TRUE;
     }
+
+  if (search->took_shortcut)
+    return resolve_if_stuck (self, start, FALSE);
 
   /* A cycle that this thread is not part of is reported by one that is. */
   if (search->found_self && !tp_waiter_is_woken (self->thread.waiter) && self->moved_in == NULL)
@@ -346,11 +354,7 @@ look_at_future (Block *self)
     {
       TpNeeded *node = &g_array_index (needed, TpNeeded, i);
 
-      if (node->is_alternative)
-        continue;
-
-      tp_search_from_future (&self->search, node->future, node->until_finished);
-      if (resolve_if_stuck (self))
+      if (!node->is_alternative && resolve_if_stuck (self, node, TRUE))
         return;
     }
 }
@@ -358,7 +362,7 @@ look_at_future (Block *self)
 static void
 look_behind (Block *self)
 {
-  tp_search_from_wait (&self->search);
+  tp_search_run (&self->search, NULL, FALSE);
   if (!self->search.found_motion)
     tp_waiter_wake (tp_search_find_thread (self->thread.wait->behind)->waiter);
 }
@@ -409,6 +413,7 @@ look (Block *self, TpWaiter *waiter)
   g_clear_pointer (&thread->waiter, tp_waiter_unref);
   thread->waiter = tp_waiter_ref (waiter);
   thread->is_over = self->is_over;
+  tp_wait_graph_stamp += self->is_over;
 
   if (self->is_over && take_back_place_and_slots (self, waiter))
     return TRUE;
@@ -419,10 +424,7 @@ look (Block *self, TpWaiter *waiter)
   else if (!self->is_over && thread->wait->future != NULL)
     look_at_future (self);
   else
-    {
-      tp_search_from_wait (&self->search);
-      resolve_if_stuck (self);
-    }
+    resolve_if_stuck (self, NULL, TRUE);
 
   /* If the slot can never be had, going on without it is better than hanging. */
   if (self->is_over && self->error != NULL)

@@ -23,6 +23,7 @@ typedef struct
 {
   TpSearch *search;
   GArray *todo; /* of TpNeeded; the walk is breadth first, and uses no recursion */
+  gboolean may_take_shortcuts;
 } Walk;
 
 void
@@ -179,10 +180,56 @@ follow_wait (Walk *walk, TpBlockedThread *thread)
     }
 }
 
+/* The blocked thread that runs the very future that @thread waits for, or NULL. */
+static TpBlockedThread *
+get_awaited_thread (TpBlockedThread *thread)
+{
+  TpFuture *future = thread->wait->future;
+
+  if (future == NULL || thread->is_over || tp_waiter_is_woken (thread->waiter) ||
+      is_over (future, thread->wait->until_finished))
+    return NULL;
+
+  return tp_future_extend (future)->blocked_thread;
+}
+
+/* Follows threads that each wait for the next, and returns the last. A chain of thousands grows by one
+ * thread at a time, so @first remembers where it ended, until any wait ends.
+ *
+ * That shortcut may pass a thread that has just been woken. To lend a place then is harmless, but a
+ * deadlock has to be confirmed without shortcuts. */
+static TpBlockedThread *
+skip_chain (Walk *walk, TpBlockedThread *first)
+{
+  TpSearch *search = walk->search;
+  TpBlockedThread *end = first, *next;
+
+  if (walk->may_take_shortcuts && first != search->thread &&
+      first->chain_stamp == tp_wait_graph_stamp)
+    end = first->chain_end;
+  search->took_shortcut |= end != first;
+
+  while (end != search->thread && (next = get_awaited_thread (end)) != NULL &&
+         is_new (&end->last_search))
+    {
+      if (is_new (&tp_future_extend (end->wait->future)->last_search))
+        g_ptr_array_add (search->visited, end->wait->future);
+      end = next;
+    }
+
+  first->chain_end = end;
+  first->chain_stamp = tp_wait_graph_stamp;
+
+  return end;
+}
+
 /* @thread is NULL for one that is not blocked. */
 static void
 visit_thread (Walk *walk, TpBlockedThread *thread)
 {
+  if (thread != NULL)
+    thread = skip_chain (walk, thread);
+
   if (thread == walk->search->thread)
     walk->search->found_self = TRUE;
   else if (thread == NULL || tp_waiter_is_woken (thread->waiter))
@@ -316,45 +363,27 @@ visit_future (Walk *walk, const TpNeeded *node)
     visit_thread (walk, extra->blocked_thread);
 }
 
-static void
-begin_walk (Walk *walk, TpSearch *search)
+/* Searches from @start, or from the whole of the thread's wait if that is NULL. */
+void
+tp_search_run (TpSearch *search, const TpNeeded *start, gboolean may_take_shortcuts)
 {
+  g_autoptr (GArray) todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+  Walk walk = { search, todo, may_take_shortcuts };
+
   serial++;
-  search->found_motion = search->found_self = FALSE;
+  search->found_motion = search->found_self = search->took_shortcut = FALSE;
   g_ptr_array_set_size (search->queued, 0);
   g_ptr_array_set_size (search->visited, 0);
-  *walk = (Walk){ search, g_array_new (FALSE, FALSE, sizeof (TpNeeded)) };
-}
 
-static void
-finish_walk (Walk *walk)
-{
-  for (guint next = 0; next < walk->todo->len && !walk->search->found_motion; next++)
+  if (start != NULL)
+    add_future (&walk, start->future, start->until_finished);
+  else
+    follow_wait (&walk, search->thread);
+
+  for (guint next = 0; next < todo->len && !search->found_motion; next++)
     {
-      TpNeeded node = g_array_index (walk->todo, TpNeeded, next);
+      TpNeeded node = g_array_index (todo, TpNeeded, next);
 
-      visit_future (walk, &node);
+      visit_future (&walk, &node);
     }
-
-  g_array_unref (walk->todo);
-}
-
-void
-tp_search_from_future (TpSearch *search, TpFuture *future, gboolean until_finished)
-{
-  Walk walk;
-
-  begin_walk (&walk, search);
-  add_future (&walk, future, until_finished);
-  finish_walk (&walk);
-}
-
-void
-tp_search_from_wait (TpSearch *search)
-{
-  Walk walk;
-
-  begin_walk (&walk, search);
-  follow_wait (&walk, search->thread);
-  finish_walk (&walk);
 }
