@@ -166,7 +166,7 @@ call_ended (TpFuture *future, gpointer data)
 
   /* A helper thread can tell of a cancellation after the work's data has gone home. */
   if (tp_future_has (future, TP_FUTURE_GOES_HOME) && tp_mailbox_is_elsewhere (mailbox))
-    tp_context_call (mailbox->context, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
+    tp_context_call (mailbox->delivery, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
   else
     call_free (call);
 }
