@@ -181,7 +181,7 @@ def job_rows() -> Iterator[Row]:
 
 
 def matrix_rows() -> Iterator[Row]:
-    for length, task_us, n in [("empty", 0, 200_000), ("1us", 1, 100_000), ("100us", 100, 1_500)]:
+    for length, task_us, n in [("empty", 0, 100_000), ("1us", 1, 50_000), ("100us", 100, 1_000)]:
         peers = NEVER_BEHIND | ({"plain threads": 1 / 1.05} if task_us == 100 else {})
         for producers, workers in itertools.product([1, 4], [1, 2, 8, 64]):
             yield Row(f"execute/{length}/producers-{producers}/workers-{workers}", "execute", n,
