@@ -9,8 +9,8 @@ from .measure import Entry
 from .rows import Row
 from .tables import times
 
-WIDTH, TOP, BOTTOM = 860, 84, 16
-PEER_RIGHT, PLOT_LEFT, PLOT_RIGHT = 390, 450, 800
+WIDTH, TOP, BOTTOM = 960, 84, 16
+PEER_RIGHT, PLOT_LEFT, PLOT_RIGHT = 490, 550, 900
 PITCH, BAR, GROUP_GAP = 20, 14, 10
 AHEAD, BEHIND, INK, FAINT, GRID = "#1c71d8", "#e66100", "#241f31", "#5e5c64", "#deddda"
 

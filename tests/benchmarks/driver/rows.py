@@ -62,7 +62,7 @@ class Feature:
     """A row of the scaling table."""
 
     case: str
-    sizes: tuple[int, int, int] = (1_000, 20_000, 200_000)
+    sizes: tuple[int, int, int] = (1_000, 10_000, 100_000)
     language: str = "c"
     program: str = "features"
 
@@ -250,13 +250,13 @@ def script_rows() -> Iterator[Row]:
 ROWS = [*main_rows(), *cold_rows(), *parallel_rows(), *job_rows(), *script_rows(), *hard_rows(),
         *matrix_rows()]
 
-UP_TO_A_MILLION = (1_000, 100_000, 1_000_000)
+LARGE_SIZES = (1_000, 50_000, 500_000)
 SCRIPT_SIZES = (100, 1_000, 10_000)
 
 # The features of the bindings are the cases that their scripts list and ROWS does not.
 C_FEATURES = [
-    Feature("priorities", UP_TO_A_MILLION, program="tpool"),
-    Feature("cancel", UP_TO_A_MILLION),
+    Feature("priorities", LARGE_SIZES, program="tpool"),
+    Feature("cancel", LARGE_SIZES),
     *map(Feature, [
         "shared-cancellable", "shutdown-now", "dump", "group", "serial-group", "group-cancel",
         "keys-replace", "keys-join", "timers", "timers-cancel", "timeouts", "all", "invoke-all",
