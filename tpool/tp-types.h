@@ -10,10 +10,14 @@
 
 G_BEGIN_DECLS
 
-#if defined(__GNUC__) && !defined(__GI_SCANNER__)
+#ifdef __GI_SCANNER__
+#define TPOOL_EXPORT extern
+#else
+#ifdef __GNUC__
 #define TPOOL_EXPORT __attribute__ ((visibility ("default"))) extern
 #else
 #define TPOOL_EXPORT extern
+#endif
 #endif
 
 typedef struct _TpFuture TpFuture;

@@ -20,19 +20,21 @@ KINDS = {GLIB + 'signal'} | {CORE + tag for tag in (
     'bitfield', 'callback', 'class', 'constant', 'constructor', 'enumeration', 'function',
     'function-macro', 'interface', 'member', 'method', 'property', 'record', 'virtual-method')}
 UNSTABLE_SOURCE = re.compile(
-    r'tpool/(bindings/(?!tp-vala)|tp-(bindings|js)\.h|compose/tp-(binding|caller)\.)')
+    r'tpool/(bindings/(?!tp-vala)|tp-(bindings|js|python)\.h|compose/tp-caller\.)')
 
 
-def is_stable_api(node):
-    doc = node.find(CORE + 'doc')
-    return (node.tag in KINDS and doc is not None and not node.get('moved-to')
-            and not node.get(GLIB + 'is-gtype-struct-for')
-            and not UNSTABLE_SOURCE.search(doc.get('filename', '')))
+def is_symbol(node):
+    return (node.tag in KINDS and node.find(CORE + 'doc') is not None and not node.get('moved-to')
+            and not node.get(GLIB + 'is-gtype-struct-for'))
+
+
+def is_stable(node):
+    return not UNSTABLE_SOURCE.search(node.find(CORE + 'doc').get('filename', ''))
 
 
 def find_symbols(parent, path=''):
     """Yields each symbol's name, its node, and the name of the type that it belongs to."""
-    for node in filter(is_stable_api, parent):
+    for node in filter(is_symbol, parent):
         kind = node.tag.partition('}')[2]
         name = node.get(C + 'identifier') or f'{path}{kind} {node.get("name")}'
         yield name, node, path.strip()
@@ -75,7 +77,8 @@ class Compatibility(unittest.TestCase):
 
     def test_nothing_is_gone(self):
         self.assertIn('class Executor property nice', RELEASED)
-        self.assertEqual(sorted(RELEASED.keys() - CURRENT.keys()), [])
+        self.assertEqual([name for name, (node, _) in RELEASED.items()
+                          if is_stable(node) and name not in CURRENT], [])
 
     def test_enumerations_keep_their_values(self):
         self.assertEqual([name for name, (node, _) in RELEASED.items()
@@ -97,7 +100,7 @@ class Compatibility(unittest.TestCase):
         # The tag of a new type covers its members.
         self.assertEqual([name for name, (node, parent) in CURRENT.items()
                           if name not in RELEASED and (not parent or parent in RELEASED)
-                          and get_since(node) != VERSION], [])
+                          and is_stable(node) and get_since(node) != VERSION], [])
 
     def test_what_is_old_keeps_its_tag(self):
         self.assertEqual([name for name in sorted(RELEASED.keys() & CURRENT.keys())
