@@ -135,7 +135,7 @@ read_entries (Walk *walk, DuFolder *folder, GCancellable *cancellable)
       struct dirent *entry;
 
       errno = 0;
-      entry = readdir (dir);
+      entry = readdir (dir); /* NOLINT(concurrency-mt-unsafe): no other thread has this stream */
       if (entry == NULL)
         {
           error_code = errno != 0 ? errno : error_code;
