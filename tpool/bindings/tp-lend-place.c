@@ -94,7 +94,7 @@ first_finished_cb (TpWatch *watch)
   Line *line = TP_CONTAINER_OF (watch, Line, first_finished);
 
   /* The child would give up its slot only a moment later. */
-  tp_run_stop (line->borrower);
+  tp_run_deactivate (line->borrower);
   serve_next (line);
 }
 

@@ -237,7 +237,7 @@ deliver_start (TpMessage *message, gboolean orphaned)
     return;
 
   /* The run may be over before the function returns. */
-  atomic_store (&tp_future_get_run (call->future)->is_engaged, TRUE);
+  atomic_store (&tp_future_get_run (call->future)->was_called, TRUE);
   task = g_object_ref (tp_future_peek_task (call->future));
   promise = promise_new (call);
   TP_TASK_CLASS (tp_context_task_parent_class)->run (task, promise);

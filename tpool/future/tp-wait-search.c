@@ -159,7 +159,7 @@ follow_wait (Walk *walk, TpBlockedThread *thread)
       TpNeeds needs = { search->thread->waiter, search->futures };
       guint first = search->futures->len;
 
-      tp_run_list_slot_holders (tp_future_get_run (thread->wants_slot), &needs);
+      tp_run_list_slot_users (tp_future_get_run (thread->wants_slot), &needs);
       for (guint i = first; i < search->futures->len; i++)
         add_future (walk, search->futures->pdata[i], TRUE);
     }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Continuations. One is a task that is held back in its pool's queue until its predecessor ends. Then
- * it runs like any other, if only to pass a failure on. So no chain is ever walked by recursion. */
+/* Continuations. A continuation is a task that is held back in its pool's queue until its
+ * predecessor ends. It then runs like any other, if only to pass a failure on, so no chain is
+ * ever walked by recursion. */
 
 #include "tpool/task/tp-group-state-private.h"
 
@@ -16,7 +17,7 @@ typedef struct
   GDestroyNotify destroy;
 } Continuation;
 
-/* What ties a continuation's run to its predecessor. */
+/* The two watches between a continuation's future, `next`, and its predecessor. */
 typedef struct
 {
   atomic_int ref_count; /* one for each watch */
@@ -32,7 +33,7 @@ continuation_run (TpFuture *future, gpointer data)
   Continuation *self = data;
   GError *error = NULL;
 
-  /* It has ended, unless this was handed back and submitted again. */
+  /* `previous` has ended, unless a shutdown returned this task and the user submitted it again. */
   if (!tp_future_await (self->previous, TP_NEVER, NULL, &error))
     tp_future_take_error (future, error);
   else if (tp_future_get_state (self->previous) != TP_TASK_STATE_SUCCEEDED)
@@ -71,7 +72,8 @@ previous_ended (TpWatch *watch)
   link_unref (link);
 }
 
-/* Otherwise a predecessor that stays pending would keep each continuation that was cancelled. */
+/* Removes the watch on the predecessor. Otherwise one that stays pending would keep alive every
+ * continuation that was cancelled. */
 static void
 next_finished (TpWatch *watch)
 {

@@ -24,9 +24,9 @@ tp_group_would_free_room (TpRun *run)
   return frees_room;
 }
 
-/* For a run that was accepted: cancels the run that has its key, even if that has ended and is only
- * waiting to be delivered. A run that was discarded replaces nothing. Only the first call
- * counts. */
+/* For a run that was accepted: records it under its key, and revokes the earlier run with that
+ * key, even one that has ended and only waits to be delivered. A run that was discarded replaces
+ * nothing. Both admit() and run_work() call this, and only the first call counts. */
 void
 tp_group_claim_key (TpRun *run)
 {
@@ -59,7 +59,7 @@ tp_run_is_follower (TpRun *run)
 {
   gboolean is_follower;
 
-  if (run == NULL || run->group_state == NULL || !run->has_key)
+  if (run == NULL || !tp_run_has_group_key (run))
     return FALSE;
 
   tp_group_lock (run->group_state);
@@ -69,7 +69,8 @@ tp_run_is_follower (TpRun *run)
   return is_follower;
 }
 
-/* Needs the lock. A run on another pool will not do, as this pool would not wait for it. */
+/* Needs the lock. The shared run must be on the pool of @run, which could otherwise terminate
+ * while @run is unfinished. */
 static gboolean
 can_join (TpRun *run, TpRun *shared)
 {
@@ -80,7 +81,7 @@ can_join (TpRun *run, TpRun *shared)
 
 /* Needs the lock. Makes @run a follower, and brings it up to date if @shared has started. */
 static void
-follow (TpRun *run, TpRun *shared)
+add_follower (TpRun *run, TpRun *shared)
 {
   run->shared = shared;
   run->claims_key = FALSE;
@@ -113,14 +114,15 @@ tp_group_join (TpRun *run, TpRun *new_shared)
     g_hash_table_replace (state->keys, shared->key, shared);
 
   if (shared != NULL)
-    follow (run, shared);
+    add_follower (run, shared);
   tp_group_unlock (state);
 
   return shared != NULL;
 }
 
-/* For any keyed run that was aborted. The shared run is cancelled when its last follower is. A
- * follower finishes here and now, except the first, whose task the shared run is still using. */
+/* For any run with a key that was aborted; does nothing unless it is a follower. The follower
+ * finishes at once, unless it is the first, whose task the shared run uses. The last follower to
+ * be aborted cancels the shared run. */
 void
 tp_group_note_follower_abort (TpRun *run)
 {
@@ -163,8 +165,8 @@ list_followers (TpRun *shared, gboolean takes_jobs)
   return futures;
 }
 
-/* A shared run that is cancelled or times out ends its followers at once, which wakes their
- * waiters. Any other outcome reaches them in tp_group_conclude_followers(). */
+/* For a shared run that was aborted. A cancellation, such as by a timeout, ends the followers
+ * now, which wakes their waiters. A failure reaches them in tp_group_conclude_followers(). */
 void
 tp_group_abort_followers (TpRun *shared)
 {
@@ -179,7 +181,7 @@ tp_group_abort_followers (TpRun *shared)
                      g_error_copy (tp_future_peek_error (shared->future)));
 }
 
-/* For a shared run that has finished: gives each follower its outcome, and finishes it. */
+/* Gives the outcome of a shared run that has finished to each follower, and delivers those. */
 void
 tp_group_conclude_followers (TpRun *shared)
 {

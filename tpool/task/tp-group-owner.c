@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Closing groups when their owner goes.
+/* Closing a group when the object in TpTaskGroup:owner goes away.
  *
- * The owner keeps a list of its groups' states. A group does not take itself off that list, since it
- * may be freed on any thread, and the owner may be a widget. Old entries are dropped as it grows.
- */
+ * The owner keeps a list of its groups' states in its object data. A group does not take itself
+ * off that list, since a group may be freed on any thread, and the owner may be a widget.
+ * Instead, tp_group_set_owner() drops the outdated entries each time that the list has doubled. */
 
 #include "tpool/task/tp-group-state-private.h"
 
@@ -18,7 +18,7 @@ typedef struct
 
 #define OWNED_KEY "tp-owned-groups"
 
-/* Returns whether @owner was the group's owner. */
+/* Returns whether @owner is still the group's owner. If so, @forgets also unsets it. */
 static gboolean
 check_owner (TpGroupState *state, GObject *owner, gboolean forgets)
 {
@@ -41,7 +41,8 @@ close_groups (GObject *owner)
   if (owned == NULL)
     return;
 
-  /* The owner may be going because a binding's collector is at work, which bears no callbacks. */
+  /* A binding's garbage collector may be disposing the owner, and cannot bear callbacks. So a
+   * helper thread runs the user code that follows from the cancellations. */
   tp_callouts_postpone ();
   for (guint i = 0; i < owned->states->len; i++)
     if (check_owner (owned->states->pdata[i], owner, TRUE))
@@ -114,7 +115,7 @@ get_owned (GObject *owner)
   return owned;
 }
 
-/* For the thread of @owner, which may be NULL. */
+/* Call it on the thread that uses @owner. @owner may be NULL. */
 void
 tp_group_set_owner (TpGroupState *state, GObject *owner)
 {

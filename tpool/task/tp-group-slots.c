@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A group's limit. A run needs a *slot* to be ready or running. The others are held back in their
- * pool's queue, where they take room but no worker, and get slots by priority and then in order.
+/* TpTaskGroup:max-concurrency and :paused. A run needs a *slot* to be ready or running. Runs
+ * without one stay in a held lane of their pool's queue, where they take room but no worker.
+ * They get slots by priority, and then in order.
  *
- * A holder whose thread blocks in a wait offers its slot, which the wait-for graph may lend to a
- * run that is waited for. So the limit is on the holders that are not waiting.
- */
+ * A run whose thread blocks in a wait offers its slot, and the wait-for graph may lend that to a
+ * run that is waited for. So the limit applies to the runs that have a slot and are not waiting. */
 
 #include "tpool/task/tp-group-state-private.h"
 
-/* These need the lock. */
+/* These need the group's lock. */
 
 static void
 set_slot_list (TpRun *run, GQueue *list)
@@ -18,28 +18,28 @@ set_slot_list (TpRun *run, GQueue *list)
 }
 
 static gboolean
-holds_slot (TpRun *run)
+has_slot (TpRun *run)
 {
-  return run->slot_list == &run->group_state->holders;
+  return run->slot_list == &run->group_state->with_slot;
 }
 
-/* A follower's slot_list is its shared run's `followers`, which is not a line for a slot. */
+/* A follower has a `slot_list` too, but that is its shared run's list of followers. */
 static gboolean
 awaits_slot (TpRun *run)
 {
-  return run->slot_list != NULL && !holds_slot (run) && run->shared == NULL;
+  return run->slot_list != NULL && !has_slot (run) && run->shared == NULL;
 }
 
 static void
-wait_for_slot (TpRun *run, gboolean at_front)
+line_up_for_slot (TpRun *run, gboolean at_front)
 {
   set_slot_list (run, NULL);
   run->slot_list = &run->group_state->waiting[TP_PRIORITY_RANK (tp_run_get_priority (run))];
   (at_front ? g_queue_push_head_link : g_queue_push_tail_link) (run->slot_list, &run->slot_link);
 }
 
-/* Moves the run's job to another lane, if it is still queued. tp_group_unlock() then sees that the
- * pool has a worker for it. */
+/* Moves the run's job to a lane of @kind. Returns FALSE if it is not queued, or is there
+ * already. */
 static gboolean
 move_job (TpRun *run, TpLaneKind kind)
 {
@@ -48,8 +48,8 @@ move_job (TpRun *run, TpLaneKind kind)
   if (!tp_pool_move (run->pool, run->future, kind))
     return FALSE;
 
-  if (g_slist_find (state->moved_in, run->pool) == NULL)
-    state->moved_in = g_slist_prepend (state->moved_in, tp_pool_ref (run->pool));
+  if (g_slist_find (state->changed_pools, run->pool) == NULL)
+    state->changed_pools = g_slist_prepend (state->changed_pools, tp_pool_ref (run->pool));
 
   return TRUE;
 }
@@ -57,7 +57,7 @@ move_job (TpRun *run, TpLaneKind kind)
 static gboolean
 has_free_slot (TpGroupState *state)
 {
-  return !state->is_paused && (state->limit == 0 || state->holders.length < state->limit);
+  return !state->is_paused && (state->limit == 0 || state->with_slot.length < state->limit);
 }
 
 static TpRun *
@@ -70,8 +70,8 @@ peek_waiting (TpGroupState *state)
   return NULL;
 }
 
-/* Gives the free slots to waiting runs. One that was cancelled meanwhile may get a slot although
- * its job has left the queue; it gives the slot up again when it is concluded. */
+/* Gives the free slots to waiting runs. If move_job() fails, the run has just been taken out of
+ * the queue, and whoever took it will call tp_group_give_up_slot(). */
 static void
 fill_slots (TpGroupState *state)
 {
@@ -79,27 +79,27 @@ fill_slots (TpGroupState *state)
 
   while (has_free_slot (state) && (run = peek_waiting (state)) != NULL)
     {
-      set_slot_list (run, &state->holders);
+      set_slot_list (run, &state->with_slot);
       move_job (run, TP_LANE_READY);
     }
 }
 
-/* If this fails for a new run, the caller queues its job in a held lane and calls
- * tp_group_place(). */
+/* If this fails for a new run, admit() queues it in a held lane and then calls
+ * tp_run_become_due(). */
 gboolean
 tp_group_try_take_slot (TpRun *run)
 {
   if (!has_free_slot (run->group_state))
     return FALSE;
 
-  set_slot_list (run, &run->group_state->holders);
+  set_slot_list (run, &run->group_state->with_slot);
 
   return TRUE;
 }
 
 /* For a queued run that waits for nothing else: makes it ready, or lines it up for a slot. */
 void
-tp_group_place (TpRun *run)
+tp_group_request_slot (TpRun *run)
 {
   if (run->slot_list != NULL || tp_future_has (run->future, TP_FUTURE_FINISHED))
     return;
@@ -110,17 +110,17 @@ tp_group_place (TpRun *run)
       return;
     }
 
-  wait_for_slot (run, FALSE);
+  line_up_for_slot (run, FALSE);
   move_job (run, TP_LANE_HELD);
 
-  /* A blocked thread that looked at the run before it was lined up took it to need nothing. Listing
-   * the pool makes tp_group_unlock() have the wait-for graph look again. */
+  /* A wait that has already looked at this run did not find it waiting for a slot. Have
+   * tp_group_unlock() wake that wait to look again. */
   if (tp_relaxed_load (&run->extra.last_search) != 0)
-    run->group_state->moved_in =
-        g_slist_prepend (run->group_state->moved_in, tp_pool_ref (run->pool));
+    run->group_state->changed_pools =
+        g_slist_prepend (run->group_state->changed_pools, tp_pool_ref (run->pool));
 }
 
-/* Takes the run out of the holders, or out of the line for a slot, and lets the next run in. */
+/* Takes the run out of `with_slot`, or out of the line for a slot, and lets the next run in. */
 void
 tp_group_give_up_slot (TpRun *run)
 {
@@ -144,7 +144,7 @@ tp_group_reorder (TpRun *run, gboolean to_front)
   if (tp_future_has (run->future, TP_FUTURE_FINISHED))
     return FALSE;
 
-  /* One follower among several may hurry the shared run, but not hold it up. */
+  /* A follower can raise the priority of its shared run, but lower it only as the sole follower. */
   if (shared != NULL)
     {
       if (shared->n_interested == 1 || priority > tp_run_get_priority (shared))
@@ -154,7 +154,7 @@ tp_group_reorder (TpRun *run, gboolean to_front)
 
   if (awaits_slot (run) &&
       (to_front || run->slot_list != &run->group_state->waiting[TP_PRIORITY_RANK (priority)]))
-    wait_for_slot (run, to_front);
+    line_up_for_slot (run, to_front);
 
   return tp_pool_reorder (run->pool, run->future, priority, to_front);
 }
@@ -168,18 +168,19 @@ tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_paused)
   state->is_paused = is_paused;
   state->events |= TP_GROUP_EVENT_CHANGE;
 
-  /* Runs that are ready have not started either. They go back ahead of the others, in order. */
-  for (GList *link = is_paused ? state->holders.tail : NULL; link != NULL; link = previous)
+  /* A pause also holds back the runs that have a slot but have not started. They give it up and
+   * line up again, in order, ahead of the others. */
+  for (GList *link = is_paused ? state->with_slot.tail : NULL; link != NULL; link = previous)
     {
       previous = link->prev;
       if (move_job (link->data, TP_LANE_HELD))
-        wait_for_slot (link->data, TRUE);
+        line_up_for_slot (link->data, TRUE);
     }
 
   fill_slots (state);
 }
 
-/* These take the lock. Up to tp_run_list_slot_holders(), they are called under the lock of the
+/* These take the group's lock themselves. All but the last two are called under the lock of the
  * wait-for graph. */
 
 static gboolean
@@ -193,26 +194,29 @@ lock_if_grouped (TpRun *run)
   return TRUE;
 }
 
+/* Unlike has_free_slot(), this counts the slots that waiting runs have offered. */
 static gboolean
 has_unused_slot (TpGroupState *state)
 {
-  return state->limit == 0 || state->holders.length - state->n_lending < state->limit;
+  return state->limit == 0 || state->with_slot.length - state->n_lending < state->limit;
 }
 
+/* For a run whose thread is about to block. */
 void
 tp_run_offer_slot (TpRun *run)
 {
   if (!lock_if_grouped (run))
     return;
 
-  run->lends_slot = holds_slot (run);
+  run->lends_slot = has_slot (run);
   run->group_state->n_lending += run->lends_slot;
   run->group_state->events |= TP_GROUP_EVENT_OFFER;
   tp_group_unlock (run->group_state);
 }
 
-/* If the slot is in use, has @waiter watch for it and returns FALSE. Without @waiter it is taken
- * anyway. */
+/* Undoes tp_run_offer_slot(). If another run is using the slot, this returns FALSE, and @waiter
+ * is woken when it is worth trying again. If @waiter is NULL, the slot is taken even beyond the
+ * limit. */
 gboolean
 tp_run_take_back_slot (TpRun *run, TpWaiter *waiter)
 {
@@ -265,7 +269,7 @@ tp_run_borrow_slot (TpRun *run)
   borrows = awaits_slot (run) && !state->is_paused && state->limit > 1 && has_unused_slot (state);
   if (borrows)
     {
-      set_slot_list (run, &state->holders);
+      set_slot_list (run, &state->with_slot);
       tp_pool_move (run->pool, run->future, TP_LANE_READY);
     }
   tp_group_unlock (state);
@@ -273,9 +277,11 @@ tp_run_borrow_slot (TpRun *run)
   return borrows;
 }
 
-/* For a run that wants a slot, or wants its own back. A paused group waits for no run. */
+/* Adds to @needs the other runs that have a slot, for a run that wants a slot or wants its own
+ * back. A run that waits in a paused group gets none: it depends on the user, and not on another
+ * run. */
 void
-tp_run_list_slot_holders (TpRun *run, TpNeeds *needs)
+tp_run_list_slot_users (TpRun *run, TpNeeds *needs)
 {
   TpGroupState *state = run->group_state;
 
@@ -284,8 +290,8 @@ tp_run_list_slot_holders (TpRun *run, TpNeeds *needs)
   tp_group_lock (state);
   needs->kind = state->limit > 1 ? TP_NEEDS_SLOT : TP_NEEDS_ONE;
   needs->until_finished = TRUE;
-  if (holds_slot (run) || (awaits_slot (run) && !state->is_paused))
-    for (GList *link = state->holders.head; link != NULL; link = link->next)
+  if (has_slot (run) || (awaits_slot (run) && !state->is_paused))
+    for (GList *link = state->with_slot.head; link != NULL; link = link->next)
       if (link->data != run)
         g_ptr_array_add (needs->futures, tp_future_ref (((TpRun *) link->data)->future));
   tp_group_unlock (state);
@@ -301,13 +307,13 @@ tp_run_needs_callers_slot (TpRun *run)
   if (own == NULL || !lock_if_grouped (run))
     return FALSE;
 
-  answer = own->group_state == run->group_state && run->group_state->limit == 1 && holds_slot (own);
+  answer = own->group_state == run->group_state && run->group_state->limit == 1 && has_slot (own);
   tp_group_unlock (run->group_state);
 
   return answer;
 }
 
-/* For a run in a pool that is shut down, which could otherwise never terminate. */
+/* Unpauses the run's group. A pool that is shut down could otherwise never terminate. */
 void
 tp_run_resume_group (TpRun *run)
 {

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* All that a TpTaskGroup knows, under one lock. Runs keep it alive, so it can outlive the object.
+/* The state of a TpTaskGroup, under one lock. Each run has a reference to the state, which can
+ * therefore outlive the GObject.
  *
- * The lock is taken after that of the wait-for graph, and before those of futures, tasks and pools.
- * A run's job is moved between its pool's lanes under it, so the lane always agrees with the slot.
- */
+ * A run is counted in three ways, which end in this order. It is *pending* until its future has
+ * finished, *active* until its completion has been posted, and a *member* until it is released.
+ * These decide `busy`, the end of tp_task_group_wait(), and `drained`.
+ *
+ * The group's lock is taken after that of the wait-for graph, and before those of futures, tasks
+ * and pools. A run's job moves between its pool's lanes under the group's lock, so a run that
+ * lacks a slot is never in a ready lane. */
 
 #pragma once
 
@@ -20,7 +25,8 @@ typedef enum
   TP_GROUP_PROP_PAUSED,
   TP_GROUP_PROP_N_EXPECTED,
 
-  /* In this order, each changes only together with those before it. */
+  /* A change of `busy` implies one of `n-pending`, and that one of `progress`. So notify_later()
+   * in tp-group-state.c can notify these three as a range. */
   TP_GROUP_PROP_PROGRESS,
   TP_GROUP_PROP_N_PENDING,
   TP_GROUP_PROP_BUSY,
@@ -32,7 +38,7 @@ enum
 {
   TP_GROUP_EVENT_CHANGE = 1 << 0, /* a run is over, a slot is given up, or a setting has changed */
   TP_GROUP_EVENT_IDLE = 1 << 1,   /* `n_active` has become 0 */
-  TP_GROUP_EVENT_OFFER = 1 << 2,  /* a holder has offered its slot */
+  TP_GROUP_EVENT_OFFER = 1 << 2,  /* a run has offered its slot; see tp_run_offer_slot() */
 };
 
 struct _TpTaskGroup
@@ -54,37 +60,34 @@ struct _TpGroupState
   atomic_int key_policy;
 
   GMutex lock;
-  GObject *owner; /* only to be given out and compared; or NULL */
+  GObject *owner; /* TpTaskGroup:owner, without a reference; or NULL */
 
-  /* Runs. Cancelling the group must also revoke results that a map or a wait has yet to deliver, so
-   * a run stays in `finished` until its future is freed, or it is both released and revoked.
-   *
-   * A run stops counting in three steps: in `pending` when its future finishes, in `n_active` when
-   * its completion is posted, and in `n_members` when it is released. The `busy` property,
-   * tp_task_group_wait() and the `drained` signal follow these, in that order. */
+  /* A run stays in `finished` until its future is freed, or until it is both released and
+   * revoked. A map or a wait can deliver the future long after the release, and
+   * tp_group_cancel() has to reach it until then. */
   GQueue pending;
   GQueue finished;
   guint n_active;
   guint n_members;
-  gboolean owes_drained; /* a run has finished since the last `drained` */
-  GHashTable *keys; /* to the run that a newcomer would replace, or the shared run it would join */
+  gboolean owes_drained; /* a run has finished since `drained` was last emitted */
+  GHashTable *keys;      /* from a key to the run that the next with that key replaces or joins */
 
   /* Progress. A *round* lasts until the group is idle with as many runs as were expected. */
   guint n_expected;
-  guint64 n_accepted; /* in this round */
-  double partial;     /* the progress of the pending runs, summed */
-  double highest;     /* the highest progress that was read in this round */
-  gboolean was_cancelled;
+  guint64 n_accepted;     /* in this round */
+  double partial;         /* the progress of the pending runs, summed */
+  double highest;         /* the most that tp_group_get_progress() has returned in this round */
+  gboolean was_cancelled; /* in this round, which then ends short of `n_expected` */
 
   /* Slots. A run needs one to be ready or running. */
   guint limit; /* or 0 for none */
   gboolean is_paused;
-  GQueue holders;                  /* more than the limit, while some have borrowed theirs */
-  guint n_lending;                 /* holders whose thread is blocked in a wait */
+  GQueue with_slot;                /* exceeds the limit while slots are lent */
+  guint n_lending;                 /* those of `with_slot` that have `lends_slot` set */
   GQueue waiting[TP_N_PRIORITIES]; /* from the highest priority down */
 
-  /* What tp_group_unlock() has to follow up. */
-  GSList *moved_in; /* the pools in which jobs have changed lanes, with a reference to each */
+  /* Collected under the lock, for tp_group_unlock() to act on. */
+  GSList *changed_pools; /* those that need tp_pool_follow_move(), with a reference to each */
   guint events;
 };
 
@@ -112,7 +115,7 @@ char *tp_group_describe (TpGroupState *state);
 
 /* tp-group-slots.c. These need the lock. */
 gboolean tp_group_try_take_slot (TpRun *run);
-void tp_group_place (TpRun *run);
+void tp_group_request_slot (TpRun *run);
 void tp_group_give_up_slot (TpRun *run);
 gboolean tp_group_reorder (TpRun *run, gboolean to_front);
 void tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_paused);

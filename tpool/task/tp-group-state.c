@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Who is in a group: its counts, progress, cancellation and `drained`. */
+/* The runs of a group: their counts and progress, cancelling them all, and `drained`. */
 
 #include "tpool/task/tp-group-state-private.h"
 
@@ -43,7 +43,9 @@ tp_group_state_unref (TpGroupState *state)
 
 /* The lock */
 
-/* Needs the lock. Moves one of a run's two links to the end of @to, or out of its list. */
+/* Needs the lock. Takes @link, which is a run's `link` or `slot_link`, out of *@list, and
+ * appends it to @to unless that is NULL. @list points to the matching field, `list` or
+ * `slot_list`. */
 void
 tp_run_move_link (GList *link, GQueue **list, GQueue *to)
 {
@@ -77,7 +79,7 @@ start_afresh (TpGroupState *state)
   while (state->pending.head != NULL)
     tp_run_move_link (state->pending.head, &((TpRun *) state->pending.head->data)->list, NULL);
 
-  empty_slot_list (&state->holders);
+  empty_slot_list (&state->with_slot);
   for (guint i = 0; i < TP_N_PRIORITIES; i++)
     empty_slot_list (&state->waiting[i]);
 
@@ -103,13 +105,13 @@ tp_group_lock (TpGroupState *state)
 void
 tp_group_unlock (TpGroupState *state)
 {
-  g_autoslist (TpPool) moved_in = g_steal_pointer (&state->moved_in);
+  g_autoslist (TpPool) changed_pools = g_steal_pointer (&state->changed_pools);
   guint events = state->events;
 
   state->events = 0;
   g_mutex_unlock (&state->lock);
 
-  for (GSList *link = moved_in; link != NULL; link = link->next)
+  for (GSList *link = changed_pools; link != NULL; link = link->next)
     tp_pool_follow_move (link->data);
   tp_watch_list_fire (&state->watches, events);
   tp_callouts_run ();
@@ -117,13 +119,14 @@ tp_group_unlock (TpGroupState *state)
 
 /* Progress. These need the lock. */
 
-/* Notifies the progress, and the counters after it up to @last. */
+/* Notifies the properties from TP_GROUP_PROP_PROGRESS up to @last. */
 static void
 notify_later (TpRun *run, TpTaskGroupProperty last)
 {
   TpNotifier *notifier = &run->group->notifier;
 
-  /* One message serves many runs, and costs less than asking GObject for a handler at each. */
+  /* With a main loop, post without checking for handlers: one coalesced message serves many
+   * runs, and costs less than asking GObject at each. */
   (tp_home_has_loop (&notifier->home) ? tp_notifier_post : tp_notifier_notify_later) (
       notifier, run->pool, &tp_task_group_properties[TP_GROUP_PROP_PROGRESS],
       last - TP_GROUP_PROP_PROGRESS + 1);
@@ -173,7 +176,8 @@ tp_group_set_run_progress (TpRun *run, double fraction)
 
 /* A run's way through its group */
 
-/* Needs the lock. Were such a task let in, cancelling the group would never stop a tree of them. */
+/* Needs the lock. A cancelled task may not add tasks to its own group. Otherwise
+ * tp_task_group_cancel() could never stop tasks that submit more tasks. */
 static gboolean
 is_submitted_by_cancelled_run (TpGroupState *state)
 {
@@ -183,7 +187,7 @@ is_submitted_by_cancelled_run (TpGroupState *state)
          (tp_future_is_cancelled (parent->future) || tp_future_is_stale (parent->future));
 }
 
-/* Counts @run as pending, unless the group refuses it. It has neither a slot nor its key yet. */
+/* Counts a new run as pending, active and a member, or refuses it. */
 gboolean
 tp_group_enter (TpRun *run, GError **error)
 {
@@ -217,8 +221,8 @@ tp_group_enter (TpRun *run, GError **error)
   return refusal == NULL;
 }
 
-/* Finishes the future and takes the run out of `pending` under one lock, so that no thread finds
- * the future finished and still counted, or the other way round. */
+/* Marks the future finished and moves the run out of `pending` under one lock, so that no thread
+ * sees one change without the other. */
 void
 tp_group_publish (TpRun *run)
 {
@@ -239,8 +243,8 @@ tp_group_publish (TpRun *run)
   tp_group_unlock (state);
 }
 
-/* For a finished run whose completion is posted: gives up its slot, and ends the waits for the
- * group if it was the last. Doing it again does nothing. */
+/* Gives up the slot of a finished run whose completion has been posted. A second call does
+ * nothing. */
 void
 tp_group_deactivate (TpRun *run)
 {
@@ -261,7 +265,7 @@ is_drained (TpGroupState *state)
   return state->owes_drained && state->n_members == 0 && !atomic_load (&state->is_closed);
 }
 
-/* If the group has got busy again meanwhile, this is left for the end of that. */
+/* If the group has got new runs meanwhile, `owes_drained` stays set for the last of those. */
 static void
 emit_drained (gpointer data)
 {
@@ -296,7 +300,8 @@ tp_group_leave (TpRun *run)
   if (!is_last)
     return;
 
-  /* Right behind the last completion, which keeps it ahead of the executor's `terminated`. */
+  /* If the last completion is being delivered on the group's context, emit right after it. That
+   * keeps `drained` ahead of the executor's `terminated`. */
   if (run->is_being_delivered && tp_delivery_is_under_way (home->delivery))
     emit_drained (run->group);
   else if (tp_signal_has_handler (run->group, tp_task_group_drained_signal) ||
@@ -331,8 +336,8 @@ mark_revoked (TpRun *run, gboolean silences)
     tp_task_silence (run->extra.task, run->future);
 }
 
-/* All runs are revoked under the lock, so none is delivered as a success once this has begun. They
- * are cancelled after unlocking, since that can run user code. */
+/* Cancels the pending runs, and marks the finished ones to be delivered as cancelled. All are
+ * marked under the lock first, so that none can start because another has left its slot. */
 void
 tp_group_cancel (TpGroupState *state, gboolean closes)
 {
@@ -384,6 +389,7 @@ is_idle (gpointer data)
   return answer;
 }
 
+/* Tells the wait-for graph which runs a wait for the group depends on. */
 static void
 list_pending (gpointer data, TpNeeds *needs)
 {

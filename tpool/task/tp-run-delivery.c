@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the user hears of a run: its task's state and progress, `finished`, its callback, and its
- * release. */
+/* Reporting on a run: its task's state and progress, `finished`, its callback, and its release. */
 
 #include "tpool/task/tp-group-state-private.h"
 
 /* While it is live */
 
-/* For a thread that does not have the job. Under this lock, a run that has not finished still has
- * its task and its group. */
+/* Takes the group's lock or, without a group, the future's. tp_future_finish() takes that lock
+ * too before the run is released. So a thread that does not have the job can use the task and
+ * the group of an unfinished run until tp_run_unlock(). */
 void
 tp_run_lock (TpRun *run)
 {
@@ -33,7 +33,8 @@ tp_run_unlock (TpRun *run)
     }
 }
 
-/* For the party that has the job. */
+/* Notifies the state of the task, or starts the followers of a shared run. Only for whoever has
+ * the job. */
 void
 tp_run_note_start (TpRun *run)
 {
@@ -52,7 +53,7 @@ tp_run_note_start (TpRun *run)
   tp_run_unlock (run);
 }
 
-/* Needs the lock. */
+/* Needs tp_run_lock(). */
 void
 tp_run_set_progress (TpRun *run, double fraction, const char *text)
 {
@@ -67,7 +68,7 @@ tp_run_set_progress (TpRun *run, double fraction, const char *text)
       return;
     }
 
-  /* For those who join later. */
+  /* Kept for the followers that join later. */
   run->progress = fraction;
   g_free (run->progress_text);
   run->progress_text = g_strdup (text);
@@ -84,7 +85,8 @@ tp_run_note_progress (TpRun *run, double fraction, const char *text)
   tp_run_unlock (run);
 }
 
-/* For the party that has the job. Adds a reference to each task that still wants the run. */
+/* For a shutdown that has taken the job out of the queue. Adds to @tasks a reference to the
+ * run's task, or to those of its followers, unless they were cancelled. */
 void
 tp_run_collect_tasks (TpRun *run, GPtrArray *tasks)
 {
@@ -97,8 +99,8 @@ tp_run_collect_tasks (TpRun *run, GPtrArray *tasks)
       return;
     }
 
-  /* A reference can take an interpreter's lock, so those are taken after unlocking. The flag keeps
-   * the followers, and their tasks, from leaving meanwhile. */
+  /* g_object_ref() can take an interpreter's lock, so it is called after unlocking.
+   * `is_handed_back` keeps the followers from releasing their tasks meanwhile. */
   tp_run_lock (run);
   run->is_handed_back = TRUE;
   for (GList *link = run->followers.head; link != NULL; link = link->next)
@@ -110,8 +112,8 @@ tp_run_collect_tasks (TpRun *run, GPtrArray *tasks)
     g_object_ref (tasks->pdata[i]);
 }
 
-/* On a context. Each step asks anew what to tell, since any handler may cancel the task or close
- * its group. */
+/* On a main context. Any handler may cancel the task or close its group, so ref_outcome() and
+ * is_silenced() are asked again before each signal and callback. */
 
 static gboolean
 is_silenced (TpRun *run)
@@ -119,7 +121,8 @@ is_silenced (TpRun *run)
   return run->group_state != NULL && atomic_load (&run->group_state->is_closed);
 }
 
-/* The run's future or, if that was revoked after it had ended, a cancelled one in its place. */
+/* Gives the future, or a cancelled stand-in if it is stale. The task then shows the stand-in
+ * too. */
 static TpFuture *
 ref_outcome (TpRun *run)
 {
@@ -140,6 +143,7 @@ emit_finished (TpRun *run)
   if (is_silenced (run))
     return;
 
+  /* Put the stand-in in place first, so that handlers of notify::state read CANCELLED. */
   if (tp_future_is_stale (run->future))
     tp_future_unref (ref_outcome (run));
   tp_notifier_flush (&tp_task_get_private (task)->notifier, tp_task_properties[TP_TASK_PROP_STATE]);
@@ -160,7 +164,7 @@ call_back (TpRun *run)
       outcome);
 }
 
-/* Whether the future's own message goes to the context on which the task emits its signals. */
+/* Whether the future is delivered on the context on which its task emits signals. */
 static gboolean
 goes_to_task_home (TpRun *run)
 {
@@ -169,8 +173,7 @@ goes_to_task_home (TpRun *run)
   return mailbox != NULL && mailbox->delivery == run->home.delivery;
 }
 
-/* The future's callback. Usually this one message tells everything, and is followed by the
- * release. */
+/* The future's `done`, called by the future's own message. tp_run_release() follows at once. */
 void
 tp_run_done (TpFuture *future, gpointer data)
 {
@@ -188,15 +191,16 @@ tp_run_release (gpointer data)
 {
   TpRun *run = data;
 
-  /* If this is inside tp_run_deliver(), the slot is not to be kept while user code runs. */
+  /* A run with no mailbox is released inside tp_run_deliver(), before run_conclude() has given
+   * up the slot. Do that now, so that the slot is free while the user's destroy notify runs. */
   if (!run->is_being_delivered)
-    tp_run_stop (run);
+    tp_run_deactivate (run);
 
-  for (guint i = 0; i < G_N_ELEMENTS (run->followed); i++)
-    if (run->followed[i].handler != 0)
+  for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
+    if (run->cancellables[i].handler != 0)
       {
         tp_fork_defer ();
-        g_clear_signal_handler (&run->followed[i].handler, run->followed[i].cancellable);
+        g_clear_signal_handler (&run->cancellables[i].handler, run->cancellables[i].cancellable);
         tp_fork_allow ();
       }
 
@@ -208,20 +212,20 @@ tp_run_release (gpointer data)
   g_clear_object (&run->source_object);
 }
 
-/* A Notice is a message that emits `finished` or calls the callback, in place of the future's own
- * message. It is needed when those two belong to different contexts, as neither is to wait for the
- * other; and for return-on-cancel, which tells of a run before its future has finished. */
+/* A Notice is a message that only emits `finished`, or only calls the callback. Notices take the
+ * place of tp_run_done() in two cases: the task's home is not the callback's context, and
+ * neither should wait for the other; or return-on-cancel delivers while the work still runs. */
 
 typedef struct
 {
   TpMessage message;
   TpRun *run;
-  void (*tell) (TpRun *run);
+  void (*func) (TpRun *run);
   GMainContext *context;
 } Notice;
 
-/* Releases the run once its job and all its notices are done. @served is the context that the
- * caller is delivering to, or NULL. */
+/* Drops one of `n_unreleased`, and releases the run after the last. @served is the context on
+ * which this thread is delivering a Notice, or NULL. */
 static void
 release_if_last (TpRun *run, GMainContext *served)
 {
@@ -244,16 +248,16 @@ deliver_notice (TpMessage *message, gboolean orphaned)
   g_autofree Notice *notice = (Notice *) message;
 
   if (!orphaned)
-    notice->tell (notice->run);
+    notice->func (notice->run);
   release_if_last (notice->run, orphaned ? NULL : notice->context);
 }
 
 static void
-post_notice (TpRun *run, TpMailbox *mailbox, void (*tell) (TpRun *run))
+post_notice (TpRun *run, TpMailbox *mailbox, void (*func) (TpRun *run))
 {
   Notice *notice = g_new (Notice, 1);
 
-  *notice = (Notice){ .run = run, tell, mailbox->context };
+  *notice = (Notice){ .run = run, func, mailbox->context };
   tp_ref (&run->n_unreleased);
   tp_mailbox_post (mailbox, tp_run_get_priority (run), &notice->message, deliver_notice);
 }
@@ -272,7 +276,8 @@ post_notices (TpRun *run, gboolean has_signals)
     post_notice (run, tp_future_get_mailbox (run->future), call_back);
 }
 
-/* Cancelled work may take long to return, and the task's state is not to wait for that. */
+/* For a run that is cancelled while its work runs. The work may take long to return, so the
+ * task's state is notified now, and with return-on-cancel the completion is posted too. */
 void
 tp_run_note_abort (TpRun *run)
 {
@@ -283,8 +288,8 @@ tp_run_note_abort (TpRun *run)
   if (!tp_future_has (run->future, TP_FUTURE_FINISHED))
     {
       tp_task_note_state (run->extra.task, run->pool);
-      run->was_told_early = run->returns_on_cancel;
-      if (run->was_told_early)
+      run->was_delivered_early = run->returns_on_cancel;
+      if (run->was_delivered_early)
         post_notices (run, goes_to_task_home (run) || tp_task_has_listener (run->extra.task));
     }
   tp_run_unlock (run);
@@ -297,13 +302,14 @@ log_failure (gpointer future)
   tp_future_unref (future);
 }
 
-/* Takes the job of a run that has finished. */
+/* Takes the job of a run that has finished. Posts its signals and its callback, and has it
+ * released after them. */
 void
 tp_run_deliver (TpRun *run)
 {
   TpFuture *future = run->future;
   TpTask *task = run->extra.task;
-  gboolean is_apart;
+  gboolean needs_notices;
 
   if (tp_future_has (future, TP_FUTURE_REFUSED))
     {
@@ -313,18 +319,20 @@ tp_run_deliver (TpRun *run)
       return;
     }
 
-  /* The future of a series is kept so that it can be cancelled, and nobody looks at it again. */
+  /* An unread failure is normally logged when the future is freed. But programs keep the future
+   * of a periodic task only to cancel it, and would never learn that the task has stopped. */
   if (run->period > 0 && tp_future_get_state (future) == TP_TASK_STATE_FAILED &&
       !run->was_awaited && !tp_task_has_listener (task))
     tp_pool_call_out (run->pool, log_failure, tp_future_ref (future));
 
-  is_apart = !run->was_told_early && !goes_to_task_home (run) && tp_task_has_listener (task);
-  if (is_apart)
+  needs_notices =
+      !run->was_delivered_early && !goes_to_task_home (run) && tp_task_has_listener (task);
+  if (needs_notices)
     post_notices (run, TRUE);
   else if (!goes_to_task_home (run))
     tp_home_nudge (&run->home);
 
-  if (is_apart || run->was_told_early)
+  if (needs_notices || run->was_delivered_early)
     release_if_last (run, NULL);
   else
     tp_future_send_home (future, tp_run_get_priority (run));

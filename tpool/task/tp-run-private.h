@@ -1,33 +1,31 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A *run* is one submission of a TpTask, from the call that submits it to the release of the task.
- * It is the extra of that submission's future.
+/* A *run* is one submission of a TpTask, from the call that submits it to the release of the
+ * task. It starts with a TpFutureExtra, and so extends that submission's future. Read
+ * tp-future-private.h first, for *ended*, *finished* and *has the job*.
  *
- *   tp-run.c            submitting it, getting it through its delay and its group to a worker
- *   tp-run-delivery.c   its signals, its callback and its release
- *   tp-group-*.c        its part in a group: counts, slots and keys
- * A run with a key, in a group with a limit, goes through these steps:
+ * The path of a run that has a group and a key:
  *
- *   tp_run_submit()       enters the group, where it counts as pending.
- *   admit()               takes a free slot and queues the job as ready, or queues it in a held
- *                         lane, which no worker serves. Then it cancels the run that had its key.
- *   fill_slots()          gives it the slot that another run gave up, and makes the job ready.
- *   run_work()            calls the task's function on a worker.
- *   run_publish()         makes the future finished and the run no longer pending, in one step.
- *   run_conclude()        posts the completion, and gives up the slot.
- *   tp_run_done()         emits `finished` and calls the callback, on the main context.
- *   tp_run_release()      leaves the group, which may then be drained.
+ *   submit    tp_run_submit()       makes the run and its future, on the submitting thread
+ *             tp_group_enter()      counts it in its group, or refuses it
+ *             tp_pool_admit()       queues it: in a ready lane if it got a slot, else in a held one
+ *             tp_group_claim_key()  cancels the earlier run with the same key
+ *   wait      fill_slots()          moves it to a ready lane when another run gives up its slot
+ *   run       run_work()            calls TpTaskClass.run, on a worker
+ *   finish    tp_group_publish()    sets the outcome and the group's counts, in one step
+ *             tp_run_deliver()      posts the future to its main context, if it has one
+ *             tp_run_deactivate()   gives the slot to the next run
+ *   deliver   tp_run_done()         emits `finished` and calls the callback, on that context
+ *             tp_run_release()      leaves the group, which emits `drained` after its last run
+ *   cancel    tp_future_revoke()    ends the future. If it was queued, the cancelling thread takes
+ *                                   it out and goes on at "finish". If it is running, its worker
+ *                                   does when the work returns. If it had finished, "deliver"
+ *                                   reports it as cancelled.
  *
- * A later run with its key, its group, its cancellable and tp_task_cancel() all cancel it the same
- * way: they mark the future as revoked, and call tp_future_cancel(). A queued job is taken out by
- * that call, and goes on from run_publish() on the calling thread. Running work is only
- * interrupted, and keeps its slot until it returns. A run that has finished is delivered as
- * cancelled.
- *
- * Tasks that join under one key each have a run, and these are the *followers* of one more, the
- * *shared run*, which users never see. Only that one is queued. So any follower can be cancelled
- * alone. The first follower's task does the work, and so that one stays unfinished to the end.
- */
+ * Under TP_KEY_POLICY_JOIN, the runs with one key are not queued. They are the *followers* of
+ * one more run, the *shared run*, which users never see and which is queued for them all. So any
+ * follower can be cancelled alone. The shared run calls the task of its first follower, which
+ * therefore cannot finish before the shared run does. */
 
 #pragma once
 
@@ -46,10 +44,10 @@ typedef struct
   GTimeSpan delay;
   GTimeSpan period;
   gboolean is_fixed_rate;
-  TpFuture *predecessor; /* hold it back, until the caller calls tp_run_become_due() */
+  TpFuture *predecessor; /* hold the run back until tp_run_become_due(); or NULL */
   gboolean overfills;    /* queue it even if the queue is full, and apply no policy */
-  gboolean takes_task;   /* the run gets the caller's reference to the task */
-  gint64 admit_by;       /* when to give up on getting it admitted */
+  gboolean takes_task;   /* the run takes over the submitter's reference to the task */
+  gint64 admit_by;       /* the deadline for a blocked submission, or 0 for none */
 } TpSchedule;
 
 struct _TpRun
@@ -65,34 +63,35 @@ struct _TpRun
   gint64 admit_by;  /* or TP_NEVER */
   bool is_fixed_rate;
   bool has_key;
-  bool is_continuation; /* it was submitted with a predecessor */
-  bool is_shared;       /* it is a shared run */
-  bool works_elsewhere; /* as in TpTaskOptions */
+  bool is_continuation; /* made by tp_future_chain_with(), and held back at first */
+  bool is_shared;
+  bool works_elsewhere; /* see TpTaskOptions */
   bool returns_on_cancel;
-  bool is_latest; /* it has become the task's latest run, and was not refused as busy */
+  bool is_latest; /* tp_task_begin_run() has accepted it */
   struct
   {
     GCancellable *cancellable;
     gulong handler;
-  } followed[2]; /* the task's cancellable and tp_executor_run_async()'s; unrelated to followers */
+  } cancellables[2]; /* the task's own, and the one given with the submission */
 
   atomic_int priority;
   atomic_bool has_started;
-  atomic_bool is_engaged; /* a threadless run's function has been called on its context */
+  atomic_bool was_called; /* a threadless run's function has been called on its context */
   TpTimer timer;          /* for the delay while it is pending, and the timeout while it runs */
-  gint64 due;             /* of a series' present round; belongs to the party that has the job */
+  gint64 due;             /* when its delay ends; only whoever has the job uses it */
   TpFuture *predecessor;  /* until the run has finished; guarded by the future's lock */
 
   /* Delivery. */
   TpExecutor *source_object; /* these three are tp_executor_run_async()'s, or NULL */
   GAsyncReadyCallback callback;
   gpointer user_data;
-  atomic_int n_unreleased; /* one for the job, and one for each Notice in the mailboxes */
-  bool was_told_early;     /* by return-on-cancel; guarded as for tp_run_lock() */
-  bool was_awaited;        /* a series had a waiter when it finished, so a failure needs no log */
-  bool is_being_delivered; /* its release is part of a message, so signals may be emitted */
+  atomic_int n_unreleased;  /* one for the job, and one for each Notice that is posted */
+  bool was_delivered_early; /* by return-on-cancel; guarded by tp_run_lock() */
+  bool was_awaited;         /* a periodic run had a waiter or a watch when it finished */
+  bool is_being_delivered;  /* it is released by a message on a context, where signals may come */
 
-  TpGroupState *group_state; /* or NULL, and then the run is allocated only up to here */
+  /* A run with no group has NULL here, and the fields after this one are not allocated. */
+  TpGroupState *group_state;
 
   TpTaskGroup *group; /* a reference, until the release */
   char *key;          /* or NULL */
@@ -102,19 +101,19 @@ struct _TpRun
   GList link;
   GQueue *list; /* the group's `pending` or `finished`, or NULL */
   GList slot_link;
-  GQueue *slot_list; /* the group's `holders` or one of `waiting`; the shared run's `followers` */
+  GQueue *slot_list; /* the group's `with_slot` or `waiting`, a shared run's `followers`, or NULL */
   double progress;
-  bool is_member;  /* it has entered the group, and is not released yet */
-  bool is_active;  /* it has entered the group, and its completion is not on its way yet */
-  bool lends_slot; /* its thread is blocked in a wait */
-  bool claims_key; /* it will replace the run that has its key, once it is accepted */
+  bool is_member;  /* from tp_group_enter() to tp_group_leave() */
+  bool is_active;  /* from tp_group_enter() to tp_group_deactivate() */
+  bool lends_slot; /* it has a slot, and its thread is blocked in a wait */
+  bool claims_key; /* tp_group_claim_key() has yet to act for it */
   bool is_first_follower;
   TpRun *shared; /* for a follower; it has a reference to that run's future */
 
   /* For a shared run. */
   GQueue followers;
   guint n_interested;  /* followers that have not been cancelled */
-  bool is_handed_back; /* its followers' tasks were given to the user, as rejected or drained */
+  bool is_handed_back; /* a shutdown is returning its followers' tasks, so none may join or leave */
   char *progress_text;
 };
 
@@ -129,9 +128,9 @@ void tp_run_become_due (TpRun *run);
 gboolean tp_run_reorder (TpRun *run, TpPriority priority, gboolean to_front);
 void tp_run_suspend_timeout (TpFuture *future);
 void tp_run_restart_timeout (TpFuture *future);
-void tp_run_stop (TpRun *run);
+void tp_run_deactivate (TpRun *run);
 gboolean tp_any_run_needs_context (void);
-const TpHome *tp_future_get_needed_home (TpFuture *future, gboolean is_in_the_way);
+const TpHome *tp_future_get_needed_home (TpFuture *future, gboolean trusts_timeout);
 void tp_run_finalize (TpFutureExtra *extra);
 
 /* tp-run-delivery.c */
@@ -151,7 +150,7 @@ void tp_run_offer_slot (TpRun *run);
 gboolean tp_run_take_back_slot (TpRun *run, TpWaiter *waiter);
 gboolean tp_run_awaits_slot (TpRun *run);
 gboolean tp_run_borrow_slot (TpRun *run);
-void tp_run_list_slot_holders (TpRun *run, TpNeeds *needs);
+void tp_run_list_slot_users (TpRun *run, TpNeeds *needs);
 gboolean tp_run_needs_callers_slot (TpRun *run);
 void tp_run_resume_group (TpRun *run);
 
@@ -165,6 +164,13 @@ tp_future_get_run (TpFuture *future)
   TpFutureExtra *extra = future != NULL ? tp_future_peek_extra (future) : NULL;
 
   return extra != NULL && extra->klass->finalize == tp_run_finalize ? (TpRun *) extra : NULL;
+}
+
+/* Whether the run's key can replace or join another's, which it does only in a group. */
+static inline gboolean
+tp_run_has_group_key (TpRun *run)
+{
+  return run->has_key && run->group_state != NULL;
 }
 
 static inline TpPriority

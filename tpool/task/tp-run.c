@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Submitting a run, and getting it through its delay and its group to a worker. */
+/* Submitting a run, and getting it through its delay and its group to a worker. Start reading at
+ * tp_run_submit(), at the end. The whole path is in tp-run-private.h. */
 
 #include "tpool/task/tp-group-state-private.h"
 
@@ -24,7 +25,8 @@ has_timer (TpRun *run)
   return run->timer.future != NULL;
 }
 
-/* Calls @func at @due, if the future is then still in @state. */
+/* Arms the run's timer if its future is still in @state. If the timer thread cannot start, the
+ * run fails. */
 static void
 arm (TpRun *run, TpTaskState state, gint64 due, TpTimerFunc func)
 {
@@ -34,15 +36,15 @@ arm (TpRun *run, TpTaskState state, gint64 due, TpTimerFunc func)
     tp_future_stop (run->future, TP_TASK_STATE_FAILED, error, TRUE);
 }
 
-/* Ends the wait of a run that is delayed, or held back behind its predecessor. The caller does not
- * have the job, so the future may have been ended or taken out; then this does nothing. */
+/* Makes a run ready, or lines it up for a slot, once its delay is over or its predecessor has
+ * ended. Any thread may call this. It does nothing if the job has left the queue. */
 void
 tp_run_become_due (TpRun *run)
 {
   if (run->group_state != NULL)
     {
       tp_group_lock (run->group_state);
-      tp_group_place (run);
+      tp_group_request_slot (run);
       tp_group_unlock (run->group_state);
     }
   else if (tp_pool_move (run->pool, run->future, TP_LANE_READY))
@@ -60,7 +62,8 @@ time_is_up (TpTimer *timer)
 {
   TpGuard guard;
 
-  /* The work may return at once, and the pool is not to terminate before all have been told. */
+  /* The interrupted work may return at once. The guard keeps the pool from terminating before
+   * tp_future_stop() has posted its notifications. */
   tp_guard_begin (&guard, TP_CONTAINER_OF (timer, TpRun, timer)->pool);
   tp_future_stop (timer->future, TP_TASK_STATE_CANCELLED,
                   g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The task timed out"),
@@ -68,7 +71,8 @@ time_is_up (TpTimer *timer)
   tp_guard_end (&guard);
 }
 
-/* For the work of a built-in task, around a set-up that is not to count against its timeout. */
+/* Stops the clock of TpTask:timeout. A built-in task also calls this, and then
+ * tp_run_restart_timeout(), around a set-up that is not to count. */
 void
 tp_run_suspend_timeout (TpFuture *future)
 {
@@ -87,7 +91,7 @@ tp_run_restart_timeout (TpFuture *future)
     arm (run, TP_TASK_STATE_RUNNING, tp_deadline_after (run->timeout), time_is_up);
 }
 
-/* For the party that has the job, before it goes into a delayed lane. */
+/* Only for whoever has the job, before it goes into a delayed lane. */
 static void
 set_due (TpRun *run, gint64 due)
 {
@@ -98,7 +102,7 @@ set_due (TpRun *run, gint64 due)
 
 /* Running */
 
-/* The work of every run's future. */
+/* The future's `work`: calls TpTaskClass.run, unless the run was cancelled at the last moment. */
 static void
 run_work (TpFuture *future, gpointer data)
 {
@@ -112,13 +116,13 @@ run_work (TpFuture *future, gpointer data)
   if (run->period > 0 && tp_pool_get_state (run->pool) != TP_RUN_STATE_RUNNING)
     tp_future_cancel (future, FALSE);
 
-  /* A cancellable calls its handlers one by one, and may not have reached the one for this run. */
+  /* A GCancellable calls its handlers one by one, and may not have reached this run's yet. */
   if (tp_future_is_stale (future))
     tp_future_revoke (future);
 
-  /* admit() does this once the run is accepted, but a worker can get here first. The run that is
-   * replaced must be cancelled before this one starts. */
-  if (run->has_key && run->group_state != NULL)
+  /* The earlier run with this key must be cancelled before this one starts, and a worker can get
+   * here before admit() has done that. */
+  if (tp_run_has_group_key (run))
     tp_group_claim_key (run);
 
   tp_run_note_start (run);
@@ -137,7 +141,8 @@ run_work (TpFuture *future, gpointer data)
     tp_run_suspend_timeout (future);
 }
 
-/* Takes the job of a series whose round has succeeded. */
+/* TpFutureClass.repeat: takes the job of a periodic run whose work has just succeeded, and
+ * queues it for its next time. */
 static void
 run_repeat (TpFuture *future)
 {
@@ -148,7 +153,7 @@ run_repeat (TpFuture *future)
   TpJob job = tp_future_to_job (future);
 
   atomic_store (&run->has_started, FALSE);
-  atomic_store (&run->is_engaged, FALSE);
+  atomic_store (&run->was_called, FALSE);
   tp_run_suspend_timeout (future);
   tp_task_note_state (run->extra.task, run->pool);
   set_due (run, due);
@@ -201,11 +206,14 @@ tp_any_run_needs_context (void)
   return atomic_load (&n_needing_context) > 0;
 }
 
-/* The home whose thread must go on for @future to finish, or NULL. A context task needs that until
- * it is answered, unless it is stopped before its function was called. If it merely @is_in_the_way,
- * its timeout is sure to do so. */
+/* Gives the home whose main loop must run for @future to finish, or NULL.
+ *
+ * Only a context task needs one. It does so until it has a result, unless it is cancelled before
+ * its function has been called. With @trusts_timeout, a timeout that is still to come counts as
+ * that cancellation. The wait-for graph passes this for a task that only occupies a place or a
+ * slot that the wait needs. */
 const TpHome *
-tp_future_get_needed_home (TpFuture *future, gboolean is_in_the_way)
+tp_future_get_needed_home (TpFuture *future, gboolean trusts_timeout)
 {
   TpRun *run = tp_future_get_run (future);
   guint word = tp_future_get_word (future);
@@ -214,15 +222,15 @@ tp_future_get_needed_home (TpFuture *future, gboolean is_in_the_way)
       (word & (TP_FUTURE_RESULT_MASK | TP_FUTURE_RETURNED | TP_FUTURE_FINISHED)))
     return NULL;
 
-  if (!atomic_load (&run->is_engaged) &&
+  if (!atomic_load (&run->was_called) &&
       (tp_future_word_has_ended (word) || (word & TP_FUTURE_INTERRUPTED) ||
-       (is_in_the_way && run->timeout >= 0)))
+       (trusts_timeout && run->timeout >= 0)))
     return NULL;
 
   return &run->home;
 }
 
-/* Tells the wait-for graph what the run waits for: its predecessor, its shared run, or a slot. */
+/* A run waits for its predecessor, else for its shared run, else for a run that has a slot. */
 static void
 run_get_needs (TpFuture *future, TpNeeds *needs)
 {
@@ -243,7 +251,7 @@ run_get_needs (TpFuture *future, TpNeeds *needs)
   if (tp_run_is_follower (run))
     g_ptr_array_add (needs->futures, tp_future_ref (run->shared->future));
   else if (tp_run_awaits_slot (run))
-    tp_run_list_slot_holders (run, needs);
+    tp_run_list_slot_users (run, needs);
 }
 
 static gboolean
@@ -251,8 +259,8 @@ run_is_stale (TpFuture *future)
 {
   TpRun *run = get_run (future);
 
-  return g_cancellable_is_cancelled (run->followed[0].cancellable) ||
-         g_cancellable_is_cancelled (run->followed[1].cancellable);
+  return g_cancellable_is_cancelled (run->cancellables[0].cancellable) ||
+         g_cancellable_is_cancelled (run->cancellables[1].cancellable);
 }
 
 /* Ending */
@@ -276,7 +284,7 @@ run_aborted (TpFuture *future)
     }
 
   tp_run_note_abort (run);
-  if (run->has_key && run->group_state != NULL)
+  if (tp_run_has_group_key (run))
     tp_group_note_follower_abort (run);
 }
 
@@ -301,9 +309,10 @@ run_publish (TpFuture *future)
     atomic_fetch_sub (&n_needing_context, 1);
 }
 
-/* Disarms a finished run's timer and gives up its slot. Any thread may call this, repeatedly. */
+/* Disarms the timer of a finished run and gives up its slot. Any thread may call this,
+ * repeatedly. */
 void
-tp_run_stop (TpRun *run)
+tp_run_deactivate (TpRun *run)
 {
   if (has_timer (run))
     tp_timer_disarm (&run->timer, run->pool);
@@ -311,7 +320,7 @@ tp_run_stop (TpRun *run)
     tp_group_deactivate (run);
 }
 
-/* Takes the job of a run that has finished, whether or not its work ran. */
+/* TpFutureClass.conclude: takes the job of a run that has finished. */
 static void
 run_conclude (TpFuture *future)
 {
@@ -326,16 +335,15 @@ run_conclude (TpFuture *future)
       g_mutex_unlock (&run->extra.watches.lock);
     }
 
-  /* The completion is posted before the slot goes to the next run, so that a serial group's
-   * completions arrive in the order in which its tasks ran. */
+  /* The completion is posted before the slot goes to the next run, so that those of a serial
+   * group arrive in the order in which the tasks ran. */
   if (!run->is_shared)
     tp_run_deliver (run);
-  tp_run_stop (run);
+  tp_run_deactivate (run);
 
   if (run->is_shared)
     {
-      /* A shared run is never delivered. It borrowed its task, which the first follower
-       * releases. */
+      /* A shared run has no reference to its task. The first follower releases that. */
       tp_group_conclude_followers (run);
       tp_future_unref (future);
     }
@@ -356,9 +364,9 @@ tp_run_finalize (TpFutureExtra *extra)
       g_free (run->progress_text);
     }
 
-  for (guint i = 0; i < G_N_ELEMENTS (run->followed); i++)
-    if (run->followed[i].cancellable != NULL)
-      tp_call_out (g_object_unref, run->followed[i].cancellable);
+  for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
+    if (run->cancellables[i].cancellable != NULL)
+      tp_call_out (g_object_unref, run->cancellables[i].cancellable);
   if (extra->is_threadless)
     tp_call_out ((GDestroyNotify) g_main_context_unref, tp_home_get_context (&run->home));
   tp_pool_unref (run->pool);
@@ -387,8 +395,9 @@ run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolea
   TpRun *run = tp_future_new_extra (future, schedule->period > 0 ? &series_class : &run_class,
                                     group != NULL ? sizeof (TpRun) : offsetof (TpRun, group));
 
-  /* A task without a callback needs no trip to the main context. If it makes one anyway, to release
-   * its data, its signals are emitted on that trip. */
+  /* A task without a callback needs no trip to the main context, so `done` was hidden from
+   * tp_executor_new_future(), which chooses the mailbox. If the task makes the trip anyway, to
+   * release its data, tp_run_done() emits its signals on the way. */
   future->done = tp_run_done;
   future->data = run;
 
@@ -433,7 +442,7 @@ run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboolea
   return run;
 }
 
-/* Also takes a slot of the run's group, if it answers TP_LANE_READY. */
+/* For TP_LANE_READY, this has also taken a slot in the run's group. */
 static TpLaneKind
 choose_lane_kind (TpRun *run, const TpSchedule *schedule)
 {
@@ -454,11 +463,12 @@ choose_lane_kind (TpRun *run, const TpSchedule *schedule)
   return has_slot ? TP_LANE_READY : TP_LANE_HELD;
 }
 
-/* Takes the job; the caller keeps a reference of its own. If this fails, the future was refused. */
+/* Hands the job to the pool. The submitter keeps its own reference to the future. Returns FALSE
+ * if the run was refused. */
 static gboolean
 admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **error)
 {
-  gboolean claims_key = run->has_key && run->group_state != NULL;
+  gboolean claims_key = tp_run_has_group_key (run);
   TpWhenFull when_full = { .overfills = TRUE };
   TpPriority priority = tp_run_get_priority (run);
   TpFuture *future = run->future;
@@ -478,6 +488,7 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
   if (kind == TP_LANE_DELAYED)
     set_due (run, due = tp_deadline_after (schedule->delay));
 
+  /* A run that replaces a queued one makes its own room, so a full queue does not reject it. */
   if (!tp_executor_admit_future (
           executor, future, TP_LANE (kind, priority),
           schedule->overfills || (claims_key && tp_group_would_free_room (run)) ? &when_full : NULL,
@@ -490,10 +501,10 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
   if (kind == TP_LANE_DELAYED)
     arm (run, TP_TASK_STATE_PENDING, due, delay_is_over);
   else if (kind == TP_LANE_HELD && !run->is_continuation)
-    tp_run_become_due (run);
+    tp_run_become_due (run); /* only a job that is queued can line up for a slot */
 
-  /* While the job was not yet queued, another thread may have cancelled the run, changed its
-   * priority, or begun to wait for it, and found nothing in the queue. Make up for each. */
+  /* Other threads can reach the future through its task, its group or a cancellable before it is
+   * queued. Catch up with a cancellation, a new priority or a wait that came too early. */
   tp_future_withdraw (future);
   if (tp_run_get_priority (run) != priority)
     tp_run_reorder (run, tp_run_get_priority (run), FALSE);
@@ -505,15 +516,16 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
 
 /* Whether @run is to share the work of others with its key, instead of replacing them. */
 static gboolean
-joins (TpRun *run)
+should_join (TpRun *run)
 {
   /* A run that is about to be rejected must not share accepted work. */
-  return run->has_key && run->group_state != NULL && run->period == 0 &&
+  return tp_run_has_group_key (run) && run->period == 0 &&
          tp_relaxed_load (&run->group_state->key_policy) == TP_KEY_POLICY_JOIN &&
          tp_pool_get_state (run->pool) == TP_RUN_STATE_RUNNING;
 }
 
-/* Makes @run a follower of the shared run that has its key, or else of a new one. */
+/* Makes @run a follower of the shared run that has its key, or else of a new one. Returns FALSE
+ * if the run was refused. */
 static gboolean
 join (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **error)
 {
@@ -530,6 +542,7 @@ join (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **err
   if (tp_group_join (run, shared) && run->shared == shared)
     return admit (shared, executor, schedule, error);
 
+  /* Another thread has made a shared run meanwhile, or @run has been cancelled. */
   tp_future_drop (shared_future, TP_TASK_STATE_CANCELLED, NULL);
 
   return run->shared != NULL || admit (run, executor, schedule, error);
@@ -537,17 +550,18 @@ join (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **err
 
 /* Has @cancellable, which may be NULL, revoke the run. */
 static void
-follow (TpRun *run, guint index, GCancellable *cancellable)
+connect_cancellable (TpRun *run, guint index, GCancellable *cancellable)
 {
   if (cancellable == NULL)
     return;
 
-  run->followed[index].cancellable = g_object_ref (cancellable);
-  run->followed[index].handler = tp_future_follow (run->future, cancellable);
+  run->cancellables[index].cancellable = g_object_ref (cancellable);
+  run->cancellables[index].handler = tp_future_follow (run->future, cancellable);
 }
 
-/* Each of @schedule, @cancellable and @call may be NULL. If the task is refused, @call is not
- * made. */
+/* Every submission of a TpTask comes through here. Returns a reference to the future, or NULL if
+ * the task is refused, and then the callback of @call is not called. Each of @schedule,
+ * @cancellable and @call may be NULL. */
 TpFuture *
 tp_run_submit (TpExecutor *executor,
                TpTask *task,
@@ -557,15 +571,15 @@ tp_run_submit (TpExecutor *executor,
                GError **error)
 {
   TpTaskOptions *options = &tp_task_get_private (task)->options;
-  TpSchedule as_task_says = { options->delay };
+  TpSchedule from_options = { options->delay };
   gboolean has_callback = call != NULL && call->callback != NULL;
-  TpRun *run = run_new (executor, task, schedule != NULL ? schedule : &as_task_says, has_callback);
+  TpRun *run = run_new (executor, task, schedule != NULL ? schedule : &from_options, has_callback);
   g_autoptr (TpFuture) future = run->future;
   GError *refusal = NULL;
   gboolean is_accepted;
 
   if (schedule == NULL)
-    schedule = &as_task_says;
+    schedule = &from_options;
   if (!schedule->takes_task)
     g_object_ref (task);
   if (run->group_state != NULL)
@@ -577,8 +591,8 @@ tp_run_submit (TpExecutor *executor,
       run->user_data = call->user_data;
     }
 
-  follow (run, 0, options->cancellable);
-  follow (run, 1, cancellable);
+  connect_cancellable (run, 0, options->cancellable);
+  connect_cancellable (run, 1, cancellable);
   run->is_latest = tp_task_begin_run (task, future, run->pool, &refusal);
 
   if (!run->is_latest || (run->group_state != NULL && !tp_group_enter (run, &refusal)))
@@ -588,15 +602,16 @@ tp_run_submit (TpExecutor *executor,
       return NULL;
     }
 
-  /* Threads that are blocked must look again: one may be the home that this run now needs. */
+  /* A context task cannot run while its context's thread is blocked. tp_home_is_here() records
+   * which thread that is, and blocked threads are woken to check whether they now deadlock. */
   if (run->extra.is_threadless)
     {
       tp_home_is_here (&run->home);
       tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
     }
 
-  is_accepted =
-      joins (run) ? join (run, executor, schedule, error) : admit (run, executor, schedule, error);
+  is_accepted = should_join (run) ? join (run, executor, schedule, error)
+                                  : admit (run, executor, schedule, error);
 
   return is_accepted ? g_steal_pointer (&future) : NULL;
 }

@@ -59,7 +59,8 @@ tp_task_group_submit_task (TpTaskGroup *self, TpTask *task, GError **error)
  *   main context
  * @user_data: data for @callback
  *
- * Runs a task, and calls back when its work has returned or will never run.
+ * Runs a task, and calls back when its work has returned or will never run, or
+ * earlier with [property@Task:return-on-cancel].
  *
  * A refusal reaches @callback as an error too. A task that is cancelled before
  * @callback runs is reported as cancelled, even if its work had succeeded.

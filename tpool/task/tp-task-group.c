@@ -205,6 +205,10 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * The others wait by priority and then in order, and take no worker. They are
    * accepted: they count against [property@Executor:queue-capacity], still run
    * after a shutdown, and are handed back by [method@Executor.shutdown_now].
+   *
+   * With a limit above 1, a task that waits for others with no timeout does not
+   * count meanwhile, so that they can start. A serial queue never overlaps its
+   * tasks: there, such a wait fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK.
    */
   props[TP_GROUP_PROP_MAX_CONCURRENCY] =
       g_param_spec_uint ("max-concurrency", NULL, NULL, 0, G_MAXUINT, 0, writable);
@@ -291,7 +295,7 @@ tp_task_group_init (TpTaskGroup *self)
   tp_notifier_init (&self->notifier, self);
   self->state = tp_group_state_new (tp_notifier_get_weak (&self->notifier));
 
-  /* If the caller holds the context, this records that it has a thread. */
+  /* Called for its side effect: if this thread has acquired the context, that is recorded. */
   tp_home_is_here (&self->notifier.home);
 }
 

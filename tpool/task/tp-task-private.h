@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* The private part of a TpTask: its work, its options, and what it shows of its latest run. */
+
 #pragma once
 
 #include "tpool/context/tp-notifier-private.h"
@@ -19,8 +21,10 @@ typedef struct
   gboolean return_on_cancel;
 
   /* For the built-in kinds of task. */
-  gboolean works_elsewhere; /* in a child process or on a context, which caller-runs cannot do */
-  gboolean is_threadless; /* see TpFutureExtra.is_threadless; the operation needs the task's home */
+  /* The work keeps a child process or a main context busy, not its own thread. The caller-runs
+   * policy refuses such a task, and its worker does not count as blocked. */
+  gboolean works_elsewhere;
+  gboolean is_threadless; /* runs on the task's home; see TpFutureExtra.is_threadless */
 } TpTaskOptions;
 
 typedef enum
@@ -53,7 +57,7 @@ typedef struct
   TpFuture *future;
   double progress;
   char *progress_text;
-  char *lent_text; /* the copy that the getter last returned */
+  char *returned_text; /* the copy that tp_task_get_progress_text() last returned */
 } TpTaskPrivate;
 
 extern GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
@@ -80,7 +84,8 @@ void tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome);
 /* builtin/tp-context-task.c */
 TpFuture *tp_context_task_ref_run_future (TpFuture *promise);
 
-/* The task of a future whose job the caller has, or NULL. */
+/* Gives the task of @future, or NULL. Only whoever has the job may call this, because the task
+ * is released with the job. */
 static inline TpTask *
 tp_future_peek_task (TpFuture *future)
 {

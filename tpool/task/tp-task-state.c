@@ -81,7 +81,7 @@ tp_task_note_progress (TpTask *self, TpPool *pool, double fraction, const char *
     tp_notifier_notify_later (&priv->notifier, pool, changed, n_changed);
 }
 
-/* Whether the end of a run would reach anyone. */
+/* Whether `finished`, or a notification of the state or the progress, would reach any handler. */
 gboolean
 tp_task_has_listener (TpTask *self)
 {
@@ -94,7 +94,8 @@ tp_task_has_listener (TpTask *self)
           tp_signal_has_emission_hook (tp_task_finished_signal));
 }
 
-/* Shows @outcome, a stand-in, in place of @future, unless a later run has begun. */
+/* Makes tp_task_get_future() return @outcome, the cancelled stand-in for a stale @future, unless
+ * a later run has begun. */
 void
 tp_task_replace_future (TpTask *self, TpFuture *future, TpFuture *outcome)
 {
@@ -216,12 +217,12 @@ tp_task_get_progress_text (TpTask *self)
   priv = tp_task_get_private (self);
 
   g_mutex_lock (&priv->notifier.lock);
-  if (g_strcmp0 (priv->lent_text, priv->progress_text) != 0)
+  if (g_strcmp0 (priv->returned_text, priv->progress_text) != 0)
     {
-      g_free (priv->lent_text);
-      priv->lent_text = g_strdup (priv->progress_text);
+      g_free (priv->returned_text);
+      priv->returned_text = g_strdup (priv->progress_text);
     }
-  text = priv->lent_text;
+  text = priv->returned_text;
   g_mutex_unlock (&priv->notifier.lock);
 
   return text;

@@ -12,15 +12,15 @@ call_bare_func (gpointer self)
   priv->bare_func (priv->data);
 }
 
-/* Gives a bare job again for a task that wraps one. The job has a reference to the task. */
+/* The reverse of tp_task_wrap() for a bare function. The job has a reference to the task. */
 TpJob
 tp_task_unwrap (TpTask *self)
 {
   return (TpJob){ call_bare_func, g_object_ref (self), { g_object_unref } };
 }
 
-/* Gives a new reference to the task of a job that the caller has. A job that has none gets one,
- * which takes over its data. */
+/* Returns a reference to the task of @job, which the calling thread has. If the job has no task,
+ * a new one is made, and takes over releasing the job's data. */
 TpTask *
 tp_task_wrap (TpJob *job, const TpHome *home)
 {

@@ -58,7 +58,7 @@
  *
  * The options are read at each submission. Like the properties of any object,
  * they must not be set on one thread while another uses them. The state and the
- * progress may be read, and the task cancelled, on any thread.
+ * progress may be read, the priority set, and the task cancelled, on any thread.
  *
  * Signals and notifications come on the main context that was the
  * thread-default one when the task was constructed.
@@ -208,14 +208,15 @@ tp_task_finalize (GObject *object)
   g_free (priv->options.name);
   g_free (priv->options.key);
   g_free (priv->progress_text);
-  g_free (priv->lent_text);
+  g_free (priv->returned_text);
   tp_notifier_clear (&priv->notifier);
 
   G_OBJECT_CLASS (tp_task_parent_class)->finalize (object);
 }
 
-/* A subclass may set properties of its own from its work, so its notifications need steering. That
- * makes construction a good deal slower, which plain tasks are spared. */
+/* A subclass may set properties of its own from its work, so its notifications have to be sent
+ * to the task's home. Overriding dispatch_properties_changed slows g_object_new() down, so this
+ * is done for subclasses only. */
 static void
 tp_task_base_init (gpointer klass)
 {
@@ -302,7 +303,8 @@ tp_task_class_init (gpointer klass, gpointer class_data)
    * TpTask:key:
    *
    * What makes the task the same request as another in its group; see
-   * [property@TaskGroup:key-policy]. It has no effect without a group.
+   * [property@TaskGroup:key-policy]. Without a group it only matters to a
+   * shutdown; see [property@Task:delay].
    */
   props[TP_TASK_PROP_KEY] = g_param_spec_string ("key", NULL, NULL, NULL, writable);
 
@@ -353,7 +355,8 @@ tp_task_class_init (gpointer klass, gpointer class_data)
    * @future: the outcome
    *
    * Emitted on the task's main context once for each accepted submission, when
-   * the work has returned or will never run. Connect before submitting.
+   * the work has returned or will never run, or earlier with
+   * [property@Task:return-on-cancel]. Connect before submitting.
    *
    * If the task was cancelled after its work had ended, @future is a cancelled
    * stand-in for the future of the run, so that no stale result is used.
