@@ -16,6 +16,7 @@ import random
 import signal
 import sys
 import time
+import traceback
 import weakref
 
 from support import Gio, PATIENCE, Tp, count_bytes_in_use, iterate_until
@@ -176,6 +177,7 @@ NAMES = [name for name in vars(Scenarios) if not name.startswith("_")]
 class CtrlC:
     def __init__(self):
         self.n_raised = self.n_caught = self.n_in_finalizers = 0
+        self.place = None
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGALRM, self.raise_it)
         sys.unraisablehook = self.note_unraisable
@@ -233,10 +235,16 @@ def main():
         while time.monotonic() < deadline:
             faulthandler.dump_traceback_later(2 * PATIENCE, exit=True)
             name, size = chance.choice(options.only), chance.randint(1, 60)
-            if name in UNINTERRUPTIBLE or chance.random() < 0.5:
-                getattr(scenarios, name)(size)
-            else:
-                ctrl_c.during(getattr(scenarios, name), size)
+            try:
+                if name in UNINTERRUPTIBLE or chance.random() < 0.5:
+                    getattr(scenarios, name)(size)
+                else:
+                    ctrl_c.during(getattr(scenarios, name), size)
+            except Exception:
+                traceback.print_exc()
+                print(f"The last Ctrl-C came at {ctrl_c.place}", scenarios.pool.dump(), flush=True)
+                faulthandler.dump_traceback()
+                os._exit(1)
             n_rounds += 1
         return n_rounds
 

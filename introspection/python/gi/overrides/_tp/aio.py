@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 import os
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Generator
-from concurrent.futures._base import PENDING
 from typing import TYPE_CHECKING, Any
 
 from gi.repository import GLib
@@ -103,10 +101,8 @@ def wait(future: Future[Any]) -> Generator[Any, None, None]:
         inbox.n_to_skip = _N_TO_SKIP
 
     awaiter: asyncio.Future[None] = loop.create_future()
-    with future._get_lock():
-        if future._state is not PENDING:
-            return
-        list.append(future._waiters, _Waiter(inbox, awaiter))
+    if not future._locked(future._add_waiter, _Waiter(inbox, awaiter)):
+        return
 
     try:
         yield from awaiter
@@ -157,11 +153,6 @@ def in_context(context: GLib.MainContext | None, function: Callable[..., Any], *
         return function(*args)
     finally:
         Plain.python_swap_context(outer)
-
-
-def construct(initializer: Callable[..., None], props: dict[str, Any]) -> None:
-    """Initializes an object of C's, whose signals are to come where the caller's callbacks do."""
-    in_context(choose_context(), functools.partial(initializer, **props))
 
 
 def _iterate(context: GLib.MainContext) -> None:

@@ -71,8 +71,8 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
                 raise TypeError("initializer must be a callable")
             initializer = functools.partial(initializer, *initargs)
 
-        aio.construct(super().__init__,
-                      properties.for_executor(max_workers, thread_name_prefix, props))
+        properties.construct(self, super().__init__,
+                             properties.for_executor(max_workers, thread_name_prefix, props))
         self._make_pool(thread_name_prefix or self.get_name(), initializer).attach(self)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -227,7 +227,9 @@ class TaskGroup(Plain.TaskGroup):  # type: ignore
 
     def __init__(self, executor: Executor | None = None, **props: Any) -> None:
         properties.check(Plain.TaskGroup, props)
-        aio.construct(super().__init__, {"executor": executor or Executor.get_default(), **props})
+        executor = executor or Executor.get_default()
+        properties.construct(self, super().__init__, {"executor": executor, **props})
+        self._executor = executor  # Its wrapper has to go last, for the sake of its finalizer.
 
     @classmethod
     def new(cls, executor: Executor | None = None) -> TaskGroup:

@@ -25,6 +25,7 @@ from . import Plain, aio, errors, events, times, waiters
 from .unread import Unread
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # No worker will come across a cancelled future, so its waiters are told at once.
 CANCELLED = CANCELLED_AND_NOTIFIED
@@ -49,7 +50,18 @@ class _NoLock:
 
 
 _NO_LOCK = _NoLock()
-_making_lock = _RLock()
+
+
+def _call_with(lock: Any, function: Callable[..., U], *args: Any) -> U:
+    """On Python 3.14, Ctrl-C can come between a `with` statement's entry and its block."""
+    try:
+        lock.acquire()
+        return function(*args)
+    finally:
+        try:
+            lock.release()
+        except RuntimeError:
+            pass  # Ctrl-C has come first.
 
 
 class Future(concurrent.futures.Future[T]):
@@ -85,13 +97,16 @@ class Future(concurrent.futures.Future[T]):
         """
         if self._lock is None:
             self._is_watched = True
-            lock: Any = _RLock() if self._state is PENDING else _NO_LOCK
-            with _making_lock, lock:
-                if self._lock is None:
-                    self._lock = lock
-                    if self._has_returned:
-                        self._state = FINISHED
+            lock = _RLock() if self._state is PENDING else _NO_LOCK
+            _call_with(lock, self._publish_lock, lock)
         return self._lock
+
+    def _publish_lock(self, lock: Any) -> None:
+        if vars(self).setdefault("_lock", lock) is lock and self._has_returned:
+            self._state = FINISHED
+
+    def _locked(self, function: Callable[..., U], *args: Any) -> U:
+        return _call_with(self._lock or self._get_lock(), function, *args)
 
     @property
     def _condition(self) -> Any:
@@ -147,12 +162,15 @@ class Future(concurrent.futures.Future[T]):
             return self.cancelled()
 
         # C would also cancel work that has started, so this side decides.
-        with self._get_lock():
-            if self._state is PENDING and not self._has_started and not native.is_done():
-                self._end(CANCELLED)
+        if not native.is_done():
+            self._locked(self._cancel_unless_started)
         if self._state is CANCELLED:
             events.call(_cancel, native, False)
         return self.cancelled()
+
+    def _cancel_unless_started(self) -> None:
+        if self._state is PENDING and not self._has_started:
+            self._end(CANCELLED)
 
     def interrupt(self) -> bool:
         """Cancels the future even if its work is running, and tells that work to stop.
@@ -167,13 +185,16 @@ class Future(concurrent.futures.Future[T]):
         return self.cancelled()
 
     def add_done_callback(self, fn: Callable[[Future[T]], object]) -> None:
-        with self._get_lock():
-            if self._state is PENDING:
-                if self._done_callbacks is None:
-                    self._done_callbacks = collections.deque()
-                self._done_callbacks.append(fn)
-                return
-        self._call_back(fn)
+        if not self._locked(self._keep_callback, fn):
+            self._call_back(fn)
+
+    def _keep_callback(self, callback: Callable[[Future[T]], object]) -> bool:
+        if self._state is not PENDING:
+            return False
+        if self._done_callbacks is None:
+            self._done_callbacks = collections.deque()
+        self._done_callbacks.append(callback)
+        return True
 
     def __await__(self) -> Generator[Any, None, T]:
         if self._state is PENDING:
@@ -227,48 +248,57 @@ class Future(concurrent.futures.Future[T]):
         """Takes over the outcome of `native`, which has ended."""
         state = native.get_state()
         error = None if state == _SUCCEEDED else native.get_error()
-        source = self._source
-        value = native.get_value() if source is not None and error is None else None
+        value = native.get_value() if self._source is not None and error is None else None
+        self._locked(self._take_outcome, state, value, error)
 
-        with self._get_lock():
-            if self._state is not PENDING:
-                return
+    def _take_outcome(self, state: int, value: Any, error: GLib.Error | None) -> None:
+        if self._state is not PENDING:
+            return
 
-            outcome: str = FINISHED
-            if error is None:
-                if source is not None:
-                    self._result = value
-            elif state == _FAILED:
-                if self._exception is None:
-                    self._exception = self._explain(error)
-            elif errors.is_timeout(error):
-                self._result, self._exception = None, concurrent.futures.TimeoutError(error.message)
-            else:
-                self._result = self._exception = None
-                self._why_cancelled = error.message
-                outcome = CANCELLED
-            self._end(outcome)
+        outcome: str = FINISHED
+        if error is None:
+            if self._source is not None:
+                self._result = value
+        elif state == _FAILED:
+            if self._exception is None:
+                self._exception = self._explain(error)
+        elif errors.is_timeout(error):
+            self._result, self._exception = None, concurrent.futures.TimeoutError(error.message)
+        else:
+            self._result = self._exception = None
+            self._why_cancelled = error.message
+            outcome = CANCELLED
+        self._end(outcome)
 
-            # The collector cannot see a result that C holds, so the C future is let go.
-            self._native = None
+        # The collector cannot see a result that C holds, so the C future is let go.
+        self._native = None
 
     def _may_start(self) -> bool:
         """For a worker that has set `_has_started` and found a lock. Finishes a cancel()."""
-        with self._lock:
-            native = self._native
-            if self._state is PENDING:
-                return True
+        native = self._native
+        if self._locked(lambda: self._state is PENDING):
+            return True
         if native is not None:
             _cancel(native, False)
         return False
 
     def _succeed(self) -> None:
-        """Ends the future with the `_result` that its call has left."""
-        with self._get_lock():
-            if self._state is PENDING:
-                self._end(FINISHED)
-            elif self._state is CANCELLED:
-                self._result = None
+        """Needs the lock. Ends the future with the `_result` that its call has left."""
+        if self._state is PENDING:
+            self._end(FINISHED)
+        elif self._state is CANCELLED:
+            self._result = None
+
+    def _note_exception(self, error: BaseException) -> None:
+        """Needs the lock. C may yet end the future in another way."""
+        if self._state is PENDING:
+            self._exception = error
+
+    def _add_waiter(self, waiter: Any) -> bool:
+        """Needs the lock. Returns False if the future has ended."""
+        if self._state is PENDING:
+            list.append(self._waiters, waiter)
+        return self._state is PENDING
 
     def _explain(self, error: GLib.Error) -> BaseException:
         """The exception for a failure that did not come from this future's own call."""
@@ -319,14 +349,12 @@ _inherited: list[object] = []
 
 def _fail_inherited() -> None:
     """After fork(). Any of the locks may belong to a thread that the child does not have."""
-    global _making_lock
-
-    _making_lock = _RLock()
     for number, entry in list(events.table.items()):
         if isinstance(entry, tuple):
             _inherited.append(events.table.pop(number))
             future = entry[0]
-            future._lock = future._made_waiters = future._done_callbacks = None
+            future.__dict__.pop("_lock", None)
+            future._made_waiters = future._done_callbacks = None
             if future._state is PENDING:
                 future._exception = errors.ForkedError("The task belongs to the parent process")
                 future._state = FINISHED

@@ -4,9 +4,11 @@
 
 from __future__ import annotations
 
+import _thread
 import functools
 import itertools
 import os
+import queue
 import threading
 import weakref
 from collections.abc import Callable
@@ -87,16 +89,25 @@ class Pool:
                 thread.join()
 
     def start_thread(self, worker: Any) -> bool:
-        # Python is not to wait for it at exit. shutdown.py does, and knows when to give up.
-        thread = threading.Thread(target=self._run_thread, args=(worker,), daemon=True,
-                                  name=f"{self._prefix}_{next(self._numbers)}")
-        self.threads.add(thread)
+        if not events.on_main_thread():
+            return self._start_thread_here(worker)
+
+        # Ctrl-C inside Thread.start() can leave the locks of the threading module locked.
+        answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
         try:
+            _thread.start_new_thread(lambda: answers.put(self._start_thread_here(worker)), ())
+        except RuntimeError:
+            return False
+        return answers.get()
+
+    def _start_thread_here(self, worker: Any) -> bool:
+        try:
+            # Python is not to wait for it at exit. shutdown.py does, and knows when to give up.
+            thread = threading.Thread(target=self._run_thread, args=(worker,), daemon=True,
+                                      name=f"{self._prefix}_{next(self._numbers)}")
+            self.threads.add(thread)
             thread.start()
-        except RuntimeError as error:
-            # threading can turn a Ctrl-C into an error about its lock.
-            if "lock" in str(error) and error.__context__ is not None:
-                raise error.__context__
+        except (RuntimeError, MemoryError):
             return False
         return True
 

@@ -2,13 +2,29 @@
 
 """Constructor arguments as GObject properties."""
 
+import functools
 import math
 import os
+from collections.abc import Callable
 from typing import Any
 
-from . import Plain, errors, times
+from . import Plain, aio, errors, times
 
 _SIZES = ("core_pool_size", "maximum_pool_size")
+
+# PyGObject 3.56 crashes if Ctrl-C comes while it converts one of these for a constructor.
+_ENUMS = ("growth_policy", "key_policy", "priority", "rejection_policy")
+
+
+def construct(instance: Any, initializer: Callable[..., None], properties: dict[str, Any]) -> None:
+    """Initializes an object of C's, whose signals are to come where the caller's callbacks do."""
+    later = {name: properties[name] for name in _ENUMS
+             if name in properties and hasattr(instance, f"set_{name}")}
+    first = {name: value for name, value in properties.items() if name not in later}
+
+    aio.in_context(aio.choose_context(), functools.partial(initializer, **first))
+    for name, value in later.items():
+        getattr(instance, f"set_{name}")(value)
 
 
 def check(cls: Any, properties: dict[str, Any]) -> None:

@@ -83,7 +83,7 @@ def _run_bare(message: int) -> bool:
         if future._lock is None:
             future._state = FINISHED
         else:
-            future._succeed()
+            future._locked(future._succeed)
             if future._done_callbacks is not None or future._state is not FINISHED:
                 # C wakes its own waiters, and then sends the event that calls the callbacks.
                 _current_run().return_void()
@@ -142,9 +142,7 @@ def _give_up(future: Future[Any]) -> bool:
 def _fail(future: Future[Any], error: BaseException) -> None:
     if future._source is not None:
         future._source._tp_error = error
-    with future._get_lock():
-        if future._state is PENDING:
-            future._exception = error
+    future._locked(future._note_exception, error)
     return_error(_current_run(), error)
 
 
@@ -156,7 +154,7 @@ def _succeeded(call: Call) -> bool:
     if future._lock is None:
         future._state = FINISHED
     else:
-        future._succeed()
+        future._locked(future._succeed)
         future._call_done_callbacks()
     return True
 
