@@ -89,6 +89,32 @@ TEST (an_idle_worker_is_used_before_a_spare_thread)
   g_assert_cmpint (counter_get (&f->counter), ==, 2);
 }
 
+static void
+poll_three_times (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  counter_add (&f->counter);
+  if (counter_get (&f->counter) == 3)
+    tp_future_cancel (future, FALSE);
+  tp_future_return_void (future);
+}
+
+static void
+wait_for_own_series (Fixture *f)
+{
+  TpFuture *series = tp_executor_schedule_with_fixed_delay (
+      f->executor, new_task (f, poll_three_times, f, NULL), SHORT_TIME, SHORT_TIME, NULL);
+
+  g_assert_true (tp_future_join (keep_future (f, series), -1, NULL, NULL));
+}
+
+TEST (each_round_of_a_series_gets_the_place)
+{
+  call_on_worker (f, wait_for_own_series, NULL);
+  g_assert_cmpint (counter_get (&f->counter), ==, 3);
+}
+
 /* The tasks of others */
 
 static void

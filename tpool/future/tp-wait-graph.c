@@ -170,6 +170,8 @@ lend_place (Block *self, TpPool *pool, TpFuture *future, gboolean is_last_resort
       if (future != self->thread.wait->future)
         tp_waiter_watch (self->thread.waiter, &tp_future_extend (future)->watches,
                          TP_FUTURE_EVENT_FINISHED);
+      if (tp_future_extend (future)->klass->repeat != NULL)
+        tp_waiter_watch (self->thread.waiter, &tp_wait_graph_watches, TP_GRAPH_EVENT_CHANGE);
       return TRUE;
 
     case TP_LOAN_TOO_MANY:

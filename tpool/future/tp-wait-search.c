@@ -108,14 +108,16 @@ tp_search_list_needed (TpSearch *search, GArray *needed)
       TpNeeded node = g_array_index (todo, TpNeeded, next);
       TpNeeds needs;
       guint first;
+      TpRun *run;
 
       if (is_over (node.future, node.until_finished) ||
           !is_new (&tp_future_extend (node.future)->last_search))
         continue;
 
-      if (tp_future_get_run (node.future) != NULL &&
-          tp_future_get_run (node.future)->is_continuation)
-        watch_graph (search); /* a continuation changes its needs when it is queued */
+      /* A continuation changes its needs when it is queued, and a series is queued again. */
+      run = tp_future_get_run (node.future);
+      if (run != NULL && (run->is_continuation || run->period > 0))
+        watch_graph (search);
 
       first = get_needs (search, &node, &needs);
       if (first == search->futures->len || needs.kind != TP_NEEDS_ALL)
