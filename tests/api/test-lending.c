@@ -115,6 +115,80 @@ TEST (each_round_of_a_series_gets_the_place)
   g_assert_cmpint (counter_get (&f->counter), ==, 3);
 }
 
+/* Waits whose cost must grow no faster than the number of children. */
+
+#define N_CHILDREN 10000
+
+static void
+give_up (TpFuture *future, gpointer data)
+{
+  tp_future_cancel (future, FALSE);
+}
+
+static void
+wait_for_any_of_many (Fixture *f)
+{
+  g_autoptr (GPtrArray) children = g_ptr_array_new ();
+
+  for (int i = 1; i <= N_CHILDREN; i++)
+    g_ptr_array_add (
+        children,
+        keep_future (f, submit (f->executor, i < N_CHILDREN ? give_up : void_work, NULL)));
+
+  wait_for (keep_future (f, tp_future_any ((TpFuture **) children->pdata, children->len)));
+}
+
+TEST (only_the_last_of_many_children_succeeds) { call_on_worker (f, wait_for_any_of_many, NULL); }
+
+static void
+wait_for_nested_combinations (Fixture *f)
+{
+  TpFuture *both[2] = { keep_future (f, submit (f->executor, void_work, NULL)) };
+
+  for (int i = 0; i < N_CHILDREN; i++)
+    {
+      both[1] = keep_future (f, submit (f->executor, counting_work, &f->counter));
+      both[0] = keep_future (f, tp_future_all (both, 2));
+    }
+
+  wait_for (both[0]);
+}
+
+TEST (many_children_are_combined_two_at_a_time)
+{
+  call_on_worker (f, wait_for_nested_combinations, NULL);
+  g_assert_cmpint (counter_get (&f->counter), ==, N_CHILDREN);
+}
+
+#define DEPTH 500
+
+static void
+recurse_in_group (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+  TpFuture *children[2];
+
+  counter_add (&f->counter);
+  if (counter_get (&f->counter) < DEPTH)
+    {
+      children[0] = start_in_group (f, new_task (f, recurse_in_group, f, NULL));
+      children[1] = start_in_group (f, new_echo (f, 0, NULL));
+      wait_for (keep_future (f, tp_future_all (children, 2)));
+    }
+  tp_future_return_void (future);
+}
+
+TEST (deep_recursion_in_a_limited_group_leaves_a_child_at_each_level)
+{
+  Counter n_threads = { 0 };
+
+  count_new_threads (f->executor, &n_threads);
+  tp_task_group_set_max_concurrency (f->group, 2);
+  assert_succeeds (start_in_group (f, new_task (f, recurse_in_group, f, NULL)));
+  g_assert_cmpint (counter_get (&f->counter), ==, DEPTH);
+  terminate (f);
+}
+
 /* The tasks of others */
 
 static void

@@ -86,6 +86,7 @@ typedef struct
   GPtrArray *futures;      /* to add references to */
   TpNeedsKind kind;        /* by default, all */
   gboolean until_finished; /* whether their ending is not enough; by default, as for this future */
+  gboolean wants_first;    /* set by the asker: it is enough to name the first */
 } TpNeeds;
 
 typedef struct _TpFutureExtra TpFutureExtra;

@@ -32,9 +32,8 @@ typedef struct
   gboolean is_over;      /* as the thread itself knows, without the lock */
   gboolean spare_failed; /* so children wait their turn, like other tasks */
 
-  /* The continuations between the wait and the last child that it started, furthest last. With
-   * these it finds the next child of a long chain without walking the chain again. */
-  GPtrArray *chain;
+  /* From the awaited future down to the first one that it needs; see find_first_needed(). */
+  GPtrArray *path;
 
   /* What a step has decided under the lock, to be done after unlocking. */
   TpLoan loan;
@@ -230,31 +229,41 @@ lend_to_child (Block *self, TpFuture *future)
          lend_place (self, pool, future, FALSE);
 }
 
-static gboolean
-lend_to_next_in_chain (Block *self)
+/* Follows the first need of each future down from the awaited one, which is the order in which a
+ * task's children are best started. A long path is kept, so that it is not walked for each child. */
+static TpFuture *
+find_first_needed (Block *self)
 {
-  GPtrArray *chain = self->chain;
+  GPtrArray *futures = self->search.futures;
+  TpFuture *future = self->thread.wait->future;
+  GPtrArray *path;
 
-  while (chain != NULL && chain->len > 0 && tp_future_is_done (chain->pdata[chain->len - 1]))
-    g_ptr_array_remove_index (chain, chain->len - 1);
+  if (self->path == NULL)
+    self->path = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
 
-  return chain != NULL && chain->len > 0 && lend_to_child (self, chain->pdata[chain->len - 1]);
-}
+  path = self->path;
+  if (path->len <= TP_MAX_NEEDS)
+    g_ptr_array_set_size (path, 0);
+  while (path->len > 0 && tp_future_is_done (path->pdata[path->len - 1]))
+    g_ptr_array_remove_index (path, path->len - 1);
 
-static void
-remember_chain (Block *self)
-{
-  GPtrArray *seen = self->search.futures;
+  if (path->len > 0)
+    g_ptr_array_add (futures, future = g_ptr_array_steal_index (path, path->len - 1));
 
-  g_clear_pointer (&self->chain, g_ptr_array_unref);
-  if (seen->len <= TP_MAX_NEEDS)
-    return;
+  for (;;)
+    {
+      const TpFutureClass *klass = tp_future_extend (future)->klass;
+      guint first = futures->len;
 
-  self->chain = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
-  for (guint i = 0; i < seen->len; i++)
-    if (tp_future_get_run (seen->pdata[i]) != NULL &&
-        tp_future_get_run (seen->pdata[i])->is_continuation)
-      g_ptr_array_add (self->chain, tp_future_ref (seen->pdata[i]));
+      g_ptr_array_add (path, tp_future_ref (future));
+      if (klass->get_needs != NULL && !tp_future_is_done (future) &&
+          !tp_run_awaits_slot (tp_future_get_run (future)))
+        klass->get_needs (future, &(TpNeeds){ self->thread.waiter, futures, .wants_first = TRUE });
+      if (futures->len == first)
+        return future;
+
+      future = futures->pdata[first];
+    }
 }
 
 /* Stuck waits. These need the lock. */
@@ -338,13 +347,12 @@ look_at_future (Block *self)
 {
   g_autoptr (GArray) needed = NULL;
 
-  if (self->lends &&
-      (lend_to_child (self, self->thread.wait->future) || lend_to_next_in_chain (self)))
+  if (self->lends && (lend_to_child (self, self->thread.wait->future) ||
+                      lend_to_child (self, find_first_needed (self))))
     return;
 
   needed = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
   tp_search_list_needed (&self->search, needed);
-  remember_chain (self);
 
   for (guint i = 0; i < needed->len && self->lends; i++)
     if (lend_to_child (self, g_array_index (needed, TpNeeded, i).future))
@@ -537,7 +545,7 @@ tp_wait_graph_block (const TpWait *wait, gint64 deadline, GCancellable *cancella
     }
 
   g_clear_pointer (&self.thread.waiter, tp_waiter_unref);
-  g_clear_pointer (&self.chain, g_ptr_array_unref);
+  g_clear_pointer (&self.path, g_ptr_array_unref);
   tp_search_clear (&self.search);
 
   if (self.failure != NULL)
