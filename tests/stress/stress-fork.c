@@ -7,12 +7,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The child keeps away from GObject and GMainContext, whose locks another actor may have held. */
+static void
+set_flag (gpointer flag)
+{
+  atomic_store ((atomic_bool *) flag, TRUE);
+}
+
+/* The child keeps away from GObject and GMainContext, whose locks the main thread or another actor
+ * may have held. That rules out tp_executor_submit(), which asks who holds the context. */
 static void
 use_inherited_executor (Life *life, TpFuture *inherited)
 {
   TpExecutor *executor = life->executor;
-  g_autoptr (TpFuture) future = NULL;
+  atomic_bool has_run = FALSE;
 
   if (inherited != NULL)
     g_assert_true (tp_future_is_done (inherited));
@@ -22,8 +29,8 @@ use_inherited_executor (Life *life, TpFuture *inherited)
   if (tp_executor_is_shutdown (executor) || tp_executor_get_paused (executor))
     return;
 
-  future = tp_executor_submit (executor, echo_work, GINT_TO_POINTER (1), NULL, NULL);
-  assert_returns (future, 1);
+  g_assert_true (tp_executor_execute (executor, set_flag, &has_run, NULL, NULL));
+  poll_until (has_run);
 }
 
 void
