@@ -3,7 +3,7 @@ model_cached = ['CORE_SIZE=0', 'MAX_SIZE=2', 'CAPACITY=0']
 model_bounded = ['CORE_SIZE=1', 'MAX_SIZE=2', 'CAPACITY=1']
 model_lazy = ['CORE_SIZE=0', 'MAX_SIZE=1', 'CAPACITY=-1']
 
-# A batch has 4 slots unless stated. A looker can hide two jobs only in one of that size.
+# A batch has 4 slots unless stated. A spinner can hide two jobs only in one of that size.
 model_configurations = {
   'fixed': model_fixed + ['N_TASKS=7'],
   'two-producers': model_fixed + ['N_TASKS=5', 'TWO_PRODUCERS'],
@@ -42,13 +42,13 @@ model_configurations += {
 model_mutants = [
   ['NO_CTL_RECHECK', 'both-shutdowns', 'lost_task'],
   ['NO_CTL_RECHECK', 'retirement', 'lost_task'],
-  ['NO_LOOKER_RECHECK', 'fixed', 'lost_wake_up'],
-  ['ASK_FOR_LOOKER_FIRST', 'fixed', 'lost_wake_up'],
+  ['NO_SPINNER_RECHECK', 'fixed', 'lost_wake_up'],
+  ['ASK_FOR_SPINNER_FIRST', 'fixed', 'lost_wake_up'],
   ['TAKE_IN_TWO_STEPS', 'cancel', 'doubled_task'],
   ['RETIRE_WITHOUT_LAST_LOOK', 'hand-off', 'stranded_hand_off'],
   ['WAKE_ITEM_NOT_PASSED_ON', 'shutdown', 'missed_termination'],
-  ['NO_HOLD', 'last-worker', 'early_termination'],
-  ['NO_TRY_TERMINATE_AFTER_HOLD', 'last-worker', 'missed_termination'],
+  ['NO_GUARD', 'last-worker', 'early_termination'],
+  ['NO_TRY_TERMINATE_AFTER_GUARD', 'last-worker', 'missed_termination'],
   ['LEND_ONLY_TO_CHILDREN', 'lending-two-pools', 'hang'],
   ['DEADLOCK_BEFORE_LENDING', 'lending-two-pools', 'false_deadlock'],
   ['NO_CYCLE_CHECK', 'lending-cycles', 'hang'],

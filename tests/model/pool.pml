@@ -24,7 +24,7 @@
 
 #include "threads.pml"
 #include "queue.pml"
-#include "core.pml"
+#include "executor.pml"
 #include "worker.pml"
 
 byte n_submitted;
@@ -143,6 +143,6 @@ init
     check (missed_termination, state == RUNNING || state == TIDYING || blocked != 0);
     check (lost_wake_up, n_unwoken == 0);
     check (wrong_count, n_workers == N_BITS (threads) && n_workers == n_sleeping + N_BITS (blocked)
-                        && n_workers <= MAX_SIZE && n_idle == n_sleeping && n_holds == 0)
+                        && n_workers <= MAX_SIZE && n_idle == n_sleeping && n_guards == 0)
   }
 }

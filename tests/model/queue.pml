@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* tpool/queue, with one ready lane. The names are those of the C functions.
+/* tpool/queue, with one ready lane. Most names are those of the C functions.
  *
  * Slots are numbered through all batches. Results go to the calling thread's QUEUE_LOCALS, which
  * are reset after use so that they do not multiply the states.
@@ -20,7 +20,7 @@
 /* Used without the lock. */
 int taken;
 byte n_published;
-byte n_lookers[N_BATCHES];
+byte n_spinning[N_BATCHES];
 bool is_listed, is_paused; /* the board */
 byte jobs[N_SLOTS];
 byte ticket[N_TASKS] = NONE;
@@ -99,7 +99,7 @@ inline count ()
 inline count_idle_workers ()
 {
   race ();
-  n_takers = (is_paused -> 0 : n_idle + n_lookers[first_batch])
+  n_takers = (is_paused -> 0 : n_idle + n_spinning[first_batch])
 }
 
 inline has_room (result)
@@ -189,9 +189,9 @@ inline push (task)
   jobs[n_published] = task;
   ticket[task] = n_published;
   n_jobs++;
-#ifdef MUTANT_ASK_FOR_LOOKER_FIRST
+#ifdef MUTANT_ASK_FOR_SPINNER_FIRST
   race ();
-  n_takers = n_lookers[BATCH_OF (n_published)];
+  n_takers = n_spinning[BATCH_OF (n_published)];
 #endif
   race ();
   n_published++;
@@ -199,9 +199,9 @@ inline push (task)
 
   if
   :: !is_listed && !is_paused && lane == BIT (first_batch) ->
-#ifndef MUTANT_ASK_FOR_LOOKER_FIRST
+#ifndef MUTANT_ASK_FOR_SPINNER_FIRST
      race ();
-     n_takers = n_lookers[first_batch]
+     n_takers = n_spinning[first_batch]
 #else
      skip
 #endif
@@ -335,20 +335,20 @@ inline sleep (may_time_out, has_timed_out)
 }
 
 /* The spin only reads, and may end at any time, so its length does not matter here. */
-inline spin_as_looker ()
+inline spin ()
 {
   race ();
-  n_lookers[cursor]++;
+  n_spinning[cursor]++;
   if
   :: race (); read_published (cursor)
   :: true
   fi;
   race ();
-  n_lookers[cursor]--;
+  n_spinning[cursor]--;
 
   claim ();
 
-#ifndef MUTANT_NO_LOOKER_RECHECK
+#ifndef MUTANT_NO_SPINNER_RECHECK
   cursor_has_job (cursor, false);
   at = 0;
   if
@@ -369,7 +369,7 @@ inline look ()
   cursor_has_job (cursor, false);
   at = 0;
   if
-  :: !has_job -> spin_as_looker ()
+  :: !has_job -> spin ()
   :: has_job = false; claim () /* there is news, or it is not willing to spin */
   fi
 }

@@ -34,7 +34,7 @@ inline wait_for_job ()
      :: !has_announced ->
         has_announced = true;
         set_idle (true);
-        core_unlock ();
+        pool_unlock ();
         lock ()
      :: else ->
         /* get_retirement_time() */
@@ -102,7 +102,7 @@ inline get_task ()
      set_idle (false);
      if
      :: job != NONE -> unlock ()
-     :: else -> n_workers--; core_unlock ()
+     :: else -> n_workers--; pool_unlock ()
      fi
   :: else
   fi
@@ -153,7 +153,7 @@ proctype worker (byte id)
        seen = 0;
        lock ();
        threads = threads & ~BIT (id);
-       core_unlock ();
+       pool_unlock ();
        is_switching = true
     od
   }

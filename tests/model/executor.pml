@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* tpool/ctl and tpool/core. The names are those of the C functions. */
+/* The pool of tpool/executor. Most names are those of the C functions. */
 
 #define RUNNING 0
 #define SHUTDOWN 1
@@ -13,7 +13,7 @@ byte n_workers;
 
 byte max_size = MAX_SIZE;
 byte core_size = CORE_SIZE;
-byte n_holds;
+byte n_guards;
 byte threads; /* core->workers, as a bit mask */
 byte first_job[N_THREADS] = NONE;
 
@@ -31,7 +31,7 @@ inline end_task (task)
 /* Termination */
 
 /* tp_pool_unlock() with tp_pool_try_terminate(). One thread alone goes on from TIDYING. */
-inline core_unlock ()
+inline pool_unlock ()
 {
   if
   :: state == SHUTDOWN || state == STOP ->
@@ -41,7 +41,7 @@ inline core_unlock ()
      :: else
      fi;
      if
-     :: n_jobs == 0 && threads == 0 && n_holds == 0 ->
+     :: n_jobs == 0 && threads == 0 && n_guards == 0 ->
         state = TIDYING;
         check (early_termination, ended == accepted)
      :: else
@@ -51,25 +51,25 @@ inline core_unlock ()
   unlock ()
 }
 
-#ifdef MUTANT_NO_HOLD
-#define HOLD 0
+#ifdef MUTANT_NO_GUARD
+#define GUARD 0
 #else
-#define HOLD 1
+#define GUARD 1
 #endif
 
 /* Needs the lock, and unlocks. Ends tasks that were taken out of the queue. */
-inline hold_and_end (tasks)
+inline end_under_guard (tasks)
 {
-  n_holds = n_holds + HOLD;
-  core_unlock ();
+  n_guards = n_guards + GUARD;
+  pool_unlock ();
   lock ();
   check (doubled_task, !((ended | blocked) & (tasks)));
   ended = ended | (tasks);
-  n_holds = n_holds - HOLD;
-#ifdef MUTANT_NO_TRY_TERMINATE_AFTER_HOLD
+  n_guards = n_guards - GUARD;
+#ifdef MUTANT_NO_TRY_TERMINATE_AFTER_GUARD
   unlock ()
 #else
-  core_unlock ()
+  pool_unlock ()
 #endif
 }
 
@@ -87,12 +87,12 @@ inline add_worker (task)
   threads = threads | BIT (FREE_THREAD);
   n_workers++;
   n_idle = n_idle + (task == NONE);
-  n_holds++;
+  n_guards++;
   unlock ();
 
   lock ();
-  n_holds--;
-  core_unlock ()
+  n_guards--;
+  pool_unlock ()
 }
 
 #define REFUSED 0
@@ -133,7 +133,7 @@ inline admit (task)
   :: else
   fi;
   if
-  :: job != NONE -> n_holds++; placement = IN_QUEUE
+  :: job != NONE -> n_guards++; placement = IN_QUEUE
   :: else
   fi;
 #endif
@@ -144,12 +144,12 @@ inline admit (task)
   :: placement == IN_QUEUE ->
      placement = 0; accepted = accepted | BIT (task); push (task); unlock ()
   :: else ->
-     placement = 0; core_unlock ()
+     placement = 0; pool_unlock ()
   fi;
 
 #ifdef DISCARD_OLDEST
   if
-  :: job != NONE -> lock (); end_task (job); job = NONE; n_holds--; core_unlock ()
+  :: job != NONE -> lock (); end_task (job); job = NONE; n_guards--; pool_unlock ()
   :: else
   fi
 #endif
@@ -171,12 +171,12 @@ inline cancel (task)
      :: is_paused && n_jobs == 0 -> wake_all ()
      :: else
      fi;
-     hold_and_end (BIT (task))
+     end_under_guard (BIT (task))
   :: else -> unlock ()
   fi
 }
 
-inline staff ()
+inline add_workers_for_backlog ()
 {
   do
   :: lock_to_spawn ();
@@ -199,8 +199,8 @@ inline staff ()
 inline announce_setting ()
 {
   wake_all ();
-  core_unlock ();
-  staff ()
+  pool_unlock ();
+  add_workers_for_backlog ()
 }
 
 inline lower_maximum ()
@@ -216,7 +216,7 @@ inline pause (paused)
   lock ();
   if
   :: state == RUNNING -> set_paused (paused); announce_setting ()
-  :: else -> core_unlock (); staff ()
+  :: else -> pool_unlock (); add_workers_for_backlog ()
   fi
 }
 
@@ -233,12 +233,12 @@ inline shutdown ()
 {
   lock ();
   advance (SHUTDOWN);
-  n_holds++;
-  core_unlock ();
-  staff ();
+  n_guards++;
+  pool_unlock ();
+  add_workers_for_backlog ();
   lock ();
-  n_holds--;
-  core_unlock ()
+  n_guards--;
+  pool_unlock ()
 }
 
 inline stop ()
@@ -271,6 +271,6 @@ inline stop ()
   :: else -> break
   od;
 
-  hold_and_end (drained);
+  end_under_guard (drained);
   drained = 0
 }
