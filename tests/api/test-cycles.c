@@ -107,6 +107,7 @@ check_ring (Fixture *f, int length)
           assert_names (links[i].error, name);
         }
       assert_names (links[i].error, "link");
+      assert_names (links[i].error, "leads back to the waiting thread");
       g_assert_null (strstr (links[i].error->message, "bystander"));
       g_error_free (links[i].error);
       n_failed++;

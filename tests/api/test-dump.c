@@ -167,3 +167,18 @@ TEST (waiting_task_is_shown_with_what_it_waits_for)
   assert_lists (f, "  running    download\n"
                    "  waiting    unpack, for 'download'\n");
 }
+
+TEST (task_that_waits_for_several_is_shown_with_one_of_them)
+{
+  TpFuture *download;
+
+  set_pool (f, 2, -1);
+  download = start_and_enter (f, new_gated (f, "name", "download", NULL));
+  f->future = keep_future (f, tp_future_all (&download, 1));
+  f->future = start (f, new_task (f, waiting_work, f->future, "name", "unpack", NULL));
+  poll_until (tp_future_get_state (f->future) == TP_TASK_STATE_RUNNING);
+  wait_until_still ("pool", SHORT_TIME);
+
+  assert_lists (f, "  running    download\n"
+                   "  waiting    unpack, for several tasks, such as 'download'\n");
+}

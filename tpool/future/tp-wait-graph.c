@@ -280,16 +280,29 @@ append_name (GString *text, TpFuture *future)
     g_string_append (text, "a task with no name");
 }
 
+static const char *
+explain_cycle (GPtrArray *cycle)
+{
+  for (guint i = 0; i < cycle->len; i++)
+    {
+      if (tp_future_get_needed_home (cycle->pdata[i], FALSE) != NULL)
+        return "a task needs a main context whose thread is waiting";
+      if (tp_run_awaits_slot (tp_future_get_run (cycle->pdata[i])))
+        return "a task needs the slot of a waiting task in a serial group";
+    }
+
+  return "it leads back to the waiting thread";
+}
+
 static GError *
 new_deadlock_error (Block *self)
 {
-  g_autoptr (GString) text =
-      g_string_new ("The wait could never end, as it needs the waiting thread "
-                    "itself, its main context or its slot in a serial group");
+  g_autoptr (GString) text = g_string_new ("The wait could never end, as ");
   TpFuture *own = tp_frame_get_future (self->thread.frame);
   GPtrArray *cycle = self->search.visited;
   guint n_names = 0;
 
+  g_string_append (text, explain_cycle (cycle));
   if (own != NULL && !g_ptr_array_find (cycle, own, NULL))
     g_ptr_array_add (cycle, own);
 
@@ -605,6 +618,24 @@ tp_wait_graph_finish_lending (TpWorker *worker)
   worker->has_lent_place = FALSE;
 }
 
+static void
+describe_several (GString *text, TpSearch *search)
+{
+  g_string_append (text, "several tasks");
+
+  for (guint i = 0; search->futures != NULL && i < search->futures->len; i++)
+    {
+      TpFuture *future = search->futures->pdata[i];
+
+      if (!tp_future_is_done (future) && tp_future_extend (future)->name != NULL)
+        {
+          g_string_append (text, ", such as ");
+          append_name (text, future);
+          return;
+        }
+    }
+}
+
 /* Says what the work of @future is waiting for, or gives NULL if it is not blocked in the graph. */
 char *
 tp_wait_graph_describe_wait (TpFuture *future)
@@ -619,7 +650,7 @@ tp_wait_graph_describe_wait (TpFuture *future)
   else if (thread != NULL && thread->wait->future == NULL)
     g_string_append (text, "an executor");
   else if (thread != NULL && tp_future_has (thread->wait->future, TP_FUTURE_PROMISE))
-    g_string_append (text, "several tasks");
+    describe_several (text, &TP_CONTAINER_OF (thread, Block, thread)->search);
   else if (thread != NULL)
     append_name (text, thread->wait->future);
   unlock_graph ();
