@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* invoke_all and invoke_any: submit a batch, wait for it, and cancel the rest. */
+/* invoke_all and invoke_any: submit several tasks, wait for them, and cancel the rest. */
 
 #include "tpool/task/tp-run-private.h"
 
@@ -28,7 +28,7 @@ cancel_rest (GPtrArray *futures)
 
 /* For invoke_any, a loser's failure is to be expected, and is no reason for a warning. */
 static void
-excuse_failures (GPtrArray *futures)
+mark_errors_read (GPtrArray *futures)
 {
   for (guint i = 0; i < futures->len; i++)
     tp_future_get_error (futures->pdata[i]);
@@ -50,10 +50,11 @@ has_winner (GPtrArray *futures)
   return FALSE;
 }
 
-/* Under caller-runs or block, submitting takes time, and the batch may be decided part of the way
- * through. After a winner the other tasks are left out; after the deadline they are cancelled. */
+/* Under caller-runs or block, submitting takes time, and the outcome may be decided before all
+ * tasks are submitted. Once one has succeeded for invoke_any, the others are left out. After the
+ * deadline, they are cancelled as they are submitted. */
 static GPtrArray *
-submit_batch (TpExecutor *self,
+submit_tasks (TpExecutor *self,
               TpCombineMode mode,
               TpTask *const *tasks,
               guint n_tasks,
@@ -86,7 +87,7 @@ submit_batch (TpExecutor *self,
       !has_winner (futures))
     {
       cancel_rest (futures);
-      excuse_failures (futures);
+      mark_errors_read (futures);
       g_propagate_error (error, new_timeout_error ());
       return NULL;
     }
@@ -138,7 +139,7 @@ tp_executor_invoke_all (TpExecutor *self,
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
 
-  futures = submit_batch (self, TP_COMBINE_ALL_ENDED, tasks, n_tasks, deadline, cancellable, error);
+  futures = submit_tasks (self, TP_COMBINE_ALL_ENDED, tasks, n_tasks, deadline, cancellable, error);
   if (futures == NULL)
     return NULL;
 
@@ -162,31 +163,32 @@ typedef struct
   TpFuture *combined;
   GPtrArray *futures;
   TpCombineMode mode;
-} Batch;
+} Invocation;
 
 static void
-batch_ended (TpWatch *watch)
+invocation_ended (TpWatch *watch)
 {
-  g_autofree Batch *batch = (Batch *) watch;
+  g_autofree Invocation *invocation = (Invocation *) watch;
 
-  cancel_rest (batch->futures);
-  if (batch->mode == TP_COMBINE_ANY)
-    excuse_failures (batch->futures);
+  cancel_rest (invocation->futures);
+  if (invocation->mode == TP_COMBINE_ANY)
+    mark_errors_read (invocation->futures);
 
-  g_ptr_array_unref (batch->futures);
-  tp_future_unref (batch->combined);
+  g_ptr_array_unref (invocation->futures);
+  tp_future_unref (invocation->combined);
 }
 
-/* Whichever thread ends @combined cancels the rest, so that a loser gives back the waiter's place. */
+/* Has the thread that ends @combined cancel the other tasks. The waiting thread cannot: one of them
+ * may be running in the place that it has lent, and that it needs back before it can go on. */
 static void
 cancel_rest_after (TpFuture *combined, TpCombineMode mode, GPtrArray *futures)
 {
-  Batch *batch = g_new0 (Batch, 1);
+  Invocation *invocation = g_new0 (Invocation, 1);
 
-  batch->combined = tp_future_ref (combined);
-  batch->futures = g_ptr_array_ref (futures);
-  batch->mode = mode;
-  tp_future_watch (combined, &batch->ended, TP_FUTURE_EVENT_ENDED, batch_ended);
+  invocation->combined = tp_future_ref (combined);
+  invocation->futures = g_ptr_array_ref (futures);
+  invocation->mode = mode;
+  tp_future_watch (combined, &invocation->ended, TP_FUTURE_EVENT_ENDED, invocation_ended);
 }
 
 /**
@@ -222,7 +224,7 @@ tp_executor_invoke_any (TpExecutor *self,
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
 
-  futures = submit_batch (self, TP_COMBINE_ANY, tasks, n_tasks, deadline, cancellable, error);
+  futures = submit_tasks (self, TP_COMBINE_ANY, tasks, n_tasks, deadline, cancellable, error);
   if (futures == NULL)
     return NULL;
 
@@ -267,7 +269,7 @@ invoke_async (TpAsyncCall *call,
   g_autoptr (TpFuture) combined = NULL;
   GError *error = NULL;
 
-  futures = submit_batch (call->source_object, mode, tasks, n_tasks, deadline, cancellable, &error);
+  futures = submit_tasks (call->source_object, mode, tasks, n_tasks, deadline, cancellable, &error);
   if (futures == NULL)
     {
       tp_async_call_with_error (call, pool, error);

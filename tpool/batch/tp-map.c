@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* TpMap: submitting a window of inputs, and giving out their results in order. */
+
 #include "tpool/tp-map.h"
 
 #include "tpool/task/tp-run-private.h"
@@ -71,11 +73,11 @@ struct _TpMap
   gpointer user_data;
   GDestroyNotify destroy;
 
-  GQueue futures;
+  GQueue futures; /* the window, in the order of the inputs */
   guint64 n_taken;
   gboolean is_exhausted;
-  gboolean is_waiting;
-  gboolean fills_later;
+  gboolean is_waiting;  /* in tp_map_next(), or for the callback of tp_map_next_async() */
+  gboolean fills_later; /* fill_later_cb() is posted */
   TpAsyncCall call;
   GCancellable *cancellable;
 };
@@ -196,7 +198,7 @@ tp_executor_map_tasks (TpExecutor *self,
 
 /* The window */
 
-/* A refusal is that input's result. */
+/* If the task is refused, a future that has failed with that error is the input's result. */
 static TpFuture *
 submit_task (TpMap *self, TpTask *task)
 {
@@ -207,7 +209,7 @@ submit_task (TpMap *self, TpTask *task)
   return future != NULL ? future : tp_future_new_failed (error);
 }
 
-/* As for a task, a refusal is that input's result. */
+/* The same for an item. */
 static TpFuture *
 submit_item (TpMap *self, gpointer item)
 {
@@ -240,19 +242,19 @@ take_input (TpMap *self)
     self->item_destroy (item); /* the source has cancelled the map */
 }
 
-/* Fails if no result can come although there is input left. */
 static gboolean
-has_space (TpMap *self)
+wants_input (TpMap *self)
 {
   return !self->is_exhausted && self->futures.length < self->window;
 }
 
-/* On a full executor the map has one input under way, and that goes past the queue's capacity if it
- * must. Fails if no result can come although there is input left. */
+/* Submits inputs until the window or the executor is full, or @deadline has passed. There is always
+ * at least one input under way, even if that goes past the queue's capacity. Fails if the executor
+ * takes no tasks and none is under way. */
 static gboolean
 fill_window (TpMap *self, gint64 deadline, GError **error)
 {
-  while (has_space (self) && !(self->futures.length > 0 && tp_deadline_has_passed (deadline)))
+  while (wants_input (self) && !(self->futures.length > 0 && tp_deadline_has_passed (deadline)))
     {
       TpAdmission admission = tp_pool_would_admit (tp_executor_get_pool (self->executor));
 
@@ -302,7 +304,7 @@ begin_waiting (TpMap *self, GError **error)
 void
 tp_map_cancel (TpMap *self)
 {
-  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
 
   g_return_if_fail (TP_IS_MAP (self));
 
@@ -333,7 +335,8 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
   if (!tp_future_await (head, deadline, cancellable, error))
     return FALSE;
 
-  /* Otherwise what goes home would pile up for as long as the caller keeps its loop from running. */
+  /* Finished futures are released through the context. This thread is keeping its main loop from
+   * running, so they would pile up in the mailbox. */
   if (tp_future_get_mailbox (head) != NULL)
     tp_delivery_flush (pool);
 
@@ -375,7 +378,7 @@ tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError *
 
 /* Asynchronous. While it waits, the map has a reference to itself. */
 
-/* Takes @error, or else the next result. */
+/* Ends tp_map_next_async(), with @error, which it takes, or else with the next result. */
 static void
 call_back (TpMap *self, GError *error)
 {
@@ -405,7 +408,7 @@ fill_within_budget (TpMap *self, GError **error)
   if (!fill_window (self, deadline, error))
     return FALSE;
 
-  if (has_space (self) && tp_deadline_has_passed (deadline) && !self->fills_later)
+  if (wants_input (self) && tp_deadline_has_passed (deadline) && !self->fills_later)
     {
       self->fills_later = TRUE;
       tp_context_call (tp_delivery_get (tp_get_caller_context ()),

@@ -45,7 +45,7 @@ lend (Line *line, TpFuture *child)
     return tp_loan_start (&loan, NULL);
 
   if (has_slot)
-    tp_pool_follow_move (run->pool);
+    tp_pool_after_move (run->pool);
 
   return has_slot && !tp_work_queue_is_paused (&run->pool->queue);
 }

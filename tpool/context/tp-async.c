@@ -217,7 +217,7 @@ tp_async_call_when_ended (const TpAsyncCall *call,
   if (cancellable != NULL)
     {
       self->cancellable = g_object_ref (cancellable);
-      self->handler = tp_future_follow (operation, cancellable);
+      self->handler = tp_future_revoke_on_cancel (operation, cancellable);
     }
 
   tp_future_watch (operation, &self->ended, TP_FUTURE_EVENT_ENDED, operation_ended);

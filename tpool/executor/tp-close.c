@@ -79,7 +79,7 @@ tp_executor_close (TpExecutor *self,
 
   if (tp_executor_check_stoppable (self, &failure))
     {
-      tp_executor_shut_down (self, out_unstarted != NULL ? unstarted : NULL);
+      tp_executor_begin_shutdown (self, out_unstarted != NULL ? unstarted : NULL);
       tp_executor_await_termination (self, grace, cancellable, &failure);
     }
 
@@ -106,7 +106,7 @@ tp_executor_close (TpExecutor *self,
   return FALSE;
 }
 
-/* All of this belongs to the caller's context. */
+/* One tp_executor_close_async(). Only the context on which that was called uses it. */
 typedef struct
 {
   TpAsyncCall call; /* its items are the unstarted tasks */
@@ -190,7 +190,7 @@ tp_executor_close_async (TpExecutor *self,
   *closing = (Closing){ call, grace };
 
   closing->call.items = new_task_list ();
-  tp_executor_shut_down (self, closing->call.items);
+  tp_executor_begin_shutdown (self, closing->call.items);
   termination = tp_future_when (&pool->watches, &has_terminated, tp_pool_ref (pool));
   tp_async_add_timeout (termination, tp_deadline_after (grace), grace_over, closing);
   tp_async_call_when_ended (&(TpAsyncCall){ self, termination_cb, termination_cb, closing,

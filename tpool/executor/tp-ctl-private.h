@@ -26,7 +26,7 @@
 
 typedef _Atomic (guint32) TpCtl;
 
-/* Pairs with the changes below: who sees a state sees all that led to it. */
+/* Pairs with the stores below: a thread that sees a state also sees all that led to it. */
 static inline guint32
 tp_ctl_get (TpCtl *ctl)
 {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* tp_executor_dump(): a description of an executor's named tasks and their groups. */
+
 #include "tpool/executor/tp-executor-private.h"
 
 #include "tpool/future/tp-wait-graph-private.h"
@@ -18,7 +20,7 @@ describe_state (TpPool *pool, TpFuture *future)
   return tp_pool_find (pool, future, &kind) ? lanes[kind] : "running";
 }
 
-/* @groups gets each group that is mentioned, by whose order they are numbered. */
+/* A group's number is its position in @groups, to which it is added when first mentioned. */
 static void
 append_task (GString *text, TpPool *pool, TpFuture *future, GPtrArray *groups)
 {

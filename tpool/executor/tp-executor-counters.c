@@ -38,7 +38,7 @@ tp_executor_counters_changed (TpPool *pool)
 }
 
 static gboolean
-look_for_listener (TpExecutor *self)
+update_counters_watched (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
   gboolean has_listener = tp_notifier_has_listener (
@@ -56,7 +56,7 @@ tp_executor_post_counters (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  if (!atomic_load (&priv->pool->counters_stale) || !look_for_listener (self))
+  if (!atomic_load (&priv->pool->counters_stale) || !update_counters_watched (self))
     return FALSE;
 
   tp_notifier_post (&priv->notifier, priv->pool, NULL, 0);
@@ -86,7 +86,8 @@ tp_executor_poll (TpPool *pool)
   if (now < pool->next_poll)
     return (int) ((pool->next_poll - now + 999) / 1000);
 
-  /* A change since the loop's caller last looked has woken nobody, so the iteration has to return. */
+  /* While `counters_stale` was set, changes woke nobody. A program may be iterating the context
+   * until a counter changes, so this iteration must not block. */
   pool->next_poll = now + POLL_INTERVAL;
   atomic_store (&pool->counters_stale, FALSE);
 
@@ -111,7 +112,7 @@ tp_executor_notify_counters (GObject *object)
   TpPoolCounters *now = &priv->notified;
   gboolean was_live = state_before != TP_RUN_STATE_TERMINATED;
 
-  look_for_listener (self);
+  update_counters_watched (self);
 
   /* Pairs with tp_pool_note_change(): a change that this does not see posts again. */
   atomic_exchange (&priv->pool->counters_stale, FALSE);

@@ -29,15 +29,16 @@ tp_executor_postpone_dispose (TpExecutor *self)
   /* Nobody is left to resume it. */
   if (tp_pool_has_paused_work (priv->pool))
     tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
-  else if (tp_executor_has_own_hooks (self) && !tp_executor_is_shutdown (self))
+  else if (tp_executor_has_native_hooks (self) && !tp_executor_is_shutdown (self))
     {
       priv->is_abandoned = TRUE;
-      tp_executor_shut_down (self, NULL);
+      tp_executor_begin_shutdown (self, NULL);
     }
   else
     return FALSE;
 
-  /* If the pool is done already, so is its reference, and there will be no other call. */
+  /* If the pool has finished and dropped its reference already, dispose will not be called again,
+   * and has to go on now. */
   return atomic_load (&priv->pool->executor) != NULL;
 }
 

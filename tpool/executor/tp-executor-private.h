@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* The private part of a TpExecutor, the GObject in front of a TpPool. */
+
 #pragma once
 
 #include "tpool/context/tp-notifier-private.h"
@@ -50,7 +52,8 @@ typedef struct
   GType disposing_type;
   gpointer last_dispose;
 
-  /* These belong to its home's thread. */
+  /* Only the thread of the executor's home uses these. The last three are the values as last
+   * notified. */
   atomic_bool is_emitting_rejection;
   TpPoolCounters notified;
   TpRunState notified_state;
@@ -70,7 +73,7 @@ tp_executor_get_pool (TpExecutor *self)
   return tp_executor_get_private (self)->pool;
 }
 
-gboolean tp_executor_has_own_hooks (TpExecutor *self);
+gboolean tp_executor_has_native_hooks (TpExecutor *self);
 void tp_executor_before_execute (TpExecutor *self, TpFuture *future);
 void tp_executor_after_execute (TpExecutor *self, TpFuture *future);
 
@@ -115,5 +118,5 @@ GError *tp_executor_new_room_deadlock_error (TpExecutor *self);
 
 /* tp-executor-shutdown.c */
 void tp_executor_end_delays (TpExecutor *self, GPtrArray *cancelled_tasks);
-void tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks);
+void tp_executor_begin_shutdown (TpExecutor *self, GPtrArray *cancelled_tasks);
 gboolean tp_executor_check_stoppable (TpExecutor *self, GError **error);

@@ -18,7 +18,7 @@ typedef struct
   guint lane;
   TpAdmission admission;
   GError *spawn_error;
-  TpTask *task; /* made only if someone is to see it */
+  TpTask *task; /* made only for a signal handler or a `reject` override */
 } Rejection;
 
 static void
@@ -124,7 +124,8 @@ has_listener (TpExecutor *self, guint64 n_before)
     tp_relaxed_store (&priv->may_have_emission_hook,
                       tp_signal_has_emission_hook (tp_executor_rejected_signal));
 
-  /* A hook, or a subclass's class closure, is only a possibility. It must not make messages pile up. */
+  /* An emission hook or a subclass's class closure may exist, but GObject cannot say. Assume one
+   * only where the signal is sure to be delivered, or messages would pile up. */
   if ((tp_relaxed_load (&priv->may_have_emission_hook) ||
        G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR) &&
       (tp_home_has_loop (&priv->notifier.home) || tp_home_is_here (&priv->notifier.home)))
@@ -183,7 +184,7 @@ static gboolean
 refuse (Rejection *rejection, GError *why, GError **error)
 {
   TpFuture *future = tp_job_get_future (&rejection->job);
-  gboolean is_heard = record (rejection);
+  gboolean is_signalled = record (rejection);
 
   if (why == NULL && (future != NULL || error != NULL))
     why = tp_executor_new_rejection_error (rejection->executor, rejection->admission,
@@ -194,7 +195,7 @@ refuse (Rejection *rejection, GError *why, GError **error)
   else
     tp_job_drop (&rejection->job, TP_TASK_STATE_FAILED, NULL);
 
-  if (is_heard)
+  if (is_signalled)
     emit (rejection);
   if (why != NULL)
     g_propagate_error (error, why);
@@ -206,14 +207,14 @@ static gboolean
 discard (Rejection *rejection)
 {
   TpFuture *future = tp_job_get_future (&rejection->job);
-  gboolean is_heard = record (rejection);
+  gboolean is_signalled = record (rejection);
   GError *why = NULL;
 
   if (future != NULL)
     why = new_error (rejection->executor, TP_EXECUTOR_ERROR_DISCARDED, "discarded the task", NULL);
   tp_job_drop (&rejection->job, TP_TASK_STATE_CANCELLED, why);
 
-  if (is_heard)
+  if (is_signalled)
     emit (rejection);
 
   return TRUE;
@@ -239,7 +240,8 @@ run_in_caller (Rejection *rejection)
 static void
 retry (Rejection *rejection, TpWhenFull *when_full)
 {
-  /* If a custom policy has seen a bare function, a task has its data and must go along. */
+  /* If a `reject` override has seen a bare function, the wrapping task now owns the function's
+   * data. The job that is queued must then keep that task alive. */
   gboolean is_wrapped = rejection->job.func != NULL && rejection->task != NULL;
   TpJob job = is_wrapped ? tp_task_unwrap (rejection->task) : rejection->job;
 
@@ -285,8 +287,8 @@ retry_is_final (gpointer data)
   return rejection->admission != TP_ADMISSION_SATURATED;
 }
 
-/* Waking a producer for each free slot costs more than a short task does. So at first it waits for a
- * good deal of room, and only if that is slow to come, for any. */
+/* Waking the submitter each time that one job leaves the queue costs more than a short task does.
+ * So for BLOCK_SLACK it waits for a good deal of room, and only then for any. */
 static gboolean
 retry_until_final (Rejection *rejection, gint64 deadline, GCancellable *cancellable, GError **error)
 {
@@ -352,7 +354,8 @@ choose_policy (Rejection *rejection)
     ensure_task (rejection);
   policy = klass->reject (self, rejection->task, (TpRejectReason) rejection->admission);
 
-  /* The caller cannot stand in for a worker, nor go past a group's limit. */
+  /* The submitting thread cannot run a script or context task, nor one that has to wait for a
+   * delay, a predecessor or a slot. */
   if (policy == TP_REJECTION_POLICY_CALLER_RUNS &&
       ((run != NULL && run->works_elsewhere) || (rejection->admission == TP_ADMISSION_SATURATED &&
                                                  TP_LANE_KIND (rejection->lane) != TP_LANE_READY)))

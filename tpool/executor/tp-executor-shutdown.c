@@ -67,7 +67,8 @@ tp_executor_check_stoppable (TpExecutor *self, GError **error)
   return FALSE;
 }
 
-/* Takes a job that never started, and adds to @tasks what the user can have back of it. */
+/* Takes a job that never started, and adds to @tasks its task or tasks, for the user to
+ * resubmit. */
 static void
 hand_back (TpExecutor *self, TpJob *job, GPtrArray *tasks)
 {
@@ -84,7 +85,8 @@ hand_back (TpExecutor *self, TpJob *job, GPtrArray *tasks)
     tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
 }
 
-/* A key says that the task is a request that was only put off, such as a debounced save. */
+/* At a shutdown, a delayed task is cancelled unless it has a key. A key marks a request that was
+ * only put off, such as a debounced save, so that task becomes due now. */
 static void
 end_delay (TpFuture *future, GPtrArray *cancelled_tasks)
 {
@@ -121,7 +123,7 @@ tp_executor_end_delays (TpExecutor *self, GPtrArray *cancelled_tasks)
 
 /* Adds the one-shot timers that it cancels to @cancelled_tasks, unless that is NULL. */
 void
-tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks)
+tp_executor_begin_shutdown (TpExecutor *self, GPtrArray *cancelled_tasks)
 {
   TpPool *pool = tp_executor_get_pool (self);
   gboolean was_paused;
@@ -130,7 +132,7 @@ tp_executor_shut_down (TpExecutor *self, GPtrArray *cancelled_tasks)
   if (!tp_executor_check_stoppable (self, NULL) || tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
     return;
 
-  /* So that what the shutdown notifies comes before `terminated`. */
+  /* The guard delays termination, so that the notifications below come before `terminated`. */
   tp_guard_begin (&guard, pool);
   was_paused = (gboolean) tp_pool_get_setting (pool, TP_SETTING_PAUSED);
   tp_pool_shutdown (pool);
@@ -157,7 +159,7 @@ tp_executor_shutdown (TpExecutor *self)
 {
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
-  tp_executor_shut_down (self, NULL);
+  tp_executor_begin_shutdown (self, NULL);
 }
 
 /**

@@ -39,8 +39,17 @@ tp_executor_wants_times (TpExecutor *self)
   return tp_relaxed_load (&tp_executor_get_private (self)->record_times) || tp_trace_is_active ();
 }
 
-/* Where a future that the calling thread submits is to be delivered and released, or NULL for
- * wherever it finishes. @parent is the mailbox of the task that submits it, or NULL. */
+/* Chooses where a future that the calling thread submits is delivered and released. The first rule
+ * that applies decides:
+ *
+ *   - It has a callback, or this thread has acquired its context: that context.
+ *   - A worker submits it to a group: the group's home, if the parent task has a mailbox or that
+ *     home has a main loop.
+ *   - GJS is loaded, and this thread is no worker: this thread's context.
+ *   - The parent task has a mailbox: the context of that.
+ *   - Otherwise NULL, for whichever thread finishes it.
+ *
+ * @parent is the mailbox of the task that is submitting, or NULL. */
 static TpMailbox *
 choose_mailbox (TpExecutorPrivate *priv,
                 gboolean has_callback,
@@ -49,19 +58,19 @@ choose_mailbox (TpExecutorPrivate *priv,
 {
   GMainContext *context = tp_get_caller_context ();
   gboolean is_worker = !has_callback && tp_worker_get_current () != NULL;
-  gboolean holds_context = !has_callback && !(is_worker && context == g_main_context_default ()) &&
-                           g_main_context_is_owner (context);
+  gboolean has_acquired = !has_callback && !(is_worker && context == g_main_context_default ()) &&
+                          g_main_context_is_owner (context);
   TpDelivery *delivery;
 
-  if (is_worker && !holds_context && group_home != NULL &&
+  if (is_worker && !has_acquired && group_home != NULL &&
       (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
     delivery = group_home->delivery;
-  else if (!has_callback && !holds_context && (is_worker || !tp_gjs_is_loaded ()))
+  else if (!has_callback && !has_acquired && (is_worker || !tp_gjs_is_loaded ()))
     return parent != NULL ? tp_mailbox_obtain_beside (parent, priv->pool) : NULL;
   else
     delivery = tp_delivery_get (context);
 
-  if (holds_context)
+  if (has_acquired)
     tp_delivery_claim (delivery);
 
   return delivery == priv->mailbox->delivery ? tp_mailbox_ref (priv->mailbox)
@@ -222,7 +231,7 @@ tp_executor_remove (TpExecutor *self, TpTask *task)
   if (pool != tp_executor_get_pool (self))
     return FALSE;
 
-  /* A task that shares a run is not queued itself. */
+  /* A follower is not in the queue; its shared run is. */
   if (tp_run_is_follower (tp_future_get_run (future)))
     return tp_future_get_state (future) == TP_TASK_STATE_PENDING && tp_future_revoke (future);
 

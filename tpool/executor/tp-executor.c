@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpExecutor: the type, its life, and its ties to the pool. */
+/* TpExecutor: the type, its constructors, and the calls to its hooks. */
 
 #include "tpool/executor/tp-executor-private.h"
 
@@ -123,22 +123,23 @@ tp_executor_dispatch_properties_changed (GObject *object, guint n_pspecs, GParam
 }
 
 static gboolean
-is_own_hook (GCallback hook, GCallback base)
+is_native_hook (GCallback hook, GCallback base)
 {
   return hook != base && tp_function_get_file (hook) != NULL;
 }
 
-/* Whether a subclass has hooks that are not in a language binding, whose object is gone by dispose. */
+/* Whether a subclass has hooks in compiled code. Those of a language binding do not count, since
+ * the binding's object is gone by the time of dispose. */
 gboolean
-tp_executor_has_own_hooks (TpExecutor *self)
+tp_executor_has_native_hooks (TpExecutor *self)
 {
   TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
 
-  return is_own_hook (G_CALLBACK (klass->before_execute),
-                      G_CALLBACK (tp_executor_real_before_execute)) ||
-         is_own_hook (G_CALLBACK (klass->after_execute),
-                      G_CALLBACK (tp_executor_real_after_execute)) ||
-         is_own_hook (G_CALLBACK (klass->tidy), G_CALLBACK (tp_executor_real_tidy));
+  return is_native_hook (G_CALLBACK (klass->before_execute),
+                         G_CALLBACK (tp_executor_real_before_execute)) ||
+         is_native_hook (G_CALLBACK (klass->after_execute),
+                         G_CALLBACK (tp_executor_real_after_execute)) ||
+         is_native_hook (G_CALLBACK (klass->tidy), G_CALLBACK (tp_executor_real_tidy));
 }
 
 static void
@@ -147,13 +148,13 @@ tp_executor_dispose (GObject *object)
   TpExecutor *self = TP_EXECUTOR (object);
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  if (!tp_executor_has_own_hooks (self))
+  if (!tp_executor_has_native_hooks (self))
     tp_relaxed_store (&priv->pool->has_execute_hooks, FALSE);
   if (priv->disposing_type == G_TYPE_INVALID && tp_executor_postpone_dispose (self))
     return;
 
   tp_notifier_dispose (&priv->notifier);
-  tp_executor_shut_down (self, NULL);
+  tp_executor_begin_shutdown (self, NULL);
 
   G_OBJECT_CLASS (tp_executor_parent_class)->dispose (object);
 }
@@ -169,7 +170,7 @@ tp_executor_constructed (GObject *object)
   tp_relaxed_store (&tp_executor_get_pool (self)->has_execute_hooks,
                     klass->before_execute != tp_executor_real_before_execute ||
                         klass->after_execute != tp_executor_real_after_execute);
-  if (tp_executor_has_own_hooks (self))
+  if (tp_executor_has_native_hooks (self))
     tp_executor_intercept_dispose (self, tp_executor_dispose);
 }
 
@@ -178,9 +179,9 @@ tp_executor_finalize (GObject *object)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (TP_EXECUTOR (object));
 
-  /* In case the backlog was done before dispose had returned. */
+  /* Again, for a dispose that was postponed, but whose backlog was done before it had returned. */
   tp_notifier_dispose (&priv->notifier);
-  tp_executor_shut_down (TP_EXECUTOR (object), NULL);
+  tp_executor_begin_shutdown (TP_EXECUTOR (object), NULL);
 
   tp_mailbox_unref (priv->mailbox);
   tp_pool_unref (priv->pool);
@@ -219,8 +220,8 @@ tp_executor_class_init (TpExecutorClass *klass)
    * A bare function comes wrapped in a task, which owns its data. Unless the
    * caller is running it, the task can be submitted again.
    *
-   * For a submission on the owner's thread it is emitted inside the call. For
-   * others, and for those made by a handler of this signal, it comes later.
+   * For a submission on the thread of the owner context it is emitted inside the
+   * call. For others, and for those made by a handler of this signal, it comes later.
    */
   tp_executor_rejected_signal =
       g_signal_new ("task-rejected", G_TYPE_FROM_CLASS (klass), G_SIGNAL_RUN_LAST,

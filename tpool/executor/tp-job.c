@@ -22,7 +22,8 @@ tp_frame_set_current (TpFrame *frame)
   current_frame = frame;
 }
 
-/* The executor, if it wants to hear of each task. The pool keeps it alive while a job runs. */
+/* The executor, if its class has before_execute or after_execute. The pool keeps it alive while a
+ * job runs. */
 static inline TpExecutor *
 get_hooked_executor (TpPool *pool)
 {
@@ -31,7 +32,8 @@ get_hooked_executor (TpPool *pool)
              : NULL;
 }
 
-/* Hooks are promised a worker's thread, so with those even such a job gets one. */
+/* Whether @job can run with no thread. The execute hooks must be called on a worker's thread, so in
+ * a pool that has them, no job can. */
 gboolean
 tp_job_is_threadless (TpPool *pool, const TpJob *job)
 {
@@ -61,7 +63,7 @@ end_future (TpFuture *future, TpFrame *frame, TpExecutor *executor)
     tp_future_conclude (future);
 }
 
-/* Lets the wait-for graph see what the worker's place is taken by. */
+/* Records which operation occupies the worker, for the wait-for graph. */
 static void
 set_threadless_future (TpWorker *worker, TpFuture *future)
 {
@@ -81,7 +83,8 @@ has_returned (gpointer future)
   return tp_future_has (future, TP_FUTURE_RETURNED);
 }
 
-/* A worker that has a thread keeps it, with all its state, and lets it sleep. */
+/* For a threadless job that a worker with a thread has taken. The thread sleeps until the operation
+ * is over, which keeps its per-thread state for later tasks. */
 static void
 sleep_through_operation (TpWorker *worker, TpFuture *future)
 {
@@ -142,7 +145,7 @@ tp_job_run (TpWorker *worker, const TpJob *job)
   run_in_frame (worker, &worker->frame);
 }
 
-/* No hook or counter sees this. */
+/* For the caller-runs policy. No hook is called, and no counter changes. */
 void
 tp_job_run_in_caller (const TpJob *job)
 {

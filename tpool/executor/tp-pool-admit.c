@@ -57,7 +57,7 @@ lock_for_work (TpPool *pool)
       !tp_work_queue_is_paused (&pool->queue))
     {
       tp_pool_unlock_unchanged (pool);
-      tp_pool_lock_busy (pool);
+      tp_pool_lock_with_executor (pool);
     }
 }
 
@@ -80,7 +80,7 @@ enqueue (TpPool *pool, const TpJob *job, guint lane)
 
 /* Needs the lock. */
 static gboolean
-has_only_unborn_workers (TpPool *pool)
+has_only_spawning_workers (TpPool *pool)
 {
   return pool->n_spawning > 0 && pool->n_spawning >= tp_pool_count_workers (pool);
 }
@@ -92,13 +92,14 @@ first_spawn_is_decided (gpointer data)
   gboolean is_decided;
 
   tp_pool_lock (pool);
-  is_decided = !has_only_unborn_workers (pool);
+  is_decided = !has_only_spawning_workers (pool);
   tp_pool_unlock_unchanged (pool);
 
   return is_decided;
 }
 
-/* Needs the lock. */
+/* Needs the lock. Returns whether a job may enter the full queue, perhaps after evicting
+ * another. */
 static gboolean
 make_room (TpPool *pool, guint lane, TpWhenFull *when_full)
 {
@@ -136,8 +137,9 @@ tp_pool_admit (
           continue;
         }
 
-      /* Accepting the job on the strength of a thread that may never exist could lose it. */
-      if (G_UNLIKELY (has_only_unborn_workers (pool)) && may_wait && placement != PLACE_SHUT_DOWN)
+      /* No worker has a thread yet. If creating them fails, a job that was queued now would have
+       * nobody to run it, so wait to see. */
+      if (G_UNLIKELY (has_only_spawning_workers (pool)) && may_wait && placement != PLACE_SHUT_DOWN)
         {
           tp_pool_unlock (pool, 0);
           may_wait = tp_wait_until (&pool->watches, TP_POOL_EVENT_SPAWNED, first_spawn_is_decided,

@@ -39,7 +39,8 @@ tp_pool_backlog_needs_worker (TpPool *pool)
          pool->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST || tp_work_queue_is_overfull (queue);
 }
 
-/* Call it after a change that did not go through admission. */
+/* Starts the workers that the ready jobs need. Call it after a change that did not go through
+ * tp_pool_admit(), such as a move between lanes or a new setting. */
 void
 tp_pool_grow_for_backlog (TpPool *pool)
 {

@@ -48,7 +48,8 @@ move_to_lane (TpPool *pool, TpFuture *future, guint lane)
   return TRUE;
 }
 
-/* Returns whether the job was queued, in a lane of another kind. Then call tp_pool_follow_move(). */
+/* Moves a queued job to a lane of @kind. Returns FALSE if it is not queued, or is there already.
+ * After TRUE, call tp_pool_after_move(). */
 gboolean
 tp_pool_move (TpPool *pool, TpFuture *future, TpLaneKind kind)
 {
@@ -82,9 +83,10 @@ tp_pool_reorder (TpPool *pool, TpFuture *future, TpPriority priority, gboolean t
   return is_queued;
 }
 
-/* Does what follows from tp_pool_move(). Call it with no lock held. */
+/* After tp_pool_move(), with no lock held: starts workers, notifies counters and wakes blocked
+ * threads. */
 void
-tp_pool_follow_move (TpPool *pool)
+tp_pool_after_move (TpPool *pool)
 {
   tp_pool_grow_for_backlog (pool);
   tp_pool_note_change (pool);
@@ -97,7 +99,8 @@ tp_pool_follow_move (TpPool *pool)
 static void
 guard_removed (TpPool *pool, TpGuard *guard)
 {
-  /* The last worker may have stayed past its time only for a paused backlog. */
+  /* Wake the last worker, which may have outstayed its keep-alive time for a paused backlog that is
+   * now gone. */
   if (tp_work_queue_is_paused (&pool->queue) &&
       tp_work_queue_count (&pool->queue, TP_LANE_READY) == 0)
     tp_work_queue_wake_all (&pool->queue);
@@ -167,7 +170,7 @@ add_future (gpointer ticket, gpointer futures)
 GPtrArray *
 tp_pool_list_queued (TpPool *pool, TpLaneKind kind)
 {
-  GPtrArray *futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  GPtrArray *futures = tp_future_array_new ();
 
   tp_pool_lock (pool);
   tp_work_queue_foreach (&pool->queue, kind, add_future, futures);
@@ -224,7 +227,7 @@ tp_pool_untrack (TpFuture *future)
 GPtrArray *
 tp_pool_list_tracked (TpPool *pool)
 {
-  GPtrArray *futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  GPtrArray *futures = tp_future_array_new ();
 
   g_mutex_lock (&pool->tracked_lock);
   for (GList *link = pool->tracked.head; link != NULL; link = link->next)

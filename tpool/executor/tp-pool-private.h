@@ -25,7 +25,8 @@ enum
   TP_POOL_EVENT_WORKERS_GONE = 1 << 4, /* see tp_pool_has_lost_all_workers() */
   TP_POOL_EVENT_TERMINATED = 1 << 5,
 
-  /* A worker that takes a job makes room too, but says so only with these. */
+  /* A worker that takes a job makes room too, but fires only these two, and not
+   * TP_POOL_EVENT_ROOM. */
   TP_POOL_EVENT_TAKEN = 1 << 6,
   TP_POOL_EVENT_TAKEN_MANY = 1 << 7, /* at every so many jobs; see `taken_many_mask` */
 
@@ -60,7 +61,8 @@ typedef void (*TpTimerFunc) (TpTimer *timer);
 
 struct _TpTimer
 {
-  TpFuture *future; /* which the timer is part of, and holds while armed or firing; or NULL */
+  /* the future that contains it, referenced while it is armed or firing; or NULL */
+  TpFuture *future;
 
   /* Guarded by the timers' lock. */
   GSequenceIter *position;
@@ -100,14 +102,17 @@ struct _TpPool
   TpCtl ctl;
   atomic_uint core_size;
   atomic_uint max_size;
-  atomic_uint taken_many_mask;     /* for a job's index in its batch; up to half the capacity */
-  _Atomic (TpExecutor *) executor; /* a reference, held while there is unfinished work */
+  /* TP_POOL_EVENT_TAKEN_MANY fires when the taken job's index in its batch has none of these
+   * bits. */
+  atomic_uint taken_many_mask;
+  _Atomic (TpExecutor *) executor; /* a reference, while there is unfinished work */
 
-  /* The executor's; see tp-executor-counters.c. */
+  /* Kept here for the executor, so that workers can read them without it; see
+   * tp-executor-counters.c. */
   atomic_bool has_execute_hooks;
-  atomic_bool counters_watched;
-  atomic_bool counters_stale;
-  atomic_bool owes_terminated; /* the signal; whoever clears this posts it */
+  atomic_bool counters_watched; /* a counter had a `notify` handler when that was last checked */
+  atomic_bool counters_stale;   /* a counter has changed since the last notification */
+  atomic_bool owes_terminated;  /* whoever clears this posts the `terminated` signal */
   gint64 next_poll;
 
   TpWatchList watches;
@@ -118,8 +123,8 @@ struct _TpPool
   guint n_spawning; /* counted workers whose thread may yet fail to be created */
   GTimeSpan keep_alive;
   gboolean allow_core_timeout;
-  gboolean has_terminated; /* and has told its executor */
-  GQueue workers;          /* with those that are still tearing down, and then the spare threads */
+  gboolean has_terminated; /* set after TERMINATED, once the executor has been released */
+  GQueue workers;          /* workers, exiting ones included, and then spare threads */
   GQueue idle_spares;
   guint n_spares;
   guint n_busy_spares;
@@ -146,8 +151,8 @@ struct _TpPool
   GQueue tracked;
 };
 
-/* A job that was taken out of the queue is unfinished until its taker has dealt with it. A guard,
- * which lives on the taker's stack, keeps the pool from terminating meanwhile. */
+/* A *guard* keeps a pool from terminating. A thread that takes a job out of the queue to cancel it
+ * or hand it back has one until it is done with that job. Guards live on the stack, and nest. */
 typedef struct _TpGuard TpGuard;
 struct _TpGuard
 {
@@ -219,7 +224,7 @@ tp_pool_unlock_unchanged (TpPool *pool)
 TpPool *tp_pool_new (TpWeak *executor);
 TpPool *tp_pool_ref (TpPool *pool);
 void tp_pool_unref (TpPool *pool);
-void tp_pool_lock_busy (TpPool *pool);
+void tp_pool_lock_with_executor (TpPool *pool);
 void tp_pool_unlock (TpPool *pool, guint events);
 void tp_guard_begin (TpGuard *guard, TpPool *pool);
 void tp_guard_end (TpGuard *guard);
@@ -248,7 +253,7 @@ gboolean tp_pool_find (TpPool *pool, TpFuture *future, TpLaneKind *kind);
 void tp_pool_put_back (TpPool *pool, const TpJob *job, guint lane);
 gboolean tp_pool_move (TpPool *pool, TpFuture *future, TpLaneKind kind);
 gboolean tp_pool_reorder (TpPool *pool, TpFuture *future, TpPriority priority, gboolean to_front);
-void tp_pool_follow_move (TpPool *pool);
+void tp_pool_after_move (TpPool *pool);
 gboolean tp_pool_take (TpPool *pool, TpFuture *future, TpGuard *guard);
 gboolean tp_pool_remove (TpPool *pool, TpFuture *future);
 void tp_pool_cancel_queued (TpPool *pool);

@@ -28,7 +28,7 @@ read_setting (TpPool *pool, TpSetting setting)
     }
 }
 
-/* Needs the lock. Each of the two sizes drags the other along. */
+/* Needs the lock. Setting the core size above the maximum, or the reverse, changes both. */
 static void
 write_setting (TpPool *pool, TpSetting setting, gint64 value)
 {
@@ -87,7 +87,7 @@ tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
 
   /* A backlog that is resumed keeps the executor alive again. */
   if (setting == TP_SETTING_PAUSED)
-    tp_pool_lock_busy (pool);
+    tp_pool_lock_with_executor (pool);
   else
     tp_pool_lock (pool);
 
@@ -98,7 +98,7 @@ tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
   for (TpSetting i = 0; i < TP_N_SETTINGS; i++)
     changed |= (guint) (read_setting (pool, i) != before[i]) << i;
 
-  /* Idle workers have to think again about when to retire. */
+  /* Idle workers have to work out again when to retire. */
   if (changed != 0)
     tp_work_queue_wake_all (&pool->queue);
   tp_pool_unlock (pool, changed != 0 ? TP_POOL_EVENTS_CHANGE : 0);

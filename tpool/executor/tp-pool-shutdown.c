@@ -18,7 +18,7 @@ advance (TpPool *pool, TpRunState state)
 void
 tp_pool_shutdown (TpPool *pool)
 {
-  tp_pool_lock_busy (pool);
+  tp_pool_lock_with_executor (pool);
   advance (pool, TP_RUN_STATE_SHUTDOWN);
   tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
 
@@ -33,11 +33,12 @@ tp_pool_stop (TpPool *pool, TpGuard *guard)
   GArray *jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
   guint n_handed_off;
 
-  tp_pool_lock_busy (pool);
+  tp_pool_lock_with_executor (pool);
   n_handed_off = (guint) tp_work_queue_count_handed_off (&pool->queue);
   advance (pool, TP_RUN_STATE_STOP);
 
-  /* Jobs that were handed to idle workers are theirs, awake yet or not. */
+  /* A job that was accepted only because a worker was idle counts as started, even if that worker
+   * has not woken yet. Those go back into the queue. */
   tp_work_queue_drain (&pool->queue, TP_LANE_READY, jobs);
   n_handed_off = MIN (n_handed_off, jobs->len);
   for (guint i = 0; i < n_handed_off; i++)
@@ -53,7 +54,8 @@ tp_pool_stop (TpPool *pool, TpGuard *guard)
   return jobs;
 }
 
-/* Interrupts all that runs. What starts or asks later sees STOP and interrupts itself. */
+/* Interrupts all running work. Work that gets its cancellable later sees STOP, and cancels that
+ * itself. */
 void
 tp_pool_interrupt (TpPool *pool)
 {
@@ -103,13 +105,15 @@ tp_pool_try_terminate (TpPool *pool)
   return TRUE;
 }
 
+/* Takes the pool from TIDYING to TERMINATED. Runs user code. */
 void
 tp_pool_tidy (TpPool *pool)
 {
   TpExecutor *executor = atomic_load (&pool->executor);
   TpGuard guard;
 
-  /* The guard is only so that a hook cannot wait for the termination that it is part of. */
+  /* The guard makes tp_pool_caller_is_inside() true, so that a hook that waits for termination
+   * fails instead of hanging. */
   tp_pool_lock (pool);
   tp_guard_begin_locked (&guard, pool);
   tp_work_queue_trim (&pool->queue);
@@ -127,7 +131,8 @@ tp_pool_tidy (TpPool *pool)
   executor = atomic_exchange (&pool->executor, NULL);
   tp_pool_unlock_unchanged (pool);
 
-  /* Those who wait are woken last, so that they find the signal posted and the executor let go. */
+  /* Waiting threads are woken last, so that they find `terminated` posted and the executor
+   * released. */
   if (executor != NULL)
     {
       atomic_store (&pool->owes_terminated, TRUE);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The life of a pool, and what follows each change to it. */
+/* Making and freeing a pool, its lock and guards, and its reference to the executor. */
 
 #include "tpool/executor/tp-worker-private.h"
 
@@ -128,9 +128,10 @@ unref_executor (gpointer executor)
   tp_fork_allow ();
 }
 
-/* Takes the lock, with a reference to the executor if that still exists. */
+/* Takes the lock, having made sure that `pool->executor` has a reference, if the executor still
+ * exists. The reference is taken without the lock, since that can run a binding's code. */
 void
-tp_pool_lock_busy (TpPool *pool)
+tp_pool_lock_with_executor (TpPool *pool)
 {
   tp_pool_lock (pool);
   while (tp_relaxed_load (&pool->executor) == NULL)
@@ -153,8 +154,9 @@ tp_pool_lock_busy (TpPool *pool)
     }
 }
 
-/* A paused backlog does not keep the executor, or it could never learn that nobody is left to resume
- * it. After a shutdown the executor is kept to the end, for the sake of its hooks. */
+/* Needs the lock. A paused backlog does not keep the executor alive: tp_executor_dispose() has to
+ * run, to resume a pool that nobody else can. After a shutdown the executor is kept to the end, for
+ * the sake of its hooks. */
 static gboolean
 needs_executor (TpPool *pool)
 {

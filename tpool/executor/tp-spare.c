@@ -107,7 +107,8 @@ tp_spare_end_loan (TpWorker *spare, gboolean stays)
 
   tp_relaxed_store (&spare->has_loan, FALSE);
 
-  /* Idle first, so that the thread that takes its place back finds this one to lend to again. */
+  /* Become idle before returning the place, so that the lender finds this thread for its next
+   * loan. */
   tp_pool_lock (pool);
   future = g_steal_pointer (&spare->loan_future);
   pool->n_busy_spares--;
@@ -159,7 +160,8 @@ tp_spare_wait_for_loan (TpWorker *spare)
     g_queue_unlink (&pool->idle_spares, &spare->idle_link);
   tp_pool_unlock_unchanged (pool);
 
-  /* Otherwise it has just been set aside, and the job is on its way. */
+  /* If it is no longer in `idle_spares`, tp_loan_begin() has just chosen it, and a job is
+   * coming. */
   return !is_idle &&
          tp_wait_until (&spare->loan_watches, EVENT_LOAN, has_loan, spare, TP_NEVER, NULL, NULL);
 }

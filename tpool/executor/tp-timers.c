@@ -55,7 +55,8 @@ timers_main (gpointer data)
       TpTimerFunc func = NULL;
       TpTimer *timer;
 
-      /* This may wait for a fork(), so the lock is given up, and the timer looked for again. */
+      /* tp_callouts_postpone() may wait for a fork(), so it is called without the lock. The timer
+       * can be disarmed meanwhile, and is looked up again. */
       g_mutex_unlock (&timers->lock);
       tp_callouts_postpone ();
       g_mutex_lock (&timers->lock);
@@ -97,7 +98,8 @@ ensure_thread (TpPool *pool, GError **error)
   name = tp_thread_name_new (pool->name, "timer");
   timers->has_thread = tp_spawn (name, timers_main, pool, &cause);
 
-  /* In time for the thread, which starts by taking the lock. */
+  /* The thread's reference. It cannot be dropped yet, since the thread begins by taking the
+   * lock. */
   if (timers->has_thread)
     tp_pool_ref (pool);
   else
@@ -116,7 +118,8 @@ compare_timers (gconstpointer first, gconstpointer second, gpointer user_data)
   return (a->due > b->due) - (a->due < b->due);
 }
 
-/* Replaces what @timer was armed for, unless its future has left @state. */
+/* Has @func called at @due, in place of whatever @timer was armed for. Does nothing if the timer's
+ * future has left @state. Fails only if the timer thread cannot start. */
 gboolean
 tp_timer_arm (
     TpTimer *timer, TpPool *pool, TpTaskState state, gint64 due, TpTimerFunc func, GError **error)

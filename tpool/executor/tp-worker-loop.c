@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What a worker does all its life: get a task, run it. */
+/* The loop of a worker's thread: get a task, run it. */
 
 #include "tpool/executor/tp-worker-private.h"
 
@@ -79,7 +79,7 @@ has_surplus (TpPool *pool)
   return tp_pool_count_workers (pool) > tp_relaxed_load (&pool->max_size);
 }
 
-/* Needs the lock. When an idle worker has been so for long enough to leave. */
+/* Needs the lock. The time at which a worker that is idle may leave. */
 static gint64
 get_retirement_time (TpWorker *worker, gint64 idle_since)
 {
@@ -90,7 +90,8 @@ get_retirement_time (TpWorker *worker, gint64 idle_since)
   if (n_workers == 1 && tp_work_queue_count (&pool->queue, TP_LANE_READY) > 0)
     return TP_NEVER;
 
-  /* The next submission starts another, perhaps from a thread that can give it the right priority. */
+  /* This thread's scheduling is worse than the process's. The next submission starts a new worker,
+   * perhaps from a thread that can give it the right priority. */
   if (worker->is_demoted)
     return idle_since;
 
@@ -121,7 +122,9 @@ wait_for_job (TpWorker *worker, TpJob *job)
           tp_work_queue_count_all (&pool->queue) == 0)
         return FALSE;
 
-      /* An idle worker is room for a hand-off, and the last one lets go of the executor. */
+      /* The first time round, announce that this worker is idle: that is room for a hand-off, and
+       * the last worker to go idle releases the executor. Later, come here when the heap is due a
+       * trim. */
       if (tp_deadline_has_passed (trim_at))
         {
           if (idle_since == 0)
@@ -215,7 +218,7 @@ run_task (TpWorker *worker, const TpJob *job)
   if (tp_fork_happened_since (worker->fork_stamp))
     return FALSE;
 
-  /* A listener hears of this too, at the latest from the next task or from going idle. */
+  /* No tp_pool_note_change() is needed: taking the next task, or going idle, calls it. */
   tp_worker_add_to_tally (worker, 1);
 
   if (G_UNLIKELY (worker->has_lent_place) && !worker->is_spare)

@@ -22,7 +22,7 @@ typedef struct _TpFrame TpFrame;
 struct _TpFrame
 {
   TpJob job;    /* all zeroes between jobs */
-  gsize number; /* tells this job from all others once it has submitted a future; until then, 0 */
+  gsize number; /* a unique number, given when the job first submits a future; until then, 0 */
   TpFrame *outer;
 };
 
@@ -41,7 +41,7 @@ struct _TpWorker
   GList link;
   gboolean is_counted;         /* in the ctl word */
   gboolean is_idle;            /* in the queue's n_idle */
-  GCancellable *interrupter;   /* a reference to `cancellable`, for tp_pool_interrupt() to take */
+  GCancellable *interrupter;   /* a reference to `cancellable`, which tp_pool_interrupt() steals */
   TpFuture *threadless_future; /* whose operation is under way in this place */
   TpThreadId thread_id;
   gboolean has_thread_id;
@@ -51,7 +51,7 @@ struct _TpWorker
 
   /* For a spare thread. */
   GList idle_link;        /* guarded by the pool's lock; its data is set while it is idle */
-  gboolean returns_place; /* to the wait-for graph, after its job */
+  gboolean returns_place; /* call tp_wait_graph_return_place() after the job */
   atomic_bool has_loan;   /* publishes `first_job` and `returns_place` */
   TpWatchList loan_watches;
 
@@ -69,15 +69,15 @@ struct _TpWorker
   GError *failure;
   TpCursor cursor;
   TpSpinner spinner;
-  GCancellable *cancellable; /* the current one of the thread */
+  GCancellable *cancellable; /* what g_cancellable_get_current() gives on this thread */
   GData *locals;             /* cleared when the worker leaves */
   TpWatch returned;          /* of a threadless worker's job */
-  TpFrame
-      frame; /* kept off the stack, which is gone by the time that a thread's death is noticed */
+  /* Not on the stack, because worker_exit() needs it after g_thread_exit() has unwound that. */
+  TpFrame frame;
   TP_CACHE_GAP;
 };
 
-/* The start of a queued job on a spare thread. */
+/* A *loan* starts one queued job on a spare thread: tp_loan_begin(), and then tp_loan_start(). */
 typedef struct
 {
   TpPool *pool;
@@ -130,7 +130,7 @@ tp_frame_get_future (TpFrame *frame)
   return frame != NULL && frame->job.data != NULL ? tp_job_get_future (&frame->job) : NULL;
 }
 
-/* For the worker's own thread. */
+/* Whether the worker may run a job at present. Only for its own thread. */
 static inline gboolean
 tp_worker_has_place (TpWorker *worker)
 {
@@ -140,7 +140,7 @@ tp_worker_has_place (TpWorker *worker)
 static inline void
 tp_worker_add_to_tally (TpWorker *worker, guint amount)
 {
-  /* Pairs with tp_pool_get_counters(): who sees a task completed sees what it did. */
+  /* Pairs with tp_pool_get_counters(): a thread that sees a task counted also sees its effects. */
   atomic_store_explicit (&worker->tally, tp_relaxed_load (&worker->tally) + amount,
                          memory_order_release);
 }

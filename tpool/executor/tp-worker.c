@@ -196,7 +196,8 @@ fail_start (TpWorker *worker)
       tp_work_queue_drain (&pool->queue, TP_LANE_HELD, jobs);
     }
 
-  /* A producer that was told of room only for having failed to spawn would try again for ever. */
+  /* A failed spawn on the submitting thread fires no TP_POOL_EVENT_ROOM while other workers remain,
+   * or a blocked submitter would wake itself and try to spawn again for ever. */
   if (worker == current_worker || tp_pool_count_workers (pool) == 0)
     events |= TP_POOL_EVENT_ROOM;
 
@@ -372,7 +373,8 @@ tp_worker_spawn (TpWorker *worker, GError **error)
   gboolean spawned;
   TpGuard guard;
 
-  /* So that a factory cannot wait for the termination that its own worker stands in the way of. */
+  /* The guard makes tp_pool_caller_is_inside() true, so that a factory that waits for termination
+   * fails instead of hanging. */
   tp_pool_lock (pool);
   factory = callback_ref (pool->thread_factory);
   tp_guard_begin_locked (&guard, pool);

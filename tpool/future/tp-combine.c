@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Futures that stand for several others. */
+/* Combinations: futures that end when all, or any, of several others have. */
 
 #include "tpool/future/tp-future-private.h"
 
 typedef struct _Combination Combination;
 
-/* Until its watch has fired, it has a reference to its own future and to the combined one. */
+/* One of the futures that are combined. Until `ended` has fired, the Input has a reference to
+ * `future` and one to the combined future. */
 typedef struct
 {
   TpWatch ended;
@@ -22,7 +23,9 @@ struct _Combination
   TpCombineMode mode;
   TpWatch ended;
   atomic_int n_left;
-  _Atomic (TpFuture *) decider; /* whose outcome it shares; not one that shares another's in turn */
+  /* The input whose outcome the combination shares, or NULL. If that input is itself a combination,
+   * this is its decider, so that is_stale() never recurses far. */
+  _Atomic (TpFuture *) decider;
   GPtrArray *tasks; /* for all(): the inputs that can go stale, other than combinations */
   GQueue watched;   /* the inputs whose watch has not fired; guarded by the future's lock */
   Input inputs[];
@@ -56,7 +59,8 @@ input_ended (TpWatch *watch)
   gboolean one_is_enough = self->mode == TP_COMBINE_ANY;
   gboolean decides = succeeded ? one_is_enough : self->mode == TP_COMBINE_ALL;
 
-  /* An input that decides does not count down, so the last of the others cannot overtake it. */
+  /* An input that decides does not decrement `n_left`. Otherwise the last of the other inputs could
+   * reach 0 on another thread, and give its result first. */
   if (!tp_future_is_done (combined) && (decides || tp_unref (&self->n_left)))
     {
       if (decides || one_is_enough)
@@ -83,12 +87,13 @@ add_watched_inputs (Combination *self, guint most, GPtrArray *futures, GPtrArray
   g_mutex_unlock (&self->extra.watches.lock);
 }
 
+/* Removes the watches on the inputs that have not ended, which drops their references. */
 static void
 combination_ended (TpWatch *watch)
 {
   Combination *self = TP_CONTAINER_OF (watch, Combination, ended);
   g_autoptr (TpFuture) combined = self->future;
-  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
   g_autoptr (GPtrArray) inputs = g_ptr_array_new ();
 
   add_watched_inputs (self, G_MAXUINT, futures, inputs);
@@ -150,7 +155,7 @@ tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures
 
   self->future = combined;
   self->mode = mode;
-  self->tasks = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  self->tasks = tp_future_array_new ();
 
   atomic_init (&self->n_left, (int) n_futures);
 

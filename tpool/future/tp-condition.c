@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A promise that is kept when something has become true: tp_wait_until() without blocking. */
+/* A future that succeeds when a condition has become true: tp_wait_until() without blocking. */
 
 #include "tpool/future/tp-future-private.h"
 
@@ -15,8 +15,9 @@ typedef struct
   TpWatch ended;
 } Promise;
 
+/* Returns whether the future has ended, by this call or otherwise. */
 static gboolean
-is_decided (Promise *self)
+finish_if_met (Promise *self)
 {
   if (!tp_future_is_done (self->future) && self->condition->is_met (self->data))
     tp_future_return_void (self->future);
@@ -30,12 +31,12 @@ event_cb (TpWatch *watch)
   Promise *self = TP_CONTAINER_OF (watch, Promise, event);
   g_autoptr (TpFuture) future = self->future;
 
-  if (is_decided (self))
+  if (finish_if_met (self))
     return;
 
   tp_future_ref (future);
   tp_watch_add (self->list, watch, self->condition->events, event_cb);
-  if (is_decided (self))
+  if (finish_if_met (self))
     tp_watch_remove (self->list, watch);
 }
 

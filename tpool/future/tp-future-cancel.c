@@ -9,6 +9,7 @@
 
 /* Interrupting */
 
+/* Gives the GCancellable that interrupts the work, making it on first use. */
 GCancellable *
 tp_future_ensure_cancellable (TpFuture *future)
 {
@@ -28,7 +29,7 @@ tp_future_ensure_cancellable (TpFuture *future)
       tp_fork_allow ();
     }
 
-  /* Either this sees the mark, or tp_future_interrupt() sees the cancellable. */
+  /* Either this sees TP_FUTURE_INTERRUPTED, or tp_future_interrupt() sees the cancellable. */
   tp_race_point ();
   if (tp_future_has (future, TP_FUTURE_INTERRUPTED))
     g_cancellable_cancel (cancellable);
@@ -70,6 +71,8 @@ cancel_and_unref (gpointer cancellable)
   g_object_unref (cancellable);
 }
 
+/* Cancels the future's GCancellable, now or when that is made. The future's state does not
+ * change. */
 void
 tp_future_interrupt (TpFuture *future)
 {
@@ -86,7 +89,8 @@ tp_future_interrupt (TpFuture *future)
   if (cancellable == NULL)
     return;
 
-  /* Only its handlers are user code. Work that polls the cancellable need not wait for a helper. */
+  /* Cancelling runs user code only if the cancellable has handlers. Without any, do it at once even
+   * while call-outs are postponed, so that work that polls it stops sooner. */
   if (!tp_callouts_are_postponed () ||
       !g_signal_has_handler_pending (cancellable, g_signal_lookup ("cancelled", G_TYPE_CANCELLABLE),
                                      0, FALSE))
@@ -101,8 +105,9 @@ tp_future_interrupt (TpFuture *future)
 
 /* Cancelling */
 
-/* Takes an aborted future out of the queue. If it is not there, someone else has the job: a worker
- * will find that it cannot start, and a submitter calls this again after queueing it. */
+/* If the future was aborted while queued, takes its job out of the queue and concludes it. If the
+ * job is not there, another thread has it: a worker finds that tp_future_start() fails, and a
+ * submitter calls this function again after queueing it. */
 void
 tp_future_withdraw (TpFuture *future)
 {
@@ -118,7 +123,8 @@ tp_future_withdraw (TpFuture *future)
     tp_pool_remove (pool, future);
 }
 
-/* Takes @error. Returns whether this call ended the future. */
+/* Aborts the future, interrupts it if asked, and withdraws it if it had not started. Takes @error.
+ * Returns whether this call ended the future. */
 gboolean
 tp_future_stop (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupt)
 {
@@ -162,7 +168,8 @@ tp_future_cancel (TpFuture *future, gboolean interrupt)
   return tp_future_stop (future, TP_TASK_STATE_CANCELLED, NULL, interrupt);
 }
 
-/* Cancels the future, and if it has ended already, its delivery. */
+/* Cancels and interrupts the future. If it has ended already, callbacks that have yet to run are
+ * told that it was cancelled. */
 gboolean
 tp_future_revoke (TpFuture *future)
 {
@@ -171,8 +178,9 @@ tp_future_revoke (TpFuture *future)
   return tp_future_cancel (future, TRUE);
 }
 
-/* Running work is cancelled last, or its worker would go on to start the others. Among those, the
- * newest go first, since each that leaves may let a later one through. */
+/* Pending futures are cancelled first, or a worker whose running task was cancelled would go on to
+ * start them. They go from the newest to the oldest, since cancelling one can give its slot to a
+ * later one. */
 void
 tp_future_cancel_all (GPtrArray *futures)
 {
@@ -192,7 +200,7 @@ cancelled_cb (gpointer future)
 
 /* Revokes @future when @cancellable is cancelled. The caller must disconnect the handler. */
 gulong
-tp_future_follow (TpFuture *future, GCancellable *cancellable)
+tp_future_revoke_on_cancel (TpFuture *future, GCancellable *cancellable)
 {
   return tp_cancellable_listen (cancellable, cancelled_cb, tp_future_ref (future),
                                 (GDestroyNotify) tp_future_unref);

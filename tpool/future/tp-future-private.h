@@ -43,17 +43,19 @@ enum
   TP_FUTURE_RESULT_MASK = 0xf << 5,
   TP_FUTURE_RECORDING = 1 << 9, /* a thread is writing the result, and will then say what it is */
 
-  TP_FUTURE_EXTENDED = 1 << 10,    /* `extra` is in use, so changes take the slow path */
+  /* `extra` exists, so finishing takes its lock and fires watches */
+  TP_FUTURE_EXTENDED = 1 << 10,
   TP_FUTURE_READ = 1 << 11,        /* someone has seen the error */
   TP_FUTURE_INTERRUPTED = 1 << 12, /* the cancellable is cancelled, or will be made so */
   TP_FUTURE_REVOKED = 1 << 13,     /* to be delivered as cancelled, whatever the outcome */
-  TP_FUTURE_REFUSED = 1 << 14,     /* its submission failed, so there is nobody to tell */
-  TP_FUTURE_RETURNED = 1 << 15,    /* see TpFutureExtra.is_threadless */
+  /* its submission failed: no callback, signal or warning follows */
+  TP_FUTURE_REFUSED = 1 << 14,
+  TP_FUTURE_RETURNED = 1 << 15, /* see TpFutureExtra.is_threadless */
 
   /* These are set before the future is shared. */
-  TP_FUTURE_GOES_HOME = 1 << 16, /* it has `mailbox` in place of `pool` */
+  TP_FUTURE_GOES_HOME = 1 << 16, /* it is released on a main context; see TpFuture.mailbox */
   TP_FUTURE_PROMISE = 1 << 17,   /* it has no work and no job: a result finishes it */
-  TP_FUTURE_INTERNAL = 1 << 18,  /* no user submitted it, so none is told of its rejection */
+  TP_FUTURE_INTERNAL = 1 << 18,  /* tpool's own job: its rejection is not counted or signalled */
 
   TP_FUTURE_GENERATION_SHIFT = 24, /* the rest is the low bits of tp_fork_generation */
 };
@@ -68,7 +70,7 @@ enum
   TP_FUTURE_EVENT_RETURNED = 1 << 4, /* see TpFutureExtra.is_threadless */
 };
 
-/* How many of the futures that it needs all of a class has to name. */
+/* With TP_NEEDS_ALL, get_needs() may stop after naming this many futures. */
 #define TP_MAX_NEEDS 64
 
 typedef enum
@@ -79,13 +81,13 @@ typedef enum
   TP_NEEDS_SLOT, /* the slot of any one of them in a group, which a waiting one can lend */
 } TpNeedsKind;
 
-/* The other futures that a future is waiting for, as the wait-for graph asks for them. */
+/* The answer of TpFutureClass.get_needs: which other futures a future is waiting for. */
 typedef struct
 {
-  TpWaiter *waiter;        /* to be told to watch what would change the answer */
-  GPtrArray *futures;      /* to add references to */
+  TpWaiter *waiter;        /* get_needs() has it watch whatever would change the answer */
+  GPtrArray *futures;      /* get_needs() appends a reference to each future */
   TpNeedsKind kind;        /* by default, all */
-  gboolean until_finished; /* whether their ending is not enough; by default, as for this future */
+  gboolean until_finished; /* they must finish, not only end; by default, as the future must */
   gboolean wants_first;    /* set by the asker: it is enough to name the first */
 } TpNeeds;
 
@@ -98,21 +100,23 @@ typedef struct
   void (*progress) (TpFuture *future, double fraction, const char *text);
   /* Called under the lock of the wait-for graph. */
   void (*get_needs) (TpFuture *future, TpNeeds *needs);
-  /* Whether a future or a cancellable that it follows was revoked or cancelled. */
+  /* Whether the future's result is no longer wanted, for a reason other than TP_FUTURE_REVOKED. */
   gboolean (*is_stale) (TpFuture *future);
   /* Called after an abort, with call-outs postponed. */
   void (*aborted) (TpFuture *future);
-  /* If this is set, work that succeeds does not finish the future. This takes the job instead. */
+  /* For periodic work. When the work succeeds, the future becomes pending again instead of
+   * finishing, and this takes the job. */
   void (*repeat) (TpFuture *future);
   /* Calls tp_future_publish(), together with whatever must change in the same step. */
   void (*publish) (TpFuture *future);
   /* Takes the job of a finished future, in place of tp_future_send_home(). */
   void (*conclude) (TpFuture *future);
-  /* Frees what is around the TpFutureExtra, but not the memory. Runs on any thread. */
+  /* Clears the struct that starts with the TpFutureExtra, without freeing it. Runs on any
+   * thread. */
   void (*finalize) (TpFutureExtra *extra);
 } TpFutureClass;
 
-/* Written by the party that has the job, and published by the word. */
+/* Written by whoever has the job. Other threads read it once they have seen TP_FUTURE_FINISHED. */
 typedef struct
 {
   gint64 queued_at;
@@ -127,24 +131,26 @@ struct _TpFutureExtra
   const TpFutureClass *klass;
   _Atomic (GCancellable *) cancellable;
 
-  /* Its lock is the future's. A thread that finishes the future takes that lock afterwards, so
-   * under the lock, an unfinished future still has its pool and its task. */
+  /* `watches.lock` is *the future's lock*. tp_future_finish() takes it after setting
+   * TP_FUTURE_FINISHED. So a thread that has the lock and finds the future unfinished can use its
+   * pool and its task. */
   TpWatchList watches;
-  GError
-      *abort_error; /* written under the lock, before TP_FUTURE_ABORTED; NULL for a plain cancel */
+  /* Written under the future's lock, before TP_FUTURE_ABORTED is set. NULL for a plain cancel. */
+  GError *abort_error;
   GList tracked_link; /* see tp_pool_track() */
 
   /* Guarded by the lock of the wait-for graph. */
   TpBlockedThread *blocked_thread; /* if the thread that runs its work is blocked */
-  atomic_uint last_search;         /* 0 until a wait has looked at it */
+  /* see is_new() in tp-wait-search.c; 0 until a search visits it */
+  atomic_uint last_search;
 
-  /* The work only starts an operation. That goes on, in the job's place but on no thread, until
-   * tp_future_mark_returned(). */
+  /* `work` only starts an operation, such as a context task's function. That operation counts as a
+   * worker, but needs no thread, until tp_future_mark_returned(). */
   gboolean is_threadless;
 
   guint size; /* of the whole allocation */
 
-  /* These belong to the party that has the job. */
+  /* Only whoever has the job may change these. */
   gpointer task; /* a TpTask, released after the data; or NULL */
   char *name;
   TpTimes *times; /* or NULL */
@@ -152,7 +158,7 @@ struct _TpFutureExtra
 
 struct _TpFuture
 {
-  TpTicket ticket;
+  TpTicket ticket; /* where its job is in the queue */
   atomic_uint word;
   atomic_int ref_count;
 
@@ -184,7 +190,7 @@ struct _TpFuture
   } result;
 };
 
-guint tp_future_adopt (TpFuture *future);
+guint tp_future_recover_from_fork (TpFuture *future);
 
 static inline guint
 tp_future_get_generation (void)
@@ -192,13 +198,14 @@ tp_future_get_generation (void)
   return tp_relaxed_load (&tp_fork_generation) << TP_FUTURE_GENERATION_SHIFT;
 }
 
+/* Reads the word. In the child of a fork(), this first settles a future that the parent made. */
 static inline guint
 tp_future_get_word (TpFuture *future)
 {
   guint word = atomic_load (&future->word);
 
   if (G_UNLIKELY ((word ^ tp_future_get_generation ()) >> TP_FUTURE_GENERATION_SHIFT))
-    return tp_future_adopt (future);
+    return tp_future_recover_from_fork (future);
 
   return word;
 }
@@ -209,6 +216,7 @@ tp_future_has (TpFuture *future, guint flags)
   return (tp_future_get_word (future) & flags) != 0;
 }
 
+/* Sets @flags, and returns the word as it was before. */
 static inline guint
 tp_future_mark (TpFuture *future, guint flags)
 {
@@ -248,18 +256,32 @@ tp_future_to_job (TpFuture *future)
   return (TpJob){ .data = &future->ticket, .is_threadless = extra != NULL && extra->is_threadless };
 }
 
-/* The mailbox through which a future goes home, or NULL. */
+/* The mailbox through which the future reaches its main context when it has finished, or NULL. */
 static inline TpMailbox *
 tp_future_get_mailbox (TpFuture *future)
 {
   return tp_relaxed_load (&future->word) & TP_FUTURE_GOES_HOME ? future->mailbox : NULL;
 }
 
-/* For a future that cannot finish meanwhile. Otherwise use tp_future_ref_pool(). */
+/* Only where the future cannot finish meanwhile. Otherwise use tp_future_ref_pool(). */
 static inline TpPool *
 tp_future_peek_pool (TpFuture *future)
 {
   return tp_future_get_mailbox (future) != NULL ? future->mailbox->pool : future->pool;
+}
+
+/* Whether a wait for @future is over, by the test that @until_finished chooses. */
+static inline gboolean
+tp_future_is_over (TpFuture *future, gboolean until_finished)
+{
+  return until_finished ? tp_future_has (future, TP_FUTURE_FINISHED) : tp_future_is_done (future);
+}
+
+/* An empty array that owns a reference to each future in it. */
+static inline GPtrArray *
+tp_future_array_new (void)
+{
+  return g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
 }
 
 /* tp-future.c */
@@ -292,7 +314,7 @@ void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error);
 /* tp-future-result.c */
 void tp_future_take_value (TpFuture *future, GValue *value);
 void tp_future_return_outcome (TpFuture *future, TpFuture *source);
-TpTaskState tp_future_judge (TpFuture *future, guint word);
+TpTaskState tp_future_state_for_result (TpFuture *future, guint word);
 const GError *tp_future_peek_error (TpFuture *future);
 gboolean tp_future_propagate (TpFuture *future, GError **error);
 gboolean tp_future_is_stale (TpFuture *future);
@@ -309,7 +331,7 @@ void tp_future_withdraw (TpFuture *future);
 gboolean tp_future_stop (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupt);
 gboolean tp_future_revoke (TpFuture *future);
 void tp_future_cancel_all (GPtrArray *futures);
-gulong tp_future_follow (TpFuture *future, GCancellable *cancellable);
+gulong tp_future_revoke_on_cancel (TpFuture *future, GCancellable *cancellable);
 
 /* tp-future-wait.c */
 gboolean

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What a future returns: recording it, reading it and letting go of it. */
+/* The result of a future: recording it, reading it and freeing it. */
 
 #include "tpool/future/tp-future-private.h"
 
@@ -21,8 +21,10 @@ clear_value (GValue *value)
 
 /* Recording */
 
-/* Only the first result counts, and only between the start and the finish. Work may leave the answer
- * to other threads, so a result that takes writing is claimed with TP_FUTURE_RECORDING. */
+/* Returns whether this thread may record the result. Only the first result counts, and only between
+ * the start and the finish. Several threads may try at once, so a result that has to be written is
+ * claimed with TP_FUTURE_RECORDING as @kind, and result_recorded() then swaps that for the real
+ * kind. */
 static gboolean
 claim_result (TpFuture *future, guint kind, gboolean may_be_pending)
 {
@@ -78,7 +80,8 @@ get_origin (TpFuture *future)
   return future;
 }
 
-/* Returns the outcome of @source, which has ended. They share it; nothing is copied. */
+/* Gives @future the outcome of @source, which has ended. They share the result; nothing is
+ * copied. */
 void
 tp_future_return_outcome (TpFuture *future, TpFuture *source)
 {
@@ -163,11 +166,11 @@ tp_future_return_error (TpFuture *future, const GError *error)
   tp_future_take_error (future, g_error_copy (error));
 }
 
-/* The outcome that the recorded result amounts to. */
+/* The state in which the future is to end, going by the result that @word says is recorded. */
 TpTaskState
-tp_future_judge (TpFuture *future, guint word)
+tp_future_state_for_result (TpFuture *future, guint word)
 {
-  gboolean gave_up;
+  gboolean is_cancelled;
 
   if (G_LIKELY (word & (TP_FUTURE_HAS_VOID | TP_FUTURE_HAS_VALUE)))
     return TP_TASK_STATE_SUCCEEDED;
@@ -176,11 +179,11 @@ tp_future_judge (TpFuture *future, guint word)
     return tp_future_get_state (future->result.source);
 
   if (word & TP_FUTURE_HAS_ERROR)
-    gave_up = g_error_matches (future->result.error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+    is_cancelled = g_error_matches (future->result.error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
   else
-    gave_up = (word & TP_FUTURE_INTERRUPTED) != 0;
+    is_cancelled = (word & TP_FUTURE_INTERRUPTED) != 0;
 
-  return gave_up ? TP_TASK_STATE_CANCELLED : TP_TASK_STATE_FAILED;
+  return is_cancelled ? TP_TASK_STATE_CANCELLED : TP_TASK_STATE_FAILED;
 }
 
 /* Reading */
@@ -244,7 +247,7 @@ tp_future_get_error (TpFuture *future)
   return error;
 }
 
-/* Tells whether a future that has ended succeeded, in the usual way. */
+/* For a future that has ended: returns whether it succeeded, and otherwise sets @error. */
 gboolean
 tp_future_propagate (TpFuture *future, GError **error)
 {
@@ -307,7 +310,8 @@ tp_future_steal_pointer (TpFuture *future)
   return g_atomic_pointer_exchange (&value->data[0].v_pointer, NULL);
 }
 
-/* Whether the outcome is no longer wanted, because the task was cancelled after it had ended. */
+/* Whether the result is no longer wanted: the future is revoked, or its class says that it should
+ * be. */
 gboolean
 tp_future_is_stale (TpFuture *future)
 {
@@ -317,21 +321,21 @@ tp_future_is_stale (TpFuture *future)
          (extra != NULL && extra->klass->is_stale != NULL && extra->klass->is_stale (future));
 }
 
-/* What a callback is to be told of a future that has ended: the future itself, or a cancelled
- * stand-in if it has gone stale. Its own outcome stays, as other threads may be using it. */
+/* Gives the future that a callback is to see: @future, which has ended, or a cancelled stand-in if
+ * it is stale. The outcome of @future itself cannot change, as other threads may be using it. */
 TpFuture *
 tp_future_ref_for_delivery (TpFuture *future)
 {
   if (tp_future_is_cancelled (future) || !tp_future_is_stale (future))
     return tp_future_ref (future);
 
-  /* Nobody wants the outcome any more, a failure included. */
+  /* The mark keeps a failure that nobody will read from being logged. */
   tp_future_mark (future, TP_FUTURE_REVOKED);
 
   return tp_future_new_failed (g_error_copy (get_stock_error (TP_TASK_STATE_CANCELLED)));
 }
 
-/* Letting go */
+/* Freeing */
 
 /* @name may be NULL. */
 void
@@ -395,7 +399,8 @@ tp_future_result_calls_out (TpFuture *future, guint word)
          ((word & TP_FUTURE_HAS_VALUE) && needs_clearing (&future->result.value));
 }
 
-/* @word tells what the result is; the future's own may have moved on. */
+/* Frees the result that @word describes. tp_future_rewind() has changed the future's own word by
+ * now. */
 void
 tp_future_clear_result (TpFuture *future, guint word)
 {
@@ -403,7 +408,8 @@ tp_future_clear_result (TpFuture *future, guint word)
     g_error_free (future->result.error);
   else if (word & TP_FUTURE_HAS_SOURCE)
     {
-      /* If a task is revoked, so is the work that it stands for. A mere wait leaves that alone. */
+      /* A revoked follower does not want its shared run's failure logged either. A revoked promise,
+       * such as a cancelled wait, says nothing about the future that it waited for. */
       if ((word & (TP_FUTURE_REVOKED | TP_FUTURE_PROMISE)) == TP_FUTURE_REVOKED)
         tp_future_mark (future->result.source, TP_FUTURE_READ);
       tp_future_unref (future->result.source);

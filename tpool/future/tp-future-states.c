@@ -69,7 +69,7 @@ tp_future_rewind (TpFuture *future)
     {
       word = await_recording (future, word);
       if (tp_future_word_has_ended (word) ||
-          tp_future_judge (future, word) != TP_TASK_STATE_SUCCEEDED)
+          tp_future_state_for_result (future, word) != TP_TASK_STATE_SUCCEEDED)
         return FALSE;
     }
   while (!atomic_compare_exchange_weak (
@@ -83,7 +83,8 @@ tp_future_rewind (TpFuture *future)
   return TRUE;
 }
 
-/* Ends the future from outside its work, and takes @error. Returns the state before. */
+/* Ends the future from outside its work, unless it has ended, and takes @error. The job stays where
+ * it is. Returns the state before the call. */
 TpTaskState
 tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error)
 {
@@ -119,7 +120,8 @@ tp_future_mark_returned (TpFuture *future)
   tp_watch_list_fire (&tp_future_peek_extra (future)->watches, TP_FUTURE_EVENT_RETURNED);
 }
 
-/* The step of tp_future_finish() that other threads see. */
+/* The step of tp_future_finish() that other threads see: sets TP_FUTURE_FINISHED and the
+ * outcome. */
 void
 tp_future_publish (TpFuture *future)
 {
@@ -132,7 +134,7 @@ tp_future_publish (TpFuture *future)
       word = await_recording (future, word);
       finished = word | TP_FUTURE_FINISHED;
       if (!tp_future_word_has_ended (word))
-        finished = with_state (finished, tp_future_judge (future, word));
+        finished = with_state (finished, tp_future_state_for_result (future, word));
     }
   while (!atomic_compare_exchange_weak (&future->word, &word, finished));
 }
@@ -185,14 +187,15 @@ deliver_future (TpMessage *message, gboolean orphaned)
   tp_future_release (future);
 }
 
-/* Calls the callback and releases the future on its context or, if it has none, on this thread. */
+/* Takes the job of a finished future. With a mailbox, posts it, to call `done` and be released on
+ * that context. Otherwise it is released on this thread, as a call-out. */
 void
 tp_future_send_home (TpFuture *future, TpPriority priority)
 {
   guint word = tp_future_get_word (future);
 
-  /* With nothing to call or drop there, the trip would be for nothing. A refused future is still
-   * with its submitter. */
+  /* The message is skipped if there is nothing to call or release on the context, and for a refused
+   * future, which has not left the submitting thread. */
   if ((word & (TP_FUTURE_GOES_HOME | TP_FUTURE_REFUSED)) == TP_FUTURE_GOES_HOME &&
       (future->done != NULL || future->destroy != NULL || (word & TP_FUTURE_EXTENDED)))
     tp_mailbox_post (future->mailbox, priority, &future->message, deliver_future);
@@ -202,7 +205,8 @@ tp_future_send_home (TpFuture *future, TpPriority priority)
     tp_pool_call_out (tp_future_peek_pool (future), (GDestroyNotify) tp_future_release, future);
 }
 
-/* The very end of a job. Runs user code. */
+/* The last step of a job: releases its data, its task and its reference to the future. Runs user
+ * code. */
 void
 tp_future_release (TpFuture *future)
 {
@@ -221,7 +225,7 @@ tp_future_release (TpFuture *future)
   tp_future_unref (future);
 }
 
-/* Takes the job of a future whose work will not run, and @error. */
+/* Aborts, finishes and concludes a future whose work will not run. Takes its job, and @error. */
 void
 tp_future_drop (TpFuture *future, TpTaskState outcome, GError *error)
 {
@@ -238,7 +242,7 @@ tp_future_refuse (TpFuture *future, const GError *error)
   tp_future_drop (future, TP_TASK_STATE_FAILED, g_error_copy (error));
 }
 
-/* The same for any job. */
+/* Like tp_future_drop(), for a job that may be a bare function. */
 void
 tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error)
 {

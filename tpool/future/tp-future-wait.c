@@ -13,7 +13,7 @@ has_ended (gpointer future)
   return tp_future_word_has_ended (tp_future_get_word (future));
 }
 
-/* Returns whether the future has ended. It does not look at how. */
+/* Blocks until the future has ended, with whatever outcome. Returns FALSE if the wait fails. */
 gboolean
 tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, GError **error)
 {
@@ -22,7 +22,8 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
   if (!tp_wait_may_go_on (deadline, cancellable, error))
     return FALSE;
 
-  /* A task does not spin first, since the future may be waiting for the task's own place. */
+  /* A task does not spin first, since @future may be unable to start until the task lends its
+   * place. */
   return (tp_frame_get_current () == NULL && tp_wait_spin (has_ended, future)) ||
          tp_wait_graph_block (&(TpWait){ future }, deadline, cancellable, error);
 }
@@ -119,8 +120,8 @@ tp_future_wait_async (TpFuture *future,
   g_return_if_fail (future != NULL);
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
-  /* A cancellation that came between the future's end and this call cancels no delivery of this
-   * call's. It hears the future's own outcome, as tp_future_wait() would. */
+  /* A future that was already stale before this call reports its own outcome, as tp_future_wait()
+   * would. Only a cancellation during the wait turns the outcome into "cancelled". */
   if (tp_future_is_done (future) && tp_future_is_stale (future))
     {
       wait = tp_future_new_promise ();

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A future's life, and what may be asked of it. Its transitions are in tp-future-states.c. */
+/* Making and freeing a future, watching it, and reading its state. Its transitions are in
+ * tp-future-states.c. */
 
 #include "tpool/future/tp-future-private.h"
 
@@ -151,7 +152,8 @@ tp_future_new_extra (TpFuture *future, const TpFutureClass *klass, gsize size)
   return extra;
 }
 
-/* After this, a change of state either has happened, or will take the extra's lock. */
+/* Gives the future's extra, making a plain one if it has none. Afterwards the future has either
+ * finished already, or tp_future_finish() will take its lock and fire its watches. */
 TpFutureExtra *
 tp_future_extend (TpFuture *future)
 {
@@ -219,7 +221,8 @@ tp_future_unref (TpFuture *future)
 
   g_return_if_fail (future != NULL);
 
-  /* The only reference needs no counting down, unless a class may call tp_try_ref(). */
+  /* The only reference can skip the atomic decrement, unless the future is extended,
+   * as its class may then call tp_try_ref(). */
   if ((atomic_load_explicit (&future->ref_count, memory_order_acquire) > 1 ||
        tp_future_has (future, TP_FUTURE_EXTENDED)) &&
       !tp_unref (&future->ref_count))
@@ -228,7 +231,7 @@ tp_future_unref (TpFuture *future)
   word = tp_future_get_word (future);
   if (G_UNLIKELY (!(word & TP_FUTURE_FINISHED)))
     {
-      /* A promise that can no longer be kept. */
+      /* Only a promise loses its last reference unfinished. Nobody can give it a result now. */
       tp_relaxed_store (&future->ref_count, 1);
       tp_future_finish (future);
       tp_future_unref (future);
@@ -242,7 +245,7 @@ tp_future_unref (TpFuture *future)
 /* Called when the child of a fork() first looks at a future of its parent. The job stayed with the
  * parent, and so did the threads that watch the future or hold its lock. Returns the new word. */
 guint
-tp_future_adopt (TpFuture *future)
+tp_future_recover_from_fork (TpFuture *future)
 {
   static GMutex lock;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
@@ -319,7 +322,7 @@ tp_future_unwatch (TpFuture *future, TpWatch *watch)
   tp_watch_remove (&tp_future_extend (future)->watches, watch);
 }
 
-/* Looking on */
+/* State and progress */
 
 /**
  * tp_future_get_state:

@@ -40,8 +40,9 @@ typedef struct
   TpPredicate predicate;
   gpointer data;
 
-  /* If this is not 0, `future` is a promise that the thread with this number will keep. The wait
-   * never fails: if it is stuck, that thread is woken to deal with it in its own wait. */
+  /* If this is not 0, `future` is a promise that the thread with this tp_get_thread_number() will
+   * finish. Such a wait never fails: if it is stuck, that thread is woken to find the cause in its
+   * own wait. */
   gsize behind;
 } TpWait;
 
@@ -54,8 +55,8 @@ struct _TpBlockedThread
 
   /* Guarded by the graph's lock. */
   GList link;           /* its data is set while the thread is in the graph */
-  TpWaiter *waiter;     /* of its latest step */
-  gboolean is_over;     /* all that it still waits for is what it has lent */
+  TpWaiter *waiter;     /* on which it sleeps at present */
+  gboolean is_over;     /* its wait is over, but it has yet to get its place or slots back */
   TpFuture *wants_slot; /* the future whose slot it could not take back, or NULL */
   atomic_uint last_search;
   TpBlockedThread *chain_end; /* see skip_chain() */
@@ -70,17 +71,17 @@ typedef struct
   gboolean is_alternative; /* another future would do instead */
 } TpNeeded;
 
-/* What one look at the graph has found. */
+/* What a blocked thread has found by searching the graph, between two sleeps. */
 typedef struct
 {
   TpBlockedThread *thread;
   GPtrArray *futures; /* references that keep the watched lists alive until the next look */
   GPtrArray *pools;
 
-  GPtrArray *queued;  /* the futures that a lent place or slot would start, nearest first */
-  GPtrArray *visited; /* the futures on the way */
-  gboolean found_motion;
-  gboolean found_self;
+  GPtrArray *queued;     /* the futures that a lent place or slot would start, nearest first */
+  GPtrArray *visited;    /* the futures on the way */
+  gboolean found_motion; /* something that the wait depends on is making progress */
+  gboolean found_self;   /* the wait depends on its own thread */
   gboolean watches_graph;
   gboolean took_shortcut; /* so it has not seen all that is on the way */
 } TpSearch;

@@ -16,7 +16,8 @@ GQueue tp_wait_graph_threads;
 guint64 tp_wait_graph_stamp = 1;
 static GMutex lock;
 
-/* A wait check or a thread factory may wait too, inside a wait that has lent all there is. */
+/* Set during tp_wait_graph_block(). A wait check or a thread factory that runs inside it may wait
+ * too. That inner wait stays out of the graph, since the outer one has lent all there is. */
 static _Thread_local gboolean is_blocked;
 
 /* See tp_wait_graph_expect_waiters(). */
@@ -29,8 +30,8 @@ typedef struct
   TpSearch search;
   gboolean lends; /* it has no timeout */
   gboolean has_lent_place;
-  gboolean is_over;      /* as the thread itself knows, without the lock */
-  gboolean spare_failed; /* so children wait their turn, like other tasks */
+  gboolean is_over;      /* this thread's copy of `thread.is_over`, which needs no lock */
+  gboolean spare_failed; /* a spare thread could not start, so lend only as a last resort */
 
   /* From the awaited future down to the first one that it needs; see find_first_needed(). */
   GPtrArray *path;
@@ -110,8 +111,9 @@ offer_place_and_slots (Block *self)
     tp_run_offer_slot (tp_future_get_run (tp_frame_get_future (frame)));
 }
 
-/* Slots come first: a thread that has one may wait for a place, since a place is never kept by a
- * thread that waits. Without @waiter, this takes them whether they are free or not. */
+/* Returns whether the thread has its slots and its place back. Slots come first, so that a thread
+ * never occupies a place while it waits for a slot. If @waiter is NULL, they are taken whether they
+ * are free or not. */
 static gboolean
 take_back_place_and_slots (Block *self, TpWaiter *waiter)
 {
@@ -150,7 +152,8 @@ tp_wait_graph_return_place (TpPool *pool)
 
 /* Lending. These need the lock. */
 
-/* Returns whether the future is now on its way, or will be once a spare thread has returned. */
+/* Starts @future on a spare thread, in a free place of @pool. Returns whether the wait should now
+ * just sleep or fail: because the loan has begun or, if this @is_last_resort, in any case. */
 static gboolean
 lend_place (Block *self, TpPool *pool, TpFuture *future, gboolean is_last_resort)
 {
@@ -239,7 +242,7 @@ find_first_needed (Block *self)
   GPtrArray *path;
 
   if (self->path == NULL)
-    self->path = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+    self->path = tp_future_array_new ();
 
   path = self->path;
   if (path->len <= TP_MAX_NEEDS)
@@ -355,6 +358,8 @@ resolve_if_stuck (Block *self, const TpNeeded *start, gboolean may_take_shortcut
   return self->error != NULL;
 }
 
+/* For a wait for a future: lends to a child if there is one, and otherwise checks whether the wait
+ * is stuck. */
 static void
 look_at_future (Block *self)
 {
@@ -371,8 +376,8 @@ look_at_future (Block *self)
     if (lend_to_child (self, g_array_index (needed, TpNeeded, i).future))
       return;
 
-  /* Each that is needed for certain has a search of its own, so that the motion of one does not
-   * hide that another is stuck. */
+  /* Each future that is needed for certain gets a search of its own, so that one that is moving
+   * does not hide another that is stuck. */
   for (guint i = 0; i < needed->len; i++)
     {
       TpNeeded *node = &g_array_index (needed, TpNeeded, i);
@@ -382,6 +387,7 @@ look_at_future (Block *self)
     }
 }
 
+/* For a wait with TpWait.behind. */
 static void
 look_behind (Block *self)
 {
@@ -404,18 +410,20 @@ check_is_over (const TpWait *wait, TpWaiter *waiter)
   tp_waiter_watch (waiter, &tp_future_extend (wait->future)->watches,
                    wait->until_finished ? TP_FUTURE_EVENT_FINISHED : TP_FUTURE_EVENT_ENDED);
 
-  return wait->until_finished ? tp_future_has (wait->future, TP_FUTURE_FINISHED)
-                              : tp_future_is_done (wait->future);
+  return tp_future_is_over (wait->future, wait->until_finished);
 }
 
-/* Other threads may wait behind the calling one from a @change of 1 until one of -1. */
+/* Call it with 1 before other threads may name this one in TpWait.behind, and with -1
+ * afterwards. */
 void
 tp_wait_graph_expect_waiters (int change)
 {
   n_expectations += change;
 }
 
-/* Otherwise nothing in a pool can be waiting for a thread that runs no task, unless it needs its context. */
+/* Whether a pool could depend on this thread; if not, its wait can stay out of the graph. A thread
+ * that runs no task matters only through TpWait.behind, or to a context task that needs its
+ * context. */
 static gboolean
 can_be_waited_for (Block *self, TpWaiter *waiter)
 {
@@ -468,7 +476,7 @@ follow_up (Block *self)
   TpPool *pool = self->loan.pool;
 
   if (moved_in != NULL)
-    tp_pool_follow_move (moved_in);
+    tp_pool_after_move (moved_in);
 
   if (has_lent && !tp_loan_start (&self->loan, self->loan_is_last_resort ? &self->error : NULL))
     {
@@ -480,6 +488,7 @@ follow_up (Block *self)
   return self->error != NULL || (moved_in != NULL && !has_lent);
 }
 
+/* The TpWaitStep of tp_wait_graph_block(), called before each sleep. */
 static gboolean
 step (TpWaiter *waiter, gpointer data)
 {
@@ -509,7 +518,7 @@ step (TpWaiter *waiter, gpointer data)
 
       may_go_on = look (self, waiter);
 
-      /* To the others, a thread with a timeout is moving. */
+      /* A wait with a timeout is sure to end, so other threads must not see it as blocked. */
       if (may_go_on || !self->lends)
         set_blocked (thread, FALSE);
       has_freed_place =
@@ -569,6 +578,7 @@ tp_wait_graph_block (const TpWait *wait, gint64 deadline, GCancellable *cancella
   return self.is_over && self.failure == NULL;
 }
 
+/* Gives an unfinished future that runs on a spare thread while no worker is blocked, or NULL. */
 static TpFuture *
 ref_loan_without_lender (TpPool *pool)
 {

@@ -16,7 +16,7 @@
 
 #include "tpool/task/tp-run-private.h"
 
-/* Marks what the present search has seen. */
+/* The number of the present search. What it has visited has that number in its `last_search`. */
 static guint serial;
 
 typedef struct
@@ -41,19 +41,20 @@ tp_search_clear (TpSearch *search)
   g_clear_pointer (&search->visited, g_ptr_array_unref);
 }
 
-/* Begins a look. Any number of searches may follow. */
+/* Drops what the searches before the thread's last sleep have found. Any number of searches may
+ * follow. */
 void
 tp_search_reset (TpSearch *search)
 {
   tp_search_clear (search);
-  search->futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  search->futures = tp_future_array_new ();
   search->pools = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_pool_unref);
   search->queued = g_ptr_array_new ();
   search->visited = g_ptr_array_new ();
   search->watches_graph = FALSE;
 }
 
-/* Returns whether this is the first time that the present search sees the owner of @mark. */
+/* Sets @mark, a `last_search` field. Returns FALSE if the present search had set it already. */
 static gboolean
 is_new (atomic_uint *mark)
 {
@@ -62,12 +63,6 @@ is_new (atomic_uint *mark)
   tp_relaxed_store (mark, serial);
 
   return !was_seen;
-}
-
-static gboolean
-is_over (TpFuture *future, gboolean until_finished)
-{
-  return until_finished ? tp_future_has (future, TP_FUTURE_FINISHED) : tp_future_is_done (future);
 }
 
 static void
@@ -110,7 +105,7 @@ tp_search_list_needed (TpSearch *search, GArray *needed)
       guint first;
       TpRun *run;
 
-      if (is_over (node.future, node.until_finished) ||
+      if (tp_future_is_over (node.future, node.until_finished) ||
           !is_new (&tp_future_extend (node.future)->last_search))
         continue;
 
@@ -166,7 +161,7 @@ follow_wait (Walk *walk, TpBlockedThread *thread)
         add_future (walk, search->futures->pdata[i], TRUE);
     }
   else if (thread->is_over)
-    walk->search->found_motion = TRUE; /* it wants a place, so a spare thread is running in that */
+    walk->search->found_motion = TRUE; /* a spare thread is using the place that it wants back */
   else if (thread->wait->behind != 0)
     visit_thread (walk, tp_search_find_thread (thread->wait->behind));
   else if (thread->wait->future != NULL)
@@ -189,7 +184,7 @@ get_awaited_thread (TpBlockedThread *thread)
   TpFuture *future = thread->wait->future;
 
   if (future == NULL || thread->is_over || tp_waiter_is_woken (thread->waiter) ||
-      is_over (future, thread->wait->until_finished))
+      tp_future_is_over (future, thread->wait->until_finished))
     return NULL;
 
   return tp_future_extend (future)->blocked_thread;
@@ -240,7 +235,8 @@ visit_thread (Walk *walk, TpBlockedThread *thread)
     follow_wait (walk, thread);
 }
 
-/* Needs the pool's lock. Tells whether all its places are taken by waits, and lists those. */
+/* Needs the pool's lock. Returns whether every worker is blocked or threadless. Adds the blocked
+ * ones to @threads, and the futures of the threadless ones to the walk. */
 static gboolean
 list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
 {
@@ -267,7 +263,8 @@ list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
         return FALSE;
     }
 
-  /* A worker is about to be added, unless that fails; a lent place makes up for that. */
+  /* With only threadless workers, a pool that is about to add a worker is moving. With a blocked
+   * one it is not, since adding may fail, and lending a place is harmless. */
   return threads->len > 0 || !tp_pool_backlog_needs_worker (pool);
 }
 
@@ -339,7 +336,7 @@ visit_future (Walk *walk, const TpNeeded *node)
   TpNeeds needs;
   guint first;
 
-  search->found_motion = is_over (node->future, node->until_finished);
+  search->found_motion = tp_future_is_over (node->future, node->until_finished);
   if (search->found_motion || !is_new (&extra->last_search))
     return;
 

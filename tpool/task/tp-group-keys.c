@@ -152,7 +152,7 @@ tp_group_note_follower_abort (TpRun *run)
 static GPtrArray *
 list_followers (TpRun *shared, gboolean takes_jobs)
 {
-  GPtrArray *futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  GPtrArray *futures = tp_future_array_new ();
 
   tp_group_lock (shared->group_state);
   for (GList *link = shared->followers.head; link != NULL; link = link->next)

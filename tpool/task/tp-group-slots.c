@@ -254,7 +254,7 @@ tp_run_awaits_slot (TpRun *run)
   return answer;
 }
 
-/* Gives @run a slot that was offered, and makes it ready. Then call tp_pool_follow_move(). A serial
+/* Gives @run a slot that was offered, and makes it ready. Then call tp_pool_after_move(). A serial
  * group never lends, since its tasks count on not overlapping at all. */
 gboolean
 tp_run_borrow_slot (TpRun *run)

@@ -87,7 +87,7 @@ struct _TpGroupState
   GQueue waiting[TP_N_PRIORITIES]; /* from the highest priority down */
 
   /* Collected under the lock, for tp_group_unlock() to act on. */
-  GSList *changed_pools; /* those that need tp_pool_follow_move(), with a reference to each */
+  GSList *changed_pools; /* those that need tp_pool_after_move(), with a reference to each */
   guint events;
 };
 

@@ -112,7 +112,7 @@ tp_group_unlock (TpGroupState *state)
   g_mutex_unlock (&state->lock);
 
   for (GSList *link = changed_pools; link != NULL; link = link->next)
-    tp_pool_follow_move (link->data);
+    tp_pool_after_move (link->data);
   tp_watch_list_fire (&state->watches, events);
   tp_callouts_run ();
 }
@@ -341,7 +341,7 @@ mark_revoked (TpRun *run, gboolean silences)
 void
 tp_group_cancel (TpGroupState *state, gboolean closes)
 {
-  g_autoptr (GPtrArray) futures = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_future_unref);
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
   GList *next;
 
   tp_group_lock (state);

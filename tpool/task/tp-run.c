@@ -48,7 +48,7 @@ tp_run_become_due (TpRun *run)
       tp_group_unlock (run->group_state);
     }
   else if (tp_pool_move (run->pool, run->future, TP_LANE_READY))
-    tp_pool_follow_move (run->pool);
+    tp_pool_after_move (run->pool);
 }
 
 static void
@@ -556,7 +556,7 @@ connect_cancellable (TpRun *run, guint index, GCancellable *cancellable)
     return;
 
   run->cancellables[index].cancellable = g_object_ref (cancellable);
-  run->cancellables[index].handler = tp_future_follow (run->future, cancellable);
+  run->cancellables[index].handler = tp_future_revoke_on_cancel (run->future, cancellable);
 }
 
 /* Every submission of a TpTask comes through here. Returns a reference to the future, or NULL if

@@ -23,7 +23,8 @@ typedef struct
 
 static void caches_free (gpointer data);
 
-/* The same array of N_CACHES. The first is quicker to read, and the second has a destructor. */
+/* Both point to this thread's array of N_CACHES. `own_caches` is quicker to read, and `caches_key`
+ * frees the array when the thread exits. */
 static _Thread_local Cache *own_caches;
 static GPrivate caches_key = G_PRIVATE_INIT (caches_free);
 

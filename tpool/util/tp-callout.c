@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Collecting call-outs, and the helper threads that make those that are handed over. */
+
 #include "tpool/util/tp-callout-private.h"
 
 #include <string.h>
@@ -197,11 +199,11 @@ listener_free (gpointer data, GClosure *closure)
   tp_callouts_hand_over ();
 }
 
-/* Calls @func on cancellation, now if that has happened, and perhaps twice.
+/* Calls @func when @cancellable is cancelled, or now if it is already. A race can call it twice.
  *
- * This stands in for g_cancellable_connect(), whose counterpart waits for running handlers and so
- * cannot be called from one. The handler is disconnected like any other, from any thread. A call
- * may then still be under way, which is why the handler owns @data. */
+ * This replaces g_cancellable_connect(), because g_cancellable_disconnect() waits for running
+ * handlers and so cannot be called from one. Disconnect with g_signal_handler_disconnect(), from
+ * any thread. @func may still be running then, which is why the handler owns @data. */
 gulong
 tp_cancellable_listen (GCancellable *cancellable,
                        GDestroyNotify func,

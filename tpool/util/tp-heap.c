@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Mapping chunks, handing out their rows, and giving spare rows back to the system. */
+
 #include "tpool/util/tp-heap-private.h"
 
 #include <string.h>
@@ -213,7 +215,8 @@ discard_spare_rows (Chunk *chunk)
     }
 }
 
-/* Unlocks. Gives back one chunk's spare rows if it is time to, and tells whether it was. */
+/* Needs the lock, and unlocks. If spare rows are due to go back to the system, gives back those of
+ * one chunk, and returns TRUE. */
 static gboolean
 unlock_and_shrink (void)
 {
@@ -293,8 +296,8 @@ tp_heap_trim (void)
   return TP_NEVER;
 }
 
-/* For a worker that has left its pool. There may be no other to trim later, so just after a burst
- * one such thread waits until it is time to. */
+/* For the thread of a worker that has left its pool. No worker may remain to call tp_heap_trim()
+ * later, so just after a burst, one exiting thread sleeps until the trim is due. */
 void
 tp_heap_trim_before_exit (void)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Looking again briefly before sleeping, for as long as that has been paying off. */
+/* Spinning on a condition briefly before sleeping, for as long as that has been paying off. */
 
 #pragma once
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Adaptive spinning: each spin that finds nothing doubles the number of spins that are skipped. */
+
 #include "tpool/util/tp-spin-private.h"
 
 #include "tpool/platform/tp-thread-private.h"
@@ -8,7 +10,8 @@
 /* About what it costs to sleep and be woken, in microseconds. */
 #define SPIN_TIME 25
 
-/* Between looks. Each look takes a cache line from the thread that is waited for. */
+/* Between two tests of the predicate. Each test takes a cache line from the thread that is waited
+ * for. */
 #define RELAX_ROUNDS 16
 
 #define MAX_PENALTY 255

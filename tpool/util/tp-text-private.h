@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Names of tasks and threads, made fit for logs and for the kernel. */
+
 #pragma once
 
 #include <glib.h>

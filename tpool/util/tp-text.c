@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Escaping a name for a log, and cutting one to the length of a thread's name. */
+
 #include "tpool/util/tp-text-private.h"
 
 #include <string.h>

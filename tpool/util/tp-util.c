@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Numbering threads. */
+
 #include "tpool/util/tp-util-private.h"
 
 gsize

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* The version of the library at run time. */
+
 #include "tpool/tp-version.h"
 
 /**

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The one loop in which threads block: look, sleep until a watch fires, and look again. */
+/* The one loop in which threads block: test a condition, sleep until a watch fires, and test
+ * again. */
 
 #pragma once
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* The wait loop, its waiters, and the wait check through which an interpreter can interrupt it. */
+
 #include "tpool/util/tp-wait-private.h"
 
 #include "tpool/platform/tp-fork-private.h"
@@ -16,7 +18,8 @@ struct _WaiterWatch
   WaiterWatch *next;
 };
 
-/* It is counted, because the thread that wakes it may still be at it when the sleeper has left. */
+/* A waiter is reference counted, because the waking thread may still be inside tp_waiter_wake()
+ * when the sleeping one has left its wait. */
 struct _TpWaiter
 {
   atomic_int ref_count;
@@ -28,7 +31,8 @@ struct _TpWaiter
   WaiterWatch first;
 };
 
-/* What the thread's waits ask from time to time, so that an interpreter can handle signals. */
+/* The *wait check* of tp_set_wait_check(). The thread's waits call it every CHECK_INTERVAL, so that
+ * an interpreter can handle signals, and fail if it returns FALSE. */
 typedef struct
 {
   TpPredicate func;
@@ -182,7 +186,7 @@ check_passes (gboolean even_if_early)
 
 /* Waiting */
 
-/* Looks again briefly, if that has been paying off for this thread's waits. */
+/* Spins briefly until @predicate is true, if that has been paying off for this thread's waits. */
 gboolean
 tp_wait_spin (TpPredicate predicate, gpointer data)
 {
@@ -191,7 +195,9 @@ tp_wait_spin (TpPredicate predicate, gpointer data)
   return tp_spinner_is_willing (&spinner) && tp_spinner_spin (&spinner, predicate, data);
 }
 
-/* A wait without @error counts on getting to its end, so the thread's check does not apply to it. */
+/* Fails if the wait is cancelled, is past its deadline, or is interrupted by the thread's wait
+ * check. A wait with no @error could not report an interruption, so the wait check is skipped for
+ * it. */
 gboolean
 tp_wait_may_go_on (gint64 deadline, GCancellable *cancellable, GError **error)
 {
@@ -212,7 +218,8 @@ tp_wait_may_go_on (gint64 deadline, GCancellable *cancellable, GError **error)
   return !is_late;
 }
 
-/* Takes steps, and sleeps in between, until one returns TRUE. */
+/* Calls @step, and sleeps until a watch that it added fires, over and over until @step returns
+ * TRUE. */
 gboolean
 tp_wait_loop (
     TpWaitStep step, gpointer data, gint64 deadline, GCancellable *cancellable, GError **error)

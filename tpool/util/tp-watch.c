@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Adding, removing and firing watches. */
+
 #include "tpool/util/tp-watch-private.h"
 
 #include "tpool/util/tp-callout-private.h"
