@@ -4,6 +4,8 @@
 
 #include "harness.h"
 
+#include "tpool/platform/tp-config.h"
+
 static void
 grow_when_blocked (Fixture *f, guint maximum)
 {
@@ -66,6 +68,9 @@ TEST_EACH (it_does_not_grow_or_wake_if_nothing_could_start, reason, reasons)
   g_assert_cmpuint (tp_executor_get_largest_pool_size (f->executor), ==, 1);
 }
 
+/* Elsewhere, tpool cannot tell that a busy worker is not blocked. */
+#ifdef HAVE_LINUX_THREADS
+
 static void
 compute (gpointer data)
 {
@@ -84,6 +89,8 @@ TEST (it_does_not_grow_behind_a_worker_that_computes)
 
   g_assert_cmpuint (tp_executor_get_largest_pool_size (f->executor), ==, 1);
 }
+
+#endif
 
 TEST (the_shared_executor_is_not_starved_by_blocked_tasks)
 {

@@ -21,7 +21,7 @@ test('script-wire',
   timeout: 600,
 )
 
-if gjs.found()
+if gjs.found() and platform_config.get('HAVE_UNIX_PROCESSES')
   test('script-task',
     executable('test-script-task', 'test-script-task.c', dependencies: [tpool_dep, test_support_dep]),
     env: test_env,
@@ -30,7 +30,7 @@ if gjs.found()
     timeout: 600,
   )
 else
-  gjs_skipped += {'script-task': 'gjs'}
+  gjs_skipped += {'script-task': 'gjs and Unix processes'}
 endif
 
 if gjs.found() and have_introspection
