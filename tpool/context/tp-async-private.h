@@ -7,7 +7,7 @@
 
 #include "tpool/future/tp-future-private.h"
 
-/* Whom to call. */
+/* The callback of one asynchronous call, and what its GAsyncResult is to carry. */
 typedef struct
 {
   gpointer source_object; /* or NULL */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* The GAsyncResult of all asynchronous calls, posting their callbacks, and their time limits. */
+
 #include "tpool/context/tp-async-private.h"
 
 #include "tpool/bindings/tp-js-collector-private.h"
@@ -132,7 +134,8 @@ release_result (TpAsyncResult *result)
 {
   GObject *object = G_OBJECT (result);
 
-  /* Reuse would show through another reference, and through qdata, which has the weak ones. */
+  /* The object can be reused only if the callback has kept no reference to it and attached nothing
+   * to it. Weak references are in `qdata` too. */
   if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
     {
       g_object_unref (result);
@@ -144,7 +147,7 @@ release_result (TpAsyncResult *result)
   g_private_replace (&unused_result, result);
 }
 
-/* Only for a message being delivered. */
+/* Calls the callback on this thread. Only for code that is itself delivering a message. */
 void
 tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
 {
@@ -200,8 +203,9 @@ operation_ended (TpWatch *watch)
   tp_mailbox_post (self->mailbox, self->call.priority, &self->message, deliver_call);
 }
 
-/* Calls back on the caller's context, never from inside this call. @cancellable revokes the
- * operation, and @pool, which may be NULL, can deliver the call without a main loop. */
+/* Once @operation has ended, calls back on the calling thread's context, never from inside this
+ * call. @cancellable revokes @operation. The message goes through the mailbox of @pool, which may
+ * be NULL, so that tp_delivery_flush() can deliver it without a main loop. */
 void
 tp_async_call_when_ended (const TpAsyncCall *call,
                           TpFuture *operation,
@@ -238,7 +242,7 @@ typedef struct
 {
   GSource source;
   TpWatch ended;
-  GMainContext *context; /* held until the source is destroyed, which any thread may do */
+  GMainContext *context; /* a reference, since any thread may destroy the source */
   TpFuture *operation;
   GFunc func;
   gpointer data;

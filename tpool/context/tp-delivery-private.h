@@ -6,14 +6,15 @@
 
 #include "tpool/context/tp-mailbox-private.h"
 
-/* All that tpool has for one context. */
+/* A *delivery* is all that tpool keeps for one GMainContext: its sources, its mailboxes, and which
+ * thread runs it. It is reference counted, and can outlive the context. */
 struct _TpDelivery
 {
   atomic_int ref_count;
   GMainContext *context;
-  atomic_size_t thread;          /* the number of the last thread seen holding the context, or 0 */
-  atomic_bool has_changed_hands; /* that thread has exited */
-  atomic_bool is_nudged;         /* see tp_home_nudge(); the loop clears it before it sleeps */
+  atomic_size_t thread;        /* the number of the last thread seen to have acquired it, or 0 */
+  atomic_bool has_lost_thread; /* a thread that was recorded in `thread` has exited */
+  atomic_bool is_nudged;       /* see tp_home_nudge(); the loop clears it before it sleeps */
 
   /* The source is ready, or is about to be made so. Sequentially consistent, as is the mask: either
    * a producer sees this cleared, or the consumer that cleared it sees the producer's list. */
@@ -30,7 +31,7 @@ struct _TpDelivery
   GQueue pools;               /* those whose executor has its home here */
 };
 
-/* Nothing calls into a source or a context under it, since freeing a context takes it. */
+/* Never call into a GSource or a GMainContext under this lock: freeing a context takes it. */
 extern GMutex tp_delivery_lock;
 
 /* tp-delivery.c */

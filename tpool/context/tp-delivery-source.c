@@ -38,7 +38,8 @@ begin_serving (TpDelivery *delivery)
 static void
 end_serving (TpDelivery *delivery, TpDelivery *outer)
 {
-  /* Only now, because each change of the ready time is a system call. */
+  /* The ready time is reset once for each dispatch, not for each message: a change is a system
+   * call. */
   if (atomic_load (&delivery->ready_mask) == 0)
     {
       g_source_set_ready_time (delivery->source, -1);
@@ -63,7 +64,8 @@ tp_delivery_is_under_way (TpDelivery *delivery)
 
 /* From the main loop */
 
-/* Mailboxes of the highest priority that has messages take turns. */
+/* Gives a mailbox that has messages of the highest priority that has any. Several are served in
+ * rotation. */
 static TpMailbox *
 ref_next_ready (TpDelivery *delivery, guint *rank)
 {
@@ -83,7 +85,8 @@ ref_next_ready (TpDelivery *delivery, guint *rank)
   return NULL;
 }
 
-/* Returns whether to go on with another list. */
+/* Delivers the messages of one list until it is empty, a higher priority has some, or @budget is
+ * spent. Returns whether to go on with another list. */
 static gboolean
 serve_list (TpMailbox *mailbox, guint rank, TpBudget *budget)
 {
@@ -153,7 +156,8 @@ prepare_overdue (GSource *source, int *timeout)
   tp_delivery_claim (delivery);
   *timeout = poll_pools (delivery);
 
-  /* A change since the loop's caller last looked may have found the flag set, and woken nobody. */
+  /* While `is_nudged` was set, tp_home_nudge() woke nobody. A program may be iterating the context
+   * until some state changes, so this iteration must not block. */
   if (atomic_load (&delivery->is_nudged) && atomic_exchange (&delivery->is_nudged, FALSE))
     *timeout = 0;
 
@@ -209,9 +213,10 @@ has_messages (TpMailbox *mailbox)
   return FALSE;
 }
 
-/* Unless the messages are known to have an end, those that come meanwhile are left. */
+/* Delivers the messages that are there now. With @until_empty, which says that the pool has
+ * terminated, it also delivers those that arrive meanwhile. */
 static void
-flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean has_an_end)
+flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean until_empty)
 {
   g_autoptr (TpMailbox) mailbox = tp_mailbox_find (delivery, pool);
   TpDelivery *outer;
@@ -228,17 +233,18 @@ flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean has_an_end)
   outer = begin_serving (delivery);
   do
     for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
-      tp_mailbox_drain (mailbox, rank, has_an_end ? NULL : atomic_load (&mailbox->lists[rank].tail),
-                        FALSE);
-  while (has_an_end && has_messages (mailbox));
+      tp_mailbox_drain (mailbox, rank,
+                        until_empty ? NULL : atomic_load (&mailbox->lists[rank].tail), FALSE);
+  while (until_empty && has_messages (mailbox));
   end_serving (delivery, outer);
 
-  /* Holding the context for a flush is no sign that this thread has a loop for it. */
+  /* Having acquired the context for a flush is no sign that this thread runs a loop for it. */
   tp_relaxed_store (&delivery->thread, seen);
   g_main_context_release (delivery->context);
 }
 
-/* Delivers what a pool has for the caller's context, unless that is another thread's business. */
+/* Delivers what @pool has posted to the calling thread's context, without a main loop. Does nothing
+ * if that context belongs to another thread. */
 void
 tp_delivery_flush (TpPool *pool)
 {
@@ -247,7 +253,8 @@ tp_delivery_flush (TpPool *pool)
   if (delivery == NULL)
     return;
 
-  /* A future that has finished no longer knows its pool, so a wait for it belongs to none. */
+  /* A future that has finished no longer knows its pool, so the callback of a later
+   * tp_future_wait_async() on it is in this thread's mailbox for no pool. */
   flush_mailbox (delivery, NULL, FALSE);
   flush_mailbox (delivery, pool, tp_pool_get_state (pool) == TP_RUN_STATE_TERMINATED);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The life of a TpDelivery, and waking its context. */
+/* Making, finding and freeing a TpDelivery, and waking its context. */
 
 #include "tpool/context/tp-delivery-private.h"
 
@@ -101,7 +101,7 @@ source_destroyed (gpointer data)
   tp_delivery_unref (delivery);
 }
 
-/* Gives NULL if tpool has had no business with @context. */
+/* Gives NULL if tpool has never used @context. */
 TpDelivery *
 tp_delivery_find (GMainContext *context)
 {
@@ -191,10 +191,10 @@ forget_thread (gpointer context, gpointer value, gpointer number)
   gsize expected = GPOINTER_TO_SIZE (number);
 
   if (atomic_compare_exchange_strong (&delivery->thread, &expected, 0))
-    tp_relaxed_store (&delivery->has_changed_hands, TRUE);
+    tp_relaxed_store (&delivery->has_lost_thread, TRUE);
 }
 
-/* For a thread that has held a context, and is exiting. */
+/* Called when a thread exits that tp_delivery_claim() has recorded. */
 void
 tp_delivery_forget_thread (gpointer number)
 {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Whose thread a context is.
+/* Deciding which thread a main context belongs to.
  *
- * GLib tells only whether the calling thread holds a context at this moment. Acquiring it to find
- * out more would make g_application_run() fail on the thread that it does belong to. So tpool
- * remembers who was last seen holding it. Until someone is, it belongs to the thread that made the
- * object in question and, if it is the global default context, to the process's first thread.
- */
+ * GLib only tells whether the calling thread has acquired a context at this moment. Trying to
+ * acquire it, to find out more, would make g_application_run() fail on the thread that it does
+ * belong to. So TpDelivery.thread records the last thread that was seen to have acquired it. Until
+ * there is one, the context belongs to the thread that made the object in question and, if it is
+ * the global default context, to the process's first thread. */
 
 #include "tpool/context/tp-delivery-private.h"
 
@@ -26,7 +26,8 @@ tp_get_caller_context (void)
   return context != NULL ? context : g_main_context_default ();
 }
 
-/* Overrides that for a while, without acquiring @context. Returns the override before, or NULL. */
+/* Makes tp_get_caller_context() return @context on this thread, without acquiring it; NULL ends
+ * that. Returns the previous override, or NULL. */
 GMainContext *
 tp_swap_caller_context (GMainContext *context)
 {
@@ -52,7 +53,7 @@ tp_thread_identity_init (TpThreadIdentity *identity)
   *identity = known;
 }
 
-/* For a thread that holds the context. */
+/* Records that the context belongs to the calling thread, which has acquired it. */
 void
 tp_delivery_claim (TpDelivery *delivery)
 {
@@ -111,20 +112,21 @@ tp_home_get_context (const TpHome *home)
   return home->delivery->context;
 }
 
-/* A private context may be gone, unless it is the caller's own. */
+/* A private context may have been freed, so GLib is asked only about the default context and the
+ * calling thread's own. */
 static gboolean
-caller_holds (TpDelivery *delivery)
+is_acquired_here (TpDelivery *delivery)
 {
-  gboolean holds_context;
+  gboolean is_acquired;
 
   if (!is_default (delivery) && tp_delivery_find (tp_get_caller_context ()) != delivery)
     return FALSE;
 
   tp_fork_defer ();
-  holds_context = g_main_context_is_owner (delivery->context);
+  is_acquired = g_main_context_is_owner (delivery->context);
   tp_fork_allow ();
 
-  return holds_context;
+  return is_acquired;
 }
 
 gboolean
@@ -133,6 +135,8 @@ tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity)
   return belongs_to (home->delivery, home->thread, identity);
 }
 
+/* Whether @home belongs to the calling thread. If this thread has acquired it, that is recorded
+ * too. */
 gboolean
 tp_home_is_here (const TpHome *home)
 {
@@ -143,30 +147,32 @@ tp_home_is_here (const TpHome *home)
   if (tp_relaxed_load (&delivery->thread) == identity.number)
     return TRUE;
 
-  if (caller_holds (delivery))
+  if (is_acquired_here (delivery))
     tp_delivery_claim (delivery);
 
   return belongs_to (delivery, home->thread, &identity);
 }
 
-/* Whether a signal may be emitted inside the present call. Waiting for the loop is always safe, so
- * that is preferred for a context that threads pass around, until the next one is seen holding it. */
+/* Whether a signal may be emitted inside the present call, instead of being posted. Posting is
+ * always safe. So once a thread that ran the context has exited, this says no until another is seen
+ * to run it. */
 gboolean
 tp_home_may_emit_here (const TpHome *home)
 {
   return tp_home_is_here (home) &&
-         (tp_home_has_loop (home) || !tp_relaxed_load (&home->delivery->has_changed_hands));
+         (tp_home_has_loop (home) || !tp_relaxed_load (&home->delivery->has_lost_thread));
 }
 
-/* Whether a thread was seen holding the context, so that messages for it will not pile up. */
+/* Whether a living thread was seen to have acquired the context, so that messages will not pile
+ * up. */
 gboolean
 tp_home_has_loop (const TpHome *home)
 {
   return tp_relaxed_load (&home->delivery->thread) != 0;
 }
 
-/* Makes an iteration of the context return, with nothing to dispatch. That is for a change that no
- * handler listens for, but that a loop may be iterating until. */
+/* Makes a blocked iteration of the context return. That is for a change that has no handler, in
+ * case a program calls g_main_context_iteration() until it sees that change. */
 void
 tp_home_nudge (const TpHome *home)
 {
@@ -182,7 +188,8 @@ tp_home_nudge (const TpHome *home)
     g_main_context_wakeup (delivery->context);
 }
 
-/* Whether a result has to be sent through @mailbox to be freed. Its context may be gone. */
+/* Whether the context of @mailbox belongs to another thread, so that a result must be posted there
+ * to be freed. The context may be gone. */
 gboolean
 tp_mailbox_is_elsewhere (TpMailbox *mailbox)
 {
@@ -194,7 +201,8 @@ tp_mailbox_is_elsewhere (TpMailbox *mailbox)
          !belongs_to (mailbox->delivery, mailbox->thread, &identity);
 }
 
-/* Releases the data of a callback on the spot, unless it is JavaScript's and this is not its thread. */
+/* Calls @destroy on this thread. With GJS loaded it may be JavaScript's, so on any thread but that
+ * of @home it is posted there instead. */
 void
 tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 {

@@ -3,9 +3,9 @@
 /* Getting to a main context.
  *
  * All that tpool does on a context arrives there as a *message* in a *mailbox*. Each pool has a
- * mailbox for each context that it has business with, so that it can deliver its own messages without
- * a main loop. A mailbox has a lock-free list for each priority, with many producers. Its one
- * consumer is the thread that holds the context.
+ * mailbox for each context that it posts to, so that it can deliver its own messages without a main
+ * loop. A mailbox has a lock-free list for each priority, with many producers. Its one consumer is
+ * the thread that has acquired the context.
  *
  * A mailbox does not keep its context alive. When the context goes, its messages are orphaned.
  */
@@ -19,8 +19,8 @@ typedef struct _TpDelivery TpDelivery;
 typedef struct _TpMailbox TpMailbox;
 typedef struct _TpMessage TpMessage;
 
-/* Called once. If the context is gone, @orphaned is set: the message only releases what it holds,
- * on whichever thread found out. */
+/* Called once for each message. If the context is gone, @orphaned is set: the function then only
+ * frees the message's data, and may be on any thread. */
 typedef void (*TpMessageFunc) (TpMessage *message, gboolean orphaned);
 
 struct _TpMessage
@@ -57,8 +57,9 @@ struct _TpMailbox
 typedef struct
 {
   TpDelivery *delivery;
-  gsize
-      thread; /* 0 if that was a worker, which just finds the default context for want of another */
+  /* The number of the thread that made the object. It is 0 for a worker, whose thread-default
+   * context is the global one only because it has none of its own. */
+  gsize thread;
 } TpHome;
 
 /* What decides whether a home belongs to a thread. */

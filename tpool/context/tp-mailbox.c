@@ -97,7 +97,8 @@ tp_mailbox_unref (TpMailbox *mailbox)
 
 /* The consumer's side */
 
-/* Takes the last message, if it still is that, and the list off the ready queue with it. */
+/* Takes @message if no producer has added one behind it, and then takes the empty list out of the
+ * delivery's `ready` queue. */
 static gboolean
 take_last (TpMailbox *mailbox, guint rank, TpMessage *message)
 {
@@ -202,6 +203,8 @@ release_orphans (gpointer data)
   tp_mailbox_unref (orphans->mailbox);
 }
 
+/* For the producer that has found the list empty: puts it in the delivery's `ready` queue, and
+ * wakes the context. */
 static void
 make_ready (TpMailbox *mailbox, guint rank, TpMessage *first)
 {
@@ -230,8 +233,8 @@ make_ready (TpMailbox *mailbox, guint rank, TpMessage *first)
 
 /* Messages of one priority arrive in order, and before those of a lower one.
  *
- * This never calls @deliver itself, unless the context is gone. The reference that the caller
- * relies on may be one that the message drops. */
+ * This never calls @deliver itself, unless the context is gone. But another thread may do so at
+ * once, so it is safe for the message to own the only reference to @mailbox. */
 void
 tp_mailbox_post (TpMailbox *mailbox, TpPriority priority, TpMessage *message, TpMessageFunc deliver)
 {
@@ -268,7 +271,8 @@ deliver_call (TpMessage *message, gboolean orphaned)
   self->destroy (self->data);
 }
 
-/* Calls @func on the context of @delivery, if @func is not NULL and the context still exists; then @destroy. */
+/* Calls @func on the context of @delivery, and then @destroy. @func is skipped if it is NULL or the
+ * context is gone. */
 void
 tp_context_call (TpDelivery *delivery,
                  TpPool *pool,

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Posting and emitting coalesced `notify` signals, and finding out whether a signal has
+ * listeners. */
+
 #include "tpool/context/tp-notifier-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
 #include "tpool/platform/tp-fork-private.h"
 
-/* How many messages are posted on the chance of a listener, in case a main loop is yet to start. */
+/* A subclass may listen through its class closure, which cannot be detected. Before any main loop
+ * is seen, at most this many messages are posted on that chance. */
 #define MAX_MESSAGES_BEFORE_LOOP 1000
 
-/* It holds its object weakly, so that a context that is never iterated keeps nothing running. */
+/* The reference is weak, so that a context that is never iterated keeps no object alive. */
 typedef struct
 {
   TpMessage message;
@@ -88,7 +92,8 @@ has_notify_handler (GObject *object, GParamSpec **pspecs, guint n_pspecs)
   return FALSE;
 }
 
-/* A subclass may have overridden the class closure, as those of GJS do. Nothing tells of that. */
+/* A subclass may have overridden the class closure of `notify`, as those of GJS do. GObject cannot
+ * be asked whether it has. */
 static gboolean
 may_override_notify (TpNotifier *notifier)
 {
@@ -97,7 +102,8 @@ may_override_notify (TpNotifier *notifier)
   return g_type_parent (type) != G_TYPE_OBJECT && !G_TYPE_IS_FINAL (type);
 }
 
-/* A message that nobody would hear is not posted, or a program with no main loop would collect them. */
+/* Whether notifying any of @pspecs may reach a handler. If not, no message is posted, since they
+ * would pile up in a program with no main loop. */
 gboolean
 tp_notifier_has_listener (TpNotifier *notifier, GParamSpec **pspecs, guint n_pspecs)
 {
@@ -133,8 +139,10 @@ do_nothing (GSignalInvocationHint *hint, guint n_values, const GValue *values, g
   return TRUE;
 }
 
-/* May say TRUE in vain. GObject cannot be asked this, but it numbers all emission hooks in sequence.
- * So if a new hook's number is only the count of those added here, nobody else has added one. */
+/* Returns FALSE only if the process has never added an emission hook, to any signal.
+ *
+ * GObject has no call for this, but it numbers all emission hooks in sequence. So this adds and
+ * removes one: if its number equals the count of those added here, nobody else has added any. */
 gboolean
 tp_signal_has_emission_hook (guint signal)
 {
@@ -208,6 +216,7 @@ tp_notifier_post (TpNotifier *notifier, TpPool *pool, GParamSpec **pspecs, guint
   tp_mailbox_post (mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_notifications);
 }
 
+/* Like tp_notifier_post(), but if nothing listens, this only wakes the context. */
 void
 tp_notifier_notify_later (TpNotifier *notifier, TpPool *pool, GParamSpec **pspecs, guint n_pspecs)
 {

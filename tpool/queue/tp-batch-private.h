@@ -58,18 +58,18 @@ struct _TpBatch
   TpJob jobs[TP_BATCH_SIZE];
 };
 
-/* One thread's place in a batch. */
+/* One thread's position in a batch. */
 typedef struct
 {
   TpBatch *batch;
   guint lane;
-  guint index;       /* all jobs before it are taken */
-  guint n_published; /* as last read; reading it slows the producer down */
-  gint64 next_look;  /* while it follows a stream of jobs, when to read that again; or 0 */
+  guint index;           /* all jobs before it are taken */
+  guint n_published;     /* as last read; reading it slows the producer down */
+  gint64 next_read_time; /* when follow_stream() is to read `n_published` again; or 0 */
 } TpCursor;
 
-/* Sequentially consistent, for the sake of those who wait for room: either they see this bit, or
- * the taker sees their watch afterwards. */
+/* Returns whether this thread got the job. Sequentially consistent, for the sake of a thread that
+ * waits for room: either it sees the bit in `taken`, or announce_taking() then sees its watch. */
 static inline gboolean
 tp_batch_take (TpBatch *batch, guint index, TpJob *job)
 {
@@ -109,7 +109,8 @@ tp_batch_count_taken (TpBatch *batch)
   return count;
 }
 
-/* Moves to the oldest job that is not taken, and tells whether that one was seen published. */
+/* Moves the cursor to the oldest job that is not taken. Returns whether that job exists, going by
+ * the cursor's own copy of `n_published`. */
 static inline gboolean
 tp_cursor_knows_job (TpCursor *cursor)
 {
@@ -129,7 +130,7 @@ tp_cursor_knows_job (TpCursor *cursor)
   return FALSE;
 }
 
-/* The same, after reading again how many are published, if that could make a difference. */
+/* Like tp_cursor_knows_job(), but reads the batch's `n_published` again before it says no. */
 static inline gboolean
 tp_cursor_has_job (TpCursor *cursor)
 {
@@ -141,7 +142,7 @@ tp_cursor_has_job (TpCursor *cursor)
   return cursor->index < cursor->n_published;
 }
 
-/* Fetches what a job a little further on will be started with, which its producer wrote last. */
+/* Prefetches the future of the job four ahead, which is probably still in its submitter's cache. */
 static inline void
 tp_cursor_prefetch (TpCursor *cursor)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the two halves of the work queue share. All of it needs the queue's lock. */
+/* What tp-work-queue.c and tp-work-queue-serve.c share. All of it needs the queue's lock. */
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 void tp_lane_list (TpWorkQueue *queue, guint lane);
 void tp_lane_account (TpWorkQueue *queue, TpBatch *batch);
-gboolean tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job);
+gboolean tp_lane_take_next (TpWorkQueue *queue, guint lane, TpJob *job);
 
 /* Runs the statement that follows for each ready lane that has a batch, highest priority first. */
 #define TP_FOR_READY_LANES(queue, lane)                                                            \

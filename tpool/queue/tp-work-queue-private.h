@@ -2,15 +2,15 @@
 
 /* The work queue: a GAsyncQueue of batches, plus capacity, priority and removal.
  *
- * Jobs wait in lanes, each a run of batches in the order of arrival. The first batch of a ready
+ * Jobs wait in lanes, each a list of batches in the order of arrival. The first batch of a ready
  * lane is *listed* in the GAsyncQueue, sorted by priority, and its successor is listed when it is
  * used up. So the GAsyncQueue is never longer than the number of lanes, and its O(n) sorting
  * and removal cost nothing. A worker gets to a batch by popping it, and puts it back at the
  * front while it has jobs left. From then on the worker claims its jobs without the lock.
  *
  * No wake-up is lost, because of this invariant: unless the queue is paused, a ready lane that has
- * an untaken job is listed, or has a worker spinning on it (see tp_work_queue_spin()). Idle workers sleep in the
- * GAsyncQueue's pop, and each push to it wakes one.
+ * an untaken job is listed, or has a worker spinning on it (see tp_work_queue_spin()). Idle workers
+ * sleep in the GAsyncQueue's pop, and each push to it wakes one.
  *
  * Everything here needs the lock, except where noted.
  */
@@ -26,7 +26,7 @@
 typedef enum
 {
   TP_LANE_READY,   /* workers may take these */
-  TP_LANE_HELD,    /* these wait for other work, and count against the capacity */
+  TP_LANE_HELD,    /* these wait for a slot or a predecessor, and count against the capacity */
   TP_LANE_DELAYED, /* these wait for their time, and do not */
   TP_N_LANE_KINDS,
 } TpLaneKind;

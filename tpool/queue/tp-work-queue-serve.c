@@ -20,7 +20,7 @@ static gboolean
 serve_front_lane (TpWorkQueue *queue, guint lane, TpJob *job)
 {
   atomic_fetch_and (&queue->ready_mask, ~(1u << lane));
-  if (!tp_lane_shift (queue, lane, job))
+  if (!tp_lane_take_next (queue, lane, job))
     return FALSE;
 
   tp_lane_list (queue, lane);
@@ -41,7 +41,9 @@ serve_batch (TpWorkQueue *queue, TpBatch *batch, TpCursor *cursor, TpJob *job)
     {
       batch->ref_count++;
       tp_work_queue_release_cursor (queue, cursor);
-      *cursor = (TpCursor){ .batch = batch, .lane = batch->lane, .next_look = cursor->next_look };
+      *cursor = (TpCursor){ .batch = batch,
+                            .lane = batch->lane,
+                            .next_read_time = cursor->next_read_time };
     }
 
   found = tp_cursor_take_oldest (cursor, job);
@@ -91,8 +93,9 @@ tp_work_queue_poll (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
   return serve (queue, g_async_queue_try_pop_unlocked (queue->batches), cursor, job);
 }
 
-/* A job that was published while its batch had a spinning worker is not listed, so polling misses it. But it
- * may have been accepted for the sake of a worker that is now about to retire. */
+/* For a worker that is about to retire. A job that was pushed while another worker was spinning is
+ * not listed, so tp_work_queue_poll() misses it. But it may have been accepted only because this
+ * worker was idle. */
 gboolean
 tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
 {
@@ -100,7 +103,7 @@ tp_work_queue_take_unlisted (TpWorkQueue *queue, TpJob *job)
     return FALSE;
 
   TP_FOR_READY_LANES (queue, lane)
-    if (tp_lane_shift (queue, lane, job))
+    if (tp_lane_take_next (queue, lane, job))
       return TRUE;
 
   return FALSE;
@@ -113,7 +116,8 @@ tp_work_queue_sleep (TpWorkQueue *queue, TpCursor *cursor, gint64 deadline, TpJo
   guint serial = queue->wake_serial;
   gpointer item;
 
-  /* The wake item is meant for others, who are on their way to it. */
+  /* The wake item is still in the GAsyncQueue, for sleepers that have yet to wake. A pop would take
+   * it from them, so wait a moment instead. */
   if (queue->n_unwoken > 0)
     {
       tp_work_queue_unlock (queue);
@@ -152,35 +156,37 @@ typedef struct
 {
   TpWorkQueue *queue;
   TpCursor *cursor;
-} Look;
+} SpinState;
 
 static gboolean
-has_news (gpointer data)
+should_stop_spinning (gpointer data)
 {
-  Look *look = data;
+  SpinState *state = data;
 
-  return (tp_relaxed_load (&look->queue->ready_mask) & ~(1u << look->cursor->lane)) != 0 ||
-         tp_cursor_has_job (look->cursor) || look->cursor->index == TP_BATCH_SIZE;
+  return (tp_relaxed_load (&state->queue->ready_mask) & ~(1u << state->cursor->lane)) != 0 ||
+         tp_cursor_has_job (state->cursor) || state->cursor->index == TP_BATCH_SIZE;
 }
 
-/* A worker that is faster than the producer, and looks for each job as soon as it can, takes the
+/* Returns whether the cursor has a job.
+ *
+ * A worker that is faster than the producer, and reads `n_published` as often as it can, takes the
  * batch's cache lines away at every job and slows the producer tenfold. So while jobs come in a
- * stream, it leaves a little time between looks, and finds many at each. */
+ * stream, it waits STREAM_INTERVAL between reads, and finds many jobs at each. */
 static gboolean
 follow_stream (TpWorkQueue *queue, TpCursor *cursor)
 {
-  gboolean was_following = cursor->next_look != 0;
+  gboolean was_following = cursor->next_read_time != 0;
   gint64 now = was_following ? g_get_monotonic_time () : 0;
   gboolean found;
 
-  for (; now < cursor->next_look; now = g_get_monotonic_time ())
+  for (; now < cursor->next_read_time; now = g_get_monotonic_time ())
     tp_spin_relax (4);
 
   found = tp_cursor_has_job (cursor);
   if (found && cursor->n_published - cursor->index > (guint) was_following)
-    cursor->next_look = (was_following ? now : g_get_monotonic_time ()) + STREAM_INTERVAL;
+    cursor->next_read_time = (was_following ? now : g_get_monotonic_time ()) + STREAM_INTERVAL;
   else
-    cursor->next_look = 0;
+    cursor->next_read_time = 0;
 
   return found;
 }
@@ -215,30 +221,32 @@ change_batch (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 
 /* Spins briefly on the cursor's batch, and claims the job that turns up.
  *
- * While a batch has a spinning worker, producers do not list it, which saves waking a sleeper for a job that
- * that worker is about to take. In return the worker, once it has stopped, lists the batch if it
- * leaves a job there. */
+ * While a batch has a spinning worker, producers do not list it, which saves waking a sleeper for a
+ * job that the spinning worker is about to take. In return that worker, once it has stopped, lists
+ * the batch if it leaves a job there. */
 gboolean
 tp_work_queue_spin (TpWorkQueue *queue, TpCursor *cursor, TpSpinner *spinner, TpJob *job)
 {
-  Look look = { queue, cursor };
+  SpinState state = { queue, cursor };
   gboolean found;
 
   if (cursor->index == TP_BATCH_SIZE && change_batch (queue, cursor, job))
     return TRUE;
   if (cursor->batch == NULL || cursor->index == TP_BATCH_SIZE)
     return FALSE;
-  if (follow_stream (queue, cursor) || has_news (&look) || !tp_spinner_is_willing (spinner))
+  if (follow_stream (queue, cursor) || should_stop_spinning (&state) ||
+      !tp_spinner_is_willing (spinner))
     return tp_work_queue_claim (queue, cursor, job);
 
   atomic_fetch_add (&cursor->batch->n_spinning, 1);
-  tp_spinner_spin (spinner, has_news, &look);
+  tp_spinner_spin (spinner, should_stop_spinning, &state);
   tp_race_point ();
   atomic_fetch_sub (&cursor->batch->n_spinning, 1);
 
   found = tp_work_queue_claim (queue, cursor, job);
 
-  /* The ready mask is read last. Seen listed now, the batch cannot be unlisted with that job in it. */
+  /* The ready mask is read after the job is seen. If the lane is listed at that point, it stays so
+   * until the job is taken. */
   if (tp_cursor_has_job (cursor) && !tp_lane_is_listed (queue, cursor->lane))
     {
       tp_work_queue_lock (queue);

@@ -53,7 +53,8 @@ unlist_lane (TpWorkQueue *queue, guint lane)
   atomic_fetch_and (&queue->ready_mask, ~(1u << lane));
 }
 
-/* Brings the length up to date with what was taken from @batch, and drops it if that is all. */
+/* Subtracts from `n_jobs` the jobs taken from @batch since the last call. Once all are taken, drops
+ * the batch and lists its successor. */
 void
 tp_lane_account (TpWorkQueue *queue, TpBatch *batch)
 {
@@ -184,8 +185,8 @@ tp_work_queue_count_all (TpWorkQueue *queue)
   return count_backlog (queue) + queue->n_jobs[TP_LANE_DELAYED];
 }
 
-/* Call it after counting jobs: a spinning worker uncounts itself before it claims, so in this order it is never
- * counted as idle together with the room that its claim has made. */
+/* Call it after counting jobs. A spinning worker decrements `n_spinning` before it claims a job, so
+ * in this order it is never counted as idle together with the room that its claim has made. */
 static gsize
 count_idle_workers (TpWorkQueue *queue)
 {
@@ -250,8 +251,9 @@ tp_work_queue_has_room (TpWorkQueue *queue, TpLaneKind kind)
   return has_room (queue, kind, TRUE);
 }
 
-/* Room for a ready job that only another job can take away. A spinning worker's is not: one that gives up
- * is counted as idle again only a moment later. */
+/* Like tp_work_queue_has_room() for a ready job, but does not count spinning workers as idle. One
+ * that stops spinning is in neither `n_spinning` nor `n_idle` for a moment, so the room that it
+ * stands for can vanish without a submission. */
 gboolean
 tp_work_queue_has_lasting_room (TpWorkQueue *queue)
 {
@@ -286,6 +288,7 @@ tp_work_queue_get_length (TpWorkQueue *queue)
   return MIN (backlog, most);
 }
 
+/* How many ready jobs were accepted beyond the capacity because a worker was idle. */
 gsize
 tp_work_queue_count_handed_off (TpWorkQueue *queue)
 {
@@ -409,7 +412,7 @@ take_at (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 
 /* Takes the next job of a lane, paused or not. */
 gboolean
-tp_lane_shift (TpWorkQueue *queue, guint lane, TpJob *job)
+tp_lane_take_next (TpWorkQueue *queue, guint lane, TpJob *job)
 {
   TpCursor cursor;
 
@@ -448,9 +451,9 @@ tp_work_queue_evict (TpWorkQueue *queue, TpPriority up_to, TpJob *job)
     return FALSE;
 
   for (int priority = TP_PRIORITY_LOWEST; priority <= up_to; priority++)
-    if (tp_lane_shift (queue, TP_LANE (TP_LANE_READY, priority), job) ||
-        tp_lane_shift (queue, TP_LANE_FRONT (TP_LANE (TP_LANE_READY, priority)), job) ||
-        tp_lane_shift (queue, TP_LANE (TP_LANE_HELD, priority), job))
+    if (tp_lane_take_next (queue, TP_LANE (TP_LANE_READY, priority), job) ||
+        tp_lane_take_next (queue, TP_LANE_FRONT (TP_LANE (TP_LANE_READY, priority)), job) ||
+        tp_lane_take_next (queue, TP_LANE (TP_LANE_HELD, priority), job))
       return TRUE;
 
   return FALSE;
@@ -463,7 +466,7 @@ tp_work_queue_drain (TpWorkQueue *queue, TpLaneKind kind, GArray *jobs)
   TpJob job;
 
   for (guint i = 0; i < TP_LANES_PER_KIND; i++)
-    while (tp_lane_shift (queue, kind * TP_LANES_PER_KIND + i, &job))
+    while (tp_lane_take_next (queue, kind * TP_LANES_PER_KIND + i, &job))
       g_array_append_val (jobs, job);
 }
 
