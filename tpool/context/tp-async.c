@@ -112,41 +112,6 @@ tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GEr
 
 /* Calling back */
 
-/* Making and freeing the result object would be a quarter of all that run_async() costs, so each
- * thread keeps one for its next callback. */
-static GPrivate unused_result = G_PRIVATE_INIT (g_object_unref);
-
-static TpAsyncResult *
-obtain_result (void)
-{
-  TpAsyncResult *result = g_private_get (&unused_result);
-
-  if (result == NULL)
-    return g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
-
-  g_private_set (&unused_result, NULL);
-
-  return result;
-}
-
-static void
-release_result (TpAsyncResult *result)
-{
-  GObject *object = G_OBJECT (result);
-
-  /* The object can be reused only if the callback has kept no reference to it and attached nothing
-   * to it. Weak references are in `qdata` too. */
-  if (g_atomic_int_get (&object->ref_count) > 1 || g_atomic_pointer_get (&object->qdata) != NULL)
-    {
-      g_object_unref (result);
-      return;
-    }
-
-  call_clear (&result->call);
-  g_clear_pointer (&result->outcome, tp_future_unref);
-  g_private_replace (&unused_result, result);
-}
-
 /* Calls the callback on this thread. Only for code that is itself delivering a message. */
 void
 tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
@@ -156,12 +121,12 @@ tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
   if (call->callback == NULL)
     return;
 
-  result = obtain_result ();
+  result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
   tp_js_prepare_callback (G_CALLBACK (call->callback));
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
-  release_result (result);
+  g_object_unref (result);
 }
 
 typedef struct
