@@ -353,8 +353,8 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
  * Fills the window, and blocks until the next result is there.
  *
  * After a timeout or a cancellation it can be called again, and loses nothing.
- * On a worker it waits as [method@Future.wait] does. On a thread that holds its
- * main context, it delivers what the executor has pending there.
+ * On a worker it waits as [method@Future.wait] does. On a thread that has acquired
+ * its main context, it delivers what the executor has pending there.
  *
  * Returns: (transfer full) (nullable): a future that has ended, or %NULL at the
  *   end of the map and on error
@@ -399,7 +399,7 @@ call_back (TpMap *self, GError *error)
 
 static void fill_later_cb (gpointer data);
 
-/* Fills the window for a while, and leaves the rest to a later turn of the main loop. */
+/* Fills the window for a while, and leaves the rest to a later iteration of the main loop. */
 static gboolean
 fill_within_budget (TpMap *self, GError **error)
 {

@@ -2,9 +2,9 @@
 
 /* Serving the mailboxes: from the context's main loop, or on request.
  *
- * The delivery source has idle priority, so that drawing comes first. But a source of higher priority
- * may be ready all the time. So a second source, of default priority, does the same dispatch once
- * messages are overdue.
+ * The delivery source has idle priority, so that drawing comes first. But a source of higher
+ * priority may be ready all the time. So a second source, of default priority, does the same
+ * dispatch once messages are overdue.
  */
 
 #include "tpool/context/tp-delivery-private.h"
@@ -161,7 +161,8 @@ prepare_overdue (GSource *source, int *timeout)
   if (atomic_load (&delivery->is_nudged) && atomic_exchange (&delivery->is_nudged, FALSE))
     *timeout = 0;
 
-  /* No timeout is needed for this: while there are messages, the other source keeps the loop awake. */
+  /* No timeout is needed for this: while there are messages, the other source keeps the loop
+   * awake. */
   if (atomic_load (&delivery->ready_mask) == 0)
     return FALSE;
 

@@ -11,8 +11,10 @@
 #include "tpool/context/tp-delivery-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/executor/tp-worker-private.h"
+#include "tpool/platform/tp-fork-private.h"
 #include "tpool/platform/tp-thread-private.h"
+#include "tpool/tp-worker.h"
+#include "tpool/util/tp-callout-private.h"
 
 static _Thread_local GMainContext *swapped_context;
 

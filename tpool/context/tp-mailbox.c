@@ -4,7 +4,7 @@
 
 #include "tpool/context/tp-delivery-private.h"
 
-#include "tpool/executor/tp-worker-private.h"
+#include "tpool/executor/tp-pool-private.h"
 
 /* Finding */
 

@@ -65,8 +65,8 @@ tp_executor_post_counters (TpExecutor *self)
 }
 
 /* GObject does not say when a handler is connected, and asking takes a process-wide lock, which is
- * too much for each task. So workers only wake the executor's home, whose main loop calls this before
- * it sleeps. Returns the longest that the loop may sleep, in milliseconds, or -1. */
+ * too much for each task. So workers only wake the executor's home, whose main loop calls this
+ * before it sleeps. Returns the longest that the loop may sleep, in milliseconds, or -1. */
 int
 tp_executor_poll (TpPool *pool)
 {

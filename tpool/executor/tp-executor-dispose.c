@@ -6,8 +6,9 @@
  * subclass disposed, so the disposal is put off: the pool takes a new reference, and when it drops
  * that, dispose is called again.
  *
- * GObject calls the most derived dispose first, and has no earlier notice of the last reference that
- * language bindings could share. So a subclass with hooks has its dispose replaced by one that decides.
+ * GObject calls the most derived dispose first, and has no earlier notice of the last reference
+ * that language bindings could share. So a subclass with hooks has its dispose replaced by one that
+ * decides.
  */
 
 #include "tpool/executor/tp-executor-private.h"

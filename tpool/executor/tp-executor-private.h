@@ -98,7 +98,6 @@ TpFuture *tp_executor_new_future (TpExecutor *self,
                                   TpFutureFunc done,
                                   gpointer data,
                                   GDestroyNotify destroy);
-TpFuture *tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error);
 gboolean tp_executor_wants_times (TpExecutor *self);
 gboolean tp_executor_admit_future (
     TpExecutor *self, TpFuture *future, guint lane, TpWhenFull *when_full, GError **error);

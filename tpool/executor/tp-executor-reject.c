@@ -321,7 +321,8 @@ block (Rejection *rejection, GError **error)
   if (retry_until_final (rejection, deadline, cancellable, &failure))
     return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
 
-  /* The submitter's wait has failed, by its wait check or a deadlock. The task was not cancelled. */
+  /* The submitter's wait has failed, by its wait check or a deadlock. The task was not
+   * cancelled. */
   if (!g_cancellable_is_cancelled (cancellable) && !tp_deadline_has_passed (deadline))
     return refuse (rejection, g_steal_pointer (&failure), error);
 

@@ -16,8 +16,8 @@ emit_terminated (gpointer executor)
   g_signal_emit (executor, tp_executor_terminated_signal, 0);
 }
 
-/* GObject cannot be asked about an overridden class handler or an emission hook, so those are assumed
- * only if the message will not pile up. */
+/* GObject cannot be asked about an overridden class handler or an emission hook, so those are
+ * assumed only if the message will not pile up. */
 static gboolean
 has_terminated_listener (TpExecutor *self, gboolean will_be_delivered)
 {
@@ -28,8 +28,8 @@ has_terminated_listener (TpExecutor *self, gboolean will_be_delivered)
 }
 
 /* Call it when `owes_terminated` is set. A message keeps the executor alive, so none is posted
- * without a listener. One may yet be connected, so this is called again when the context is about to
- * deliver, with @is_delivering set. */
+ * without a listener. One may yet be connected, so this is called again when the context is about
+ * to deliver, with @is_delivering set. */
 void
 tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
 {
@@ -265,7 +265,7 @@ tp_executor_await_termination (TpExecutor *self,
   if (tp_pool_caller_is_inside (pool))
     return has_terminated;
 
-  /* This stands in for a turn of the main loop; see tp_executor_poll(). */
+  /* This stands in for an iteration of the main loop; see tp_executor_poll(). */
   tp_executor_post_counters (self);
   if (atomic_load (&pool->owes_terminated))
     tp_executor_post_terminated (self, is_home_here (self));

@@ -110,8 +110,8 @@ tp_executor_new_future (TpExecutor *self,
 }
 
 /* Submits a bare function's new future, and gives it back unless it is refused. */
-TpFuture *
-tp_executor_submit_future (TpExecutor *self, TpFuture *future, GError **error)
+static TpFuture *
+submit_future (TpExecutor *self, TpFuture *future, GError **error)
 {
   if (G_UNLIKELY (tp_executor_wants_times (self)))
     tp_future_record_times (future);
@@ -178,7 +178,7 @@ tp_executor_dispatch (TpExecutor *self,
 
   future = tp_executor_new_future (self, NULL, work, done, user_data, destroy);
 
-  return tp_executor_submit_future (self, future, error);
+  return submit_future (self, future, error);
 }
 
 /**
@@ -192,9 +192,9 @@ tp_executor_dispatch (TpExecutor *self,
  * Runs a function on a worker, and gives a future for its result.
  *
  * @user_data is released exactly once, even if the task is refused. If the
- * caller holds its thread-default main context, as in any GTK application, that
- * happens on the context. If the caller is a task, it happens where that task's
- * own data is released. Otherwise it happens on the worker.
+ * calling thread has acquired its thread-default main context, as in any GTK
+ * application, that happens on the context. If the caller is a task, it happens
+ * where that task's own data is released. Otherwise it happens on the worker.
  *
  * Returns: (transfer full): the future, or %NULL if the task was refused
  */

@@ -5,7 +5,6 @@
 #include "tpool/executor/tp-executor-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/executor/tp-worker-private.h"
 #include "tpool/platform/tp-symbol-private.h"
 #include "tpool/task/tp-task-private.h"
 #include "tpool/tp-enum-types.h"
@@ -445,8 +444,8 @@ tp_executor_set_thread_factory (TpExecutor *self,
  * Sets a function around the whole life of each worker, for state such as a
  * database connection. The executor terminates only after all have returned.
  *
- * @user_data should not hold the executor, which could then never be finalized
- * without a shutdown.
+ * @user_data should have no reference to the executor, which could then never be
+ * finalized without a shutdown.
  */
 void
 tp_executor_set_worker_wrapper (TpExecutor *self,

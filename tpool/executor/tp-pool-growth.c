@@ -57,7 +57,8 @@ tp_pool_grow_for_backlog (TpPool *pool)
     tp_pool_arm_growth_check (pool);
 }
 
-/* When blocked. While jobs wait for a worker, a timer looks at what the workers' threads are doing. */
+/* When blocked. While jobs wait for a worker, a timer looks at what the workers' threads are
+ * doing. */
 
 /* Needs the lock. If this returns TRUE, call tp_pool_arm_growth_check() after unlocking. */
 gboolean

@@ -2,12 +2,13 @@
 
 /* Finding, moving and removing the jobs that a pool has accepted. */
 
-#include "tpool/executor/tp-worker-private.h"
+#include "tpool/executor/tp-pool-private.h"
 
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/task/tp-run-private.h"
 
-/* Tells whether @future is queued, and in what kind of lane. A ready one may be claimed any time. */
+/* Tells whether @future is queued, and in what kind of lane. A ready one may be claimed any
+ * time. */
 gboolean
 tp_pool_find (TpPool *pool, TpFuture *future, TpLaneKind *kind)
 {

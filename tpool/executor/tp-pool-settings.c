@@ -135,7 +135,8 @@ tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters)
   };
   counters->largest_pool_size = MAX (pool->largest_size, counters->pool_size);
 
-  /* Completed tasks first and queued ones last, so that a task that moves on is not counted twice. */
+  /* Completed tasks first and queued ones last, so that a task that moves on is not counted
+   * twice. */
   for (GList *link = pool->workers.head; link != NULL; link = link->next)
     {
       TpWorker *worker = link->data;

@@ -117,8 +117,8 @@ tp_pool_unref (TpPool *pool)
 
 /* The lock, and the executor's lifetime
  *
- * Unfinished work keeps the executor alive through one reference, not one for each task. It is taken
- * before the pool gets busy, and dropped when the last worker goes idle. */
+ * Unfinished work keeps the executor alive through one reference, not one for each task. It is
+ * taken before the pool gets busy, and dropped when the last worker goes idle. */
 
 static void
 unref_executor (gpointer executor)

@@ -159,7 +159,8 @@ get_task_slowly (TpWorker *worker, TpJob *job)
     {
       tp_worker_set_idle (worker, FALSE);
 
-      /* After a shutdown, that may have been the last job that the other idle workers stayed for. */
+      /* After a shutdown, that may have been the last job that the other idle workers stayed
+       * for. */
       if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
         tp_pool_unlock_unchanged (pool);
       else

@@ -17,7 +17,8 @@
 
 #define TP_MAX_SPARES 4096
 
-/* A job that is running on the calling thread. Only caller-runs puts one frame on top of another. */
+/* A job that is running on the calling thread. Only caller-runs puts one frame on top of
+ * another. */
 typedef struct _TpFrame TpFrame;
 struct _TpFrame
 {

@@ -501,7 +501,8 @@ tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error)
   pool->n_spawning++;
   tp_pool_unlock_unchanged (pool);
 
-  /* A factory is user code. Only a submission has a first job, and those never postpone call-outs. */
+  /* A factory is user code. Only a submission has a first job, and those never postpone
+   * call-outs. */
   if (!has_factory || !tp_callouts_are_postponed () || first_job != NULL)
     return start_thread (worker, error);
 

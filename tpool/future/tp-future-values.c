@@ -265,7 +265,8 @@ tp_future_get_double (TpFuture *future)
  *
  * Gets a result that was given to [method@Future.return_string]. This does not wait.
  *
- * Returns: (transfer none) (nullable): the result, or %NULL unless the future has succeeded with one
+ * Returns: (transfer none) (nullable): the result, or %NULL unless the
+ *   future has succeeded with one
  *
  * Since: 1.1
  */
@@ -283,7 +284,8 @@ tp_future_get_string (TpFuture *future)
  *
  * Gets a result that was given to [method@Future.return_boxed]. This does not wait.
  *
- * Returns: (transfer none) (nullable): the result, or %NULL unless the future has succeeded with one
+ * Returns: (transfer none) (nullable): the result, or %NULL unless the
+ *   future has succeeded with one
  *
  * Since: 1.1
  */
@@ -301,7 +303,8 @@ tp_future_get_boxed (TpFuture *future)
  *
  * Gets a result that was given to [method@Future.return_object]. This does not wait.
  *
- * Returns: (type GObject.Object) (transfer none) (nullable): the result, or %NULL unless the future has succeeded with one
+ * Returns: (type GObject.Object) (transfer none) (nullable): the result, or %NULL unless the
+ *   future has succeeded with one
  *
  * Since: 1.1
  */
@@ -319,7 +322,8 @@ tp_future_get_object (TpFuture *future)
  *
  * Gets a result that was given to [method@Future.return_variant]. This does not wait.
  *
- * Returns: (transfer none) (nullable): the result, or %NULL unless the future has succeeded with one
+ * Returns: (transfer none) (nullable): the result, or %NULL unless the
+ *   future has succeeded with one
  *
  * Since: 1.1
  */

@@ -406,8 +406,9 @@ tp_future_report_progress (TpFuture *future, double fraction, const char *text)
 
   g_return_if_fail (future != NULL);
 
-  /* The comparison also turns NaN into 0. */
   extra = tp_future_peek_extra (future);
+
+  /* Unlike CLAMP(), `fraction > 0` also turns NaN into 0. */
   if (extra != NULL && extra->klass->progress != NULL)
     extra->klass->progress (future, fraction > 0 ? MIN (fraction, 1) : 0, text);
 }

@@ -11,9 +11,10 @@
  *
  * A stuck wait with nothing to lend to, which leads back to its own thread, is a deadlock.
  *
- * Each thread looks only at its own wait, before each sleep. That is enough, because waits get stuck
- * in only two ways. Either a thread blocks, and then it is among the stuck ones and finds out. Or
- * something changes for a future that has not started, and the threads that saw it are woken.
+ * Each thread looks only at its own wait, before each sleep. That is enough, because waits get
+ * stuck in only two ways. Either a thread blocks, and then it is among the stuck ones and finds
+ * out. Or something changes for a future that has not started, and the threads that saw it are
+ * woken.
  *
  * The graph's lock is taken before the locks of groups, futures and pools.
  */

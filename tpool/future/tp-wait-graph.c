@@ -233,7 +233,8 @@ lend_to_child (Block *self, TpFuture *future)
 }
 
 /* Follows the first need of each future down from the awaited one, which is the order in which a
- * task's children are best started. A long path is kept, so that it is not walked for each child. */
+ * task's children are best started. A long path is kept, so that it is not walked for each
+ * child. */
 static TpFuture *
 find_first_needed (Block *self)
 {

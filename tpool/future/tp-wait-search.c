@@ -190,8 +190,8 @@ get_awaited_thread (TpBlockedThread *thread)
   return tp_future_extend (future)->blocked_thread;
 }
 
-/* Follows threads that each wait for the next, and returns the last. A chain of thousands grows by one
- * thread at a time, so @first remembers where it ended, until any wait ends.
+/* Follows threads that each wait for the next, and returns the last. A chain of thousands grows by
+ * one thread at a time, so @first remembers where it ended, until any wait ends.
  *
  * That shortcut may pass a thread that has just been woken. To lend a place then is harmless, but a
  * deadlock has to be confirmed without shortcuts. */

@@ -32,8 +32,8 @@ typedef enum
 } TpLaneKind;
 
 /* Lanes are numbered by kind, and within a kind from the highest priority down. Each priority has
- * two. The first, its front lane, is for jobs that were moved to the front, and gives out the newest
- * of them first. */
+ * two. The first, its front lane, is for jobs that were moved to the front, and gives out the
+ * newest of them first. */
 #define TP_LANES_PER_KIND (2 * TP_N_PRIORITIES)
 #define TP_N_LANES (TP_N_LANE_KINDS * TP_LANES_PER_KIND)
 #define TP_LANE(kind, priority)                                                                    \
@@ -153,8 +153,8 @@ tp_work_queue_claim (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
   if (cursor->batch == NULL)
     return FALSE;
 
-  /* The ready mask is read after the job is seen, so a job never overtakes a pause, or a job of higher
-   * priority, that came before it. */
+  /* The ready mask is read after the job is seen, so a job never overtakes a pause, or a job of
+   * higher priority, that came before it. */
   while (tp_cursor_knows_job (cursor) && !(tp_relaxed_load (&queue->ready_mask) & obstacles))
     {
       tp_cursor_prefetch (cursor);

@@ -67,7 +67,8 @@ tp_lane_account (TpWorkQueue *queue, TpBatch *batch)
   if (n_taken < TP_BATCH_SIZE)
     return;
 
-  /* A ready lane with a full batch is listed, unless paused. It keeps its bit in the ready mask meanwhile. */
+  /* A ready lane with a full batch is listed, unless paused. It keeps its bit in the ready mask
+   * meanwhile. */
   was_listed = batch == tp_lane_first_batch (queue, lane) && TP_LANE_KIND (lane) == TP_LANE_READY &&
                tp_lane_is_listed (queue, lane);
   if (was_listed)

@@ -14,7 +14,6 @@
 #pragma once
 
 #include "tpool/task/tp-run-private.h"
-#include "tpool/tp-task-group.h"
 
 typedef enum
 {

@@ -8,9 +8,9 @@
 
 /* Takes the group's lock or, without a group, the future's. tp_future_finish() takes that lock
  * too before the run is released. So a thread that does not have the job can use the task and
- * the group of an unfinished run until tp_run_unlock(). */
-void
-tp_run_lock (TpRun *run)
+ * the group of an unfinished run until unlock_run(). */
+static void
+lock_run (TpRun *run)
 {
   if (run->group_state != NULL)
     tp_group_lock (run->group_state);
@@ -21,8 +21,8 @@ tp_run_lock (TpRun *run)
     }
 }
 
-void
-tp_run_unlock (TpRun *run)
+static void
+unlock_run (TpRun *run)
 {
   if (run->group_state != NULL)
     tp_group_unlock (run->group_state);
@@ -45,15 +45,15 @@ tp_run_note_start (TpRun *run)
       return;
     }
 
-  tp_run_lock (run);
+  lock_run (run);
   atomic_store (&run->has_started, TRUE);
   for (GList *link = run->followers.head; link != NULL; link = link->next)
     if (tp_future_start (((TpRun *) link->data)->future))
       tp_run_note_start (link->data);
-  tp_run_unlock (run);
+  unlock_run (run);
 }
 
-/* Needs tp_run_lock(). */
+/* Needs lock_run(). */
 void
 tp_run_set_progress (TpRun *run, double fraction, const char *text)
 {
@@ -80,9 +80,9 @@ tp_run_set_progress (TpRun *run, double fraction, const char *text)
 void
 tp_run_note_progress (TpRun *run, double fraction, const char *text)
 {
-  tp_run_lock (run);
+  lock_run (run);
   tp_run_set_progress (run, fraction, text);
-  tp_run_unlock (run);
+  unlock_run (run);
 }
 
 /* For a shutdown that has taken the job out of the queue. Adds to @tasks a reference to the
@@ -101,12 +101,12 @@ tp_run_collect_tasks (TpRun *run, GPtrArray *tasks)
 
   /* g_object_ref() can take an interpreter's lock, so it is called after unlocking.
    * `is_handed_back` keeps the followers from releasing their tasks meanwhile. */
-  tp_run_lock (run);
+  lock_run (run);
   run->is_handed_back = TRUE;
   for (GList *link = run->followers.head; link != NULL; link = link->next)
     if (!tp_future_is_done (((TpRun *) link->data)->future))
       g_ptr_array_add (tasks, ((TpRun *) link->data)->extra.task);
-  tp_run_unlock (run);
+  unlock_run (run);
 
   for (guint i = first; i < tasks->len; i++)
     g_object_ref (tasks->pdata[i]);
@@ -284,7 +284,7 @@ tp_run_note_abort (TpRun *run)
   if (!atomic_load (&run->has_started))
     return;
 
-  tp_run_lock (run);
+  lock_run (run);
   if (!tp_future_has (run->future, TP_FUTURE_FINISHED))
     {
       tp_task_note_state (run->extra.task, run->pool);
@@ -292,7 +292,7 @@ tp_run_note_abort (TpRun *run)
       if (run->was_delivered_early)
         post_notices (run, goes_to_task_home (run) || tp_task_has_listener (run->extra.task));
     }
-  tp_run_unlock (run);
+  unlock_run (run);
 }
 
 static void

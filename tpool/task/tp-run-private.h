@@ -86,7 +86,7 @@ struct _TpRun
   GAsyncReadyCallback callback;
   gpointer user_data;
   atomic_int n_unreleased;  /* one for the job, and one for each Notice that is posted */
-  bool was_delivered_early; /* by return-on-cancel; guarded by tp_run_lock() */
+  bool was_delivered_early; /* by return-on-cancel; see lock_run() for its lock */
   bool was_awaited;         /* a periodic run had a waiter or a watch when it finished */
   bool is_being_delivered;  /* it is released by a message on a context, where signals may come */
 
@@ -134,8 +134,6 @@ const TpHome *tp_future_get_needed_home (TpFuture *future, gboolean trusts_timeo
 void tp_run_finalize (TpFutureExtra *extra);
 
 /* tp-run-delivery.c */
-void tp_run_lock (TpRun *run);
-void tp_run_unlock (TpRun *run);
 void tp_run_note_start (TpRun *run);
 void tp_run_set_progress (TpRun *run, double fraction, const char *text);
 void tp_run_note_progress (TpRun *run, double fraction, const char *text);

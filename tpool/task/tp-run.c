@@ -165,7 +165,7 @@ run_repeat (TpFuture *future)
       tp_group_unlock (run->group_state);
     }
 
-  /* Only a shutdown, which cancels series, can refuse this. */
+  /* Only a shutdown can refuse this, and a shutdown cancels periodic runs. */
   if (tp_pool_admit (run->pool, &job, TP_LANE (TP_LANE_DELAYED, tp_run_get_priority (run)), NULL,
                      NULL) != TP_ADMISSION_ACCEPTED)
     {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Each thread takes small blocks from the heap a row at a time, and gives them back in the same way,
- * so that most calls need neither a lock nor an atomic operation. */
+/* Each thread takes small blocks from the heap a row at a time, and gives them back in the same
+ * way, so that most calls need neither a lock nor an atomic operation. */
 
 #include "tpool/util/tp-block-private.h"
 

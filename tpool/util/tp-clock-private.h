@@ -47,8 +47,8 @@ tp_budget_init (TpBudget *budget, GTimeSpan time)
   *budget = (TpBudget){ now + time, now, .stride = 1 };
 }
 
-/* Call it after each step. It reads the clock less often while steps are short, and the coarse clock
- * keeps that from going far wrong if they suddenly get long. */
+/* Call it after each step. It reads the clock less often while steps are short, and the coarse
+ * clock keeps that from going far wrong if they suddenly get long. */
 static inline gboolean
 tp_budget_is_spent (TpBudget *budget)
 {

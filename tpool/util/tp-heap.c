@@ -140,8 +140,8 @@ chunk_new (gsize block_size, gboolean prefault)
   return chunk;
 }
 
-/* Needs the lock, and drops it meanwhile. A program that never fills a chunk pays only for the pages
- * that it touches. */
+/* Needs the lock, and drops it meanwhile. A program that never fills a chunk pays only for the
+ * pages that it touches. */
 static void
 add_chunk (SizeClass *size_class, gsize block_size)
 {

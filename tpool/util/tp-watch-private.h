@@ -3,10 +3,11 @@
 /* Watches: one-shot callbacks for the events of a future, a pool, a group or a channel.
  *
  * A watch that was added fires exactly once: when one of its events happens, or when it is removed.
- * So it can own a reference, and drop that when it fires. Firing is only a hint. Add the watch first
- * and look at the state afterwards, and look again when it fires.
+ * So it can own a reference, and drop that when it fires. Firing is only a hint. Add the watch
+ * first and look at the state afterwards, and look again when it fires.
  *
- * A watch's function is the library's own code. It runs with call-outs postponed, and must not wait.
+ * A watch's function is the library's own code. It runs with call-outs postponed, and must not
+ * wait.
  */
 
 #pragma once

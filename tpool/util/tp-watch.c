@@ -7,7 +7,8 @@
 #include "tpool/util/tp-callout-private.h"
 
 /* A watch may end a future, which fires its own watches, and so on down a chain of any length. To
- * keep the stack shallow, only the outermost call on a thread fires; the others add to its queue. */
+ * keep the stack shallow, only the outermost call on a thread fires; the others add to its
+ * queue. */
 static _Thread_local GQueue due;
 static _Thread_local gboolean is_firing;
 
