@@ -64,6 +64,14 @@ class StandardLoop(TestCase):
 
         self.assertEqual(self.complete(main()), (True, 7))
 
+    def test_async_with_does_not_wait_for_a_stream_that_nobody_reads(self):
+        async def main():
+            async with Tp.Executor(1) as executor:
+                stream = executor.stream(itertools.count)
+            return stream.future.cancelled()
+
+        self.assertTrue(self.complete(main()))
+
     def test_cancelling_async_with_cancels_the_queue(self):
         futures, started = [], threading.Event()
 

@@ -159,6 +159,18 @@ class Fork(TestCase):
             gate.set()
         """, "{'ForkedError'}\n[1, 1, 1]\nat exit\n0\ncalled back\n")
 
+    def test_the_parents_stream_ends(self):
+        self.assert_script("""
+            stream = Tp.Executor(1).stream(range, 5000)
+            if os.fork() == 0:
+                try:
+                    list(stream)
+                except Tp.ForkedError:
+                    print("forked")
+                sys.exit()
+            print(os.wait()[1], len(list(stream)))
+        """, "forked\n0 5000\n")
+
     def test_no_task_runs_twice_when_a_task_forks(self):
         self.assert_script("""
             import multiprocessing

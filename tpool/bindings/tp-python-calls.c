@@ -34,7 +34,7 @@ typedef struct
 static _Thread_local GSList *dropped;
 
 static void call_run (TpFuture *future, gpointer data);
-static void call_unref (gpointer data);
+static void call_unref (gpointer call);
 
 static Call *
 call_new (guint64 id)

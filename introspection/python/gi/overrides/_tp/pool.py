@@ -80,6 +80,8 @@ class Pool:
 
     def after_fork(self) -> None:
         self.threads.clear()
+        for reader in self.readers:
+            reader.after_fork()
         self.readers.clear()
 
     def join_threads(self) -> None:

@@ -56,7 +56,10 @@ async def await_end_async(executor: Any, pool: Pool) -> None:
             ended.set_result(None)
 
     aio.in_context(aio.choose_context(), executor.close_async, times.FOREVER, None, finish)
-    await ended
+    while not ended.done():
+        for reader in pool.readers:
+            reader.serve_async()
+        await sys.modules["asyncio"].wait([ended], timeout=0.05)
     await_end(executor, pool)
 
 

@@ -98,6 +98,14 @@ class Reader:
         """For a thread that waits for the task. Returns whether that still depends on it."""
         raise NotImplementedError
 
+    def serve_async(self) -> None:
+        """The same for a coroutine that waits, whose loop goes on running."""
+
+    def after_fork(self) -> None:
+        """The generator is the parent's, so the stream ends here with its future's error."""
+        self.channel = Plain.Channel(capacity=1)
+        self.channel.close()
+
 
 @events.handles(Plain.PythonEvent.ITEMS)
 def _deliver_items(request: list[Any]) -> bool:
@@ -171,6 +179,7 @@ class LoopReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._items: collections.deque[Any] = collections.deque()
+        self.is_being_read = False
         self._arrival: Any = None  # an asyncio future, while a request is pending
 
     def iterate(self) -> Iterator[Any]:
@@ -208,10 +217,19 @@ class LoopReader(Reader):
         """Nobody will make room in the channel, so a generator that has filled it is stopped."""
         if self.thread != threading.get_ident() or self.future.done():
             return False
-        if self.channel.get_length() >= CAPACITY and not self.channel.is_closed():
-            self.future._native.cancel(True)
+        self._stop_if_paused()
         time.sleep(_SERVE_MICROSECONDS / 1e6)
         return True
+
+    def serve_async(self) -> None:
+        if not self.is_being_read:
+            self._stop_if_paused()
+
+    def _stop_if_paused(self) -> None:
+        """Unlike an interruption, this leaves the items that are there to be read."""
+        native = self.future._native
+        if native and self.channel.get_length() >= CAPACITY and not self.channel.is_closed():
+            native.cancel(True)
 
 
 class Stream(Generic[T]):
@@ -266,6 +284,7 @@ class Stream(Generic[T]):
     def _get_loop_reader(self) -> LoopReader:
         if not isinstance(self._reader, LoopReader):
             raise TypeError("the stream's items go to on_items")
+        self._reader.is_being_read = True
         return self._reader
 
     def _stop(self) -> None:
