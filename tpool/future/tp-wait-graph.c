@@ -53,12 +53,19 @@ forget_other_threads (void)
   g_mutex_init (&lock);
 }
 
+/* Comes before any use of the lock or the watches. */
 static void
-lock_graph (void)
+prepare_for_forks (void)
 {
   static gsize once;
 
   tp_fork_watch (&once, forget_other_threads);
+}
+
+static void
+lock_graph (void)
+{
+  prepare_for_forks ();
   tp_callouts_postpone ();
   g_mutex_lock (&lock);
 }
@@ -431,6 +438,7 @@ can_be_waited_for (Block *self, TpWaiter *waiter)
   if (self->thread.frame != NULL || self->thread.worker != NULL || n_expectations > 0)
     return TRUE;
 
+  prepare_for_forks ();
   tp_waiter_watch (waiter, &tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
 
   return tp_any_run_needs_context ();
