@@ -484,3 +484,34 @@ TEST (a_slot_goes_only_to_the_held_task_that_is_waited_for)
   assert_succeeds (f->future);
   assert_notes ("awaited unrelated");
 }
+
+static void
+wait_for_combinations_that_it_drops (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+
+  for (int i = 0; i < 1000; i++)
+    {
+      TpFuture *child = start_in_group (f, new_echo (f, 1, NULL));
+      TpFuture *inputs[] = { tp_future_any (&child, 1),
+                             start_in_group (f, new_echo (f, 2, "delay", MILLISECOND / 2, NULL)) };
+      g_autoptr (TpFuture) all = tp_future_all (inputs, 2);
+
+      tp_future_unref (inputs[0]);
+      wait_for (all);
+    }
+  tp_future_return_void (future);
+}
+
+/* The child borrows a slot, an idle worker runs it, and the inner combination is freed while the
+ * waiter is still looking. It takes AddressSanitizer to see a late use. */
+TEST (a_combination_may_be_freed_while_a_slot_is_lent_through_it)
+{
+  set_pool (f, 4, -1);
+  tp_executor_prestart_all_core_threads (f->executor);
+  tp_task_group_set_max_concurrency (f->group, 2);
+  start_in_group (f, new_gated (f, NULL));
+
+  assert_succeeds (start_in_group (f, new_task (f, wait_for_combinations_that_it_drops, f, NULL)));
+  gate_open (&f->gate);
+}

@@ -11,6 +11,9 @@ test_support_link_args = []
 if get_option('b_sanitize') == 'thread'
   test_support_sources += files('tsan-glib.c')
   test_support_link_args += '-rdynamic'
+elif get_option('b_sanitize').contains('address')
+  test_support_sources += files('asan-glib.c')
+  test_support_link_args += '-rdynamic'
 endif
 
 # It leaves the library open, so that a test can take the real one or an instrumented copy.

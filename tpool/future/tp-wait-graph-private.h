@@ -76,7 +76,7 @@ typedef struct
 typedef struct
 {
   TpBlockedThread *thread;
-  GPtrArray *futures; /* references that keep the watched lists alive until the next look */
+  GPtrArray *futures; /* references that keep the watched lists alive until the next step */
   GPtrArray *pools;
 
   GPtrArray *queued;     /* the futures that a lent place or slot would start, nearest first */

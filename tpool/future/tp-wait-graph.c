@@ -449,6 +449,7 @@ static gboolean
 look (Block *self, TpWaiter *waiter)
 {
   TpBlockedThread *thread = &self->thread;
+  gboolean is_first_of_step = thread->waiter != waiter;
 
   g_clear_pointer (&thread->waiter, tp_waiter_unref);
   thread->waiter = tp_waiter_ref (waiter);
@@ -458,7 +459,10 @@ look (Block *self, TpWaiter *waiter)
   if (self->is_over && take_back_place_and_slots (self, waiter))
     return TRUE;
 
-  tp_search_reset (&self->search);
+  /* The waiter's watches last through the step, and so must the lists that they are in. */
+  if (is_first_of_step)
+    tp_search_reset (&self->search);
+
   if (!self->is_over && thread->wait->behind != 0)
     look_behind (self);
   else if (!self->is_over && thread->wait->future != NULL)

@@ -159,6 +159,7 @@ follow_wait (Walk *walk, TpBlockedThread *thread)
       tp_run_list_slot_users (tp_future_get_run (thread->wants_slot), &needs);
       for (guint i = first; i < search->futures->len; i++)
         add_future (walk, search->futures->pdata[i], TRUE);
+      g_ptr_array_add (search->futures, tp_future_ref (thread->wants_slot)); /* for its group */
     }
   else if (thread->is_over)
     walk->search->found_motion = TRUE; /* a spare thread is using the place that it wants back */
