@@ -172,3 +172,13 @@ TEST (memory_that_was_lent_to_a_cancelled_task_can_then_be_freed)
       g_assert_true (*lent == 0 || *lent == 99);
     }
 }
+
+TEST (a_cancelled_combination_has_no_work_to_wait_for)
+{
+  TpFuture *input = start_and_enter (f, new_gated (f, NULL));
+  TpFuture *all = keep_future (f, tp_future_all (&input, 1));
+
+  g_assert_true (tp_future_cancel (all, TRUE));
+  g_assert_true (tp_future_join (all, 0, NULL, NULL));
+  gate_open (&f->gate);
+}

@@ -96,6 +96,9 @@ combination_ended (TpWatch *watch)
   g_autoptr (GPtrArray) futures = tp_future_array_new ();
   g_autoptr (GPtrArray) inputs = g_ptr_array_new ();
 
+  /* If it was cancelled, it has only ended so far. It has no work that could finish it later. */
+  tp_future_finish (combined);
+
   add_watched_inputs (self, G_MAXUINT, futures, inputs);
   for (guint i = 0; i < futures->len; i++)
     tp_future_unwatch (futures->pdata[i], &((Input *) inputs->pdata[i])->ended);
