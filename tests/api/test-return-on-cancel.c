@@ -112,3 +112,19 @@ TEST (a_cancel_that_races_with_the_return_calls_back_once)
   g_assert_cmpint (counter_get (&n_finished), ==, 2000);
   g_assert_cmpint (counter_get (&n_released), ==, 2000);
 }
+
+TEST (the_first_of_joined_tasks_returns_while_the_work_is_queued)
+{
+  TpTask *first = new_echo (f, 1, "return-on-cancel", TRUE, "group", f->group, "key", "k", NULL);
+
+  tp_task_group_set_key_policy (f->group, TP_KEY_POLICY_JOIN);
+  tp_executor_set_paused (f->executor, TRUE);
+  run_and_note (f, first, NULL, "first");
+  run_and_note (f, new_echo (f, 2, "group", f->group, "key", "k", NULL), NULL, "second");
+
+  tp_task_cancel (first);
+  iterate_until_notes ("first=cancelled");
+
+  tp_executor_set_paused (f->executor, FALSE);
+  iterate_until_notes ("second=1");
+}

@@ -276,16 +276,24 @@ post_notices (TpRun *run, gboolean has_signals)
     post_notice (run, tp_future_get_mailbox (run->future), call_back);
 }
 
-/* For a run that is cancelled while its work runs. The work may take long to return, so the
+/* Needs the lock. Whether an aborted run cannot finish before some work has returned. For a first
+ * follower that work may still be queued. */
+static gboolean
+waits_for_work (TpRun *run)
+{
+  TpLaneKind kind;
+
+  return atomic_load (&run->has_started) || (run->group_state != NULL && run->is_first_follower &&
+                                             tp_pool_find (run->pool, run->shared->future, &kind));
+}
+
+/* For a run that is cancelled before it can finish. The work may take long to return, so the
  * task's state is notified now, and with return-on-cancel the completion is posted too. */
 void
 tp_run_note_abort (TpRun *run)
 {
-  if (!atomic_load (&run->has_started))
-    return;
-
   lock_run (run);
-  if (!tp_future_has (run->future, TP_FUTURE_FINISHED))
+  if (!tp_future_has (run->future, TP_FUTURE_FINISHED) && waits_for_work (run))
     {
       tp_task_note_state (run->extra.task, run->pool);
       run->was_delivered_early = run->returns_on_cancel;
