@@ -420,6 +420,30 @@ TEST_EACH (a_child_that_waits_gets_a_place_again_after_its_parents_wait, is_canc
   iterate_until_notes ("parent child");
 }
 
+static void
+leave_a_series_behind (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+  TpFuture *series =
+      tp_executor_schedule_with_fixed_delay (f->executor, new_gated (f, NULL), 0, LONG_TIME, NULL);
+
+  tp_future_wait (keep_future (f, series), -1, f->cancellable, NULL);
+  tp_future_return_void (future);
+}
+
+TEST (a_series_that_is_left_behind_keeps_the_place_only_for_its_round)
+{
+  TpFuture *parent = start (f, new_task (f, leave_a_series_behind, f, NULL));
+
+  counter_wait (&f->gate.n_entered, 1);
+  g_cancellable_cancel (f->cancellable);
+  assert_succeeds (parent);
+  wait_until_blocked ();
+
+  gate_open (&f->gate);
+  assert_returns (start (f, new_echo (f, 1, NULL)), 1);
+}
+
 /* Group slots */
 
 typedef struct

@@ -30,7 +30,7 @@ enum
   TP_GRAPH_EVENT_CONTEXT = 1 << 1, /* a task has come to need a main context */
 };
 
-/* What is waited for: a future, or else a state of a pool. */
+/* What is waited for: a future, or a state of a pool. With both, either ends the wait. */
 typedef struct
 {
   TpFuture *future;

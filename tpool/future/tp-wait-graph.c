@@ -409,11 +409,15 @@ look_behind (Block *self)
 static gboolean
 check_is_over (const TpWait *wait, TpWaiter *waiter)
 {
-  if (wait->future == NULL)
+  if (wait->pool != NULL)
     {
       tp_waiter_watch (waiter, &wait->pool->watches, wait->events);
-      return wait->predicate (wait->data);
+      if (wait->predicate (wait->data))
+        return TRUE;
     }
+
+  if (wait->future == NULL)
+    return FALSE;
 
   tp_waiter_watch (waiter, &tp_future_extend (wait->future)->watches,
                    wait->until_finished ? TP_FUTURE_EVENT_FINISHED : TP_FUTURE_EVENT_ENDED);
@@ -621,6 +625,21 @@ ref_loan_without_lender (TpPool *pool)
   return future;
 }
 
+/* A series is unfinished after its round, so its future does not tell this. */
+static gboolean
+loan_is_over (gpointer data)
+{
+  TpWait *wait = data;
+  gboolean is_over = TRUE;
+
+  tp_pool_lock (wait->pool);
+  for (GList *link = wait->pool->workers.head; link != NULL && is_over; link = link->next)
+    is_over = ((TpWorker *) link->data)->loan_future != wait->future;
+  tp_pool_unlock_unchanged (wait->pool);
+
+  return is_over;
+}
+
 /* For a worker whose task has lent its place, before it takes another task.
  *
  * A wait can end before the jobs that it started on spare threads, as a wait for any of several
@@ -633,9 +652,9 @@ tp_wait_graph_finish_lending (TpWorker *worker)
   while (go_on)
     {
       g_autoptr (TpFuture) future = ref_loan_without_lender (worker->pool);
+      TpWait wait = { future, TRUE, worker->pool, TP_POOL_EVENT_PLACE, loan_is_over, &wait };
 
-      go_on = future != NULL && tp_wait_graph_block (&(TpWait){ future, .until_finished = TRUE },
-                                                     TP_NEVER, NULL, NULL);
+      go_on = future != NULL && tp_wait_graph_block (&wait, TP_NEVER, NULL, NULL);
     }
 
   worker->has_lent_place = FALSE;
