@@ -321,6 +321,21 @@ TEST_EACH (a_long_chain_of_waits_ends, has_two, sizes)
     g_assert_cmpint (counter_get (&f->counter), <=, 8);
 }
 
+TEST (a_long_chain_of_a_strangers_continuations_takes_linear_time)
+{
+  TpFuture *waiter = queue_a_waiter (f);
+
+  for (int i = 0; i < N_CHILDREN; i++)
+    f->future =
+        keep_future (f, tp_future_chain_with (f->future, f->executor, add_one, NULL, NULL, NULL));
+  tp_executor_set_paused (f->executor, FALSE);
+
+  assert_succeeds (waiter);
+  assert_returns (f->future, N_CHILDREN);
+  settle (f);
+  assert_notes ("awaited waiter unrelated");
+}
+
 /* Taking the place back */
 
 static void

@@ -35,6 +35,7 @@ typedef struct
 
   /* From the awaited future down to the first one that it needs; see find_first_needed(). */
   GPtrArray *path;
+  gboolean path_has_alternatives;
 
   /* What a step has decided under the lock, to be done after unlocking. */
   TpLoan loan;
@@ -264,12 +265,14 @@ find_first_needed (Block *self)
   for (;;)
     {
       const TpFutureClass *klass = tp_future_extend (future)->klass;
+      TpNeeds needs = { self->thread.waiter, futures, .wants_first = TRUE };
       guint first = futures->len;
 
       g_ptr_array_add (path, tp_future_ref (future));
       if (klass->get_needs != NULL && !tp_future_is_done (future) &&
           !tp_run_awaits_slot (tp_future_get_run (future)))
-        klass->get_needs (future, &(TpNeeds){ self->thread.waiter, futures, .wants_first = TRUE });
+        klass->get_needs (future, &needs);
+      self->path_has_alternatives |= needs.kind != TP_NEEDS_ALL;
       if (futures->len == first)
         return future;
 
@@ -368,13 +371,30 @@ resolve_if_stuck (Block *self, const TpNeeded *start, gboolean may_take_shortcut
 
 /* For a wait for a future: lends to a child if there is one, and otherwise checks whether the wait
  * is stuck. */
+/* Deals with the usual cases without listing all that the wait needs. Returns whether it has. */
+static gboolean
+lend_to_first_needed (Block *self)
+{
+  TpFuture *first;
+
+  if (lend_to_child (self, self->thread.wait->future))
+    return TRUE;
+
+  first = find_first_needed (self);
+  if (lend_to_child (self, first))
+    return TRUE;
+
+  return self->path->len > TP_MAX_NEEDS && !self->path_has_alternatives &&
+         tp_future_get_state (first) == TP_TASK_STATE_PENDING &&
+         resolve_if_stuck (self, &(TpNeeded){ first }, TRUE);
+}
+
 static void
 look_at_future (Block *self)
 {
   g_autoptr (GArray) needed = NULL;
 
-  if (self->lends && (lend_to_child (self, self->thread.wait->future) ||
-                      lend_to_child (self, find_first_needed (self))))
+  if (self->lends && lend_to_first_needed (self))
     return;
 
   needed = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
