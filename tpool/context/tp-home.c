@@ -114,21 +114,28 @@ tp_home_get_context (const TpHome *home)
   return home->delivery->context;
 }
 
+/* Asking takes the context's lock, which the child of a fork() must not inherit locked. */
+gboolean
+tp_context_is_acquired (GMainContext *context)
+{
+  gboolean is_acquired;
+
+  tp_fork_defer ();
+  is_acquired = g_main_context_is_owner (context);
+  tp_fork_allow ();
+
+  return is_acquired;
+}
+
 /* A private context may have been freed, so GLib is asked only about the default context and the
  * calling thread's own. */
 static gboolean
 is_acquired_here (TpDelivery *delivery)
 {
-  gboolean is_acquired;
-
   if (!is_default (delivery) && tp_delivery_find (tp_get_caller_context ()) != delivery)
     return FALSE;
 
-  tp_fork_defer ();
-  is_acquired = g_main_context_is_owner (delivery->context);
-  tp_fork_allow ();
-
-  return is_acquired;
+  return tp_context_is_acquired (delivery->context);
 }
 
 gboolean

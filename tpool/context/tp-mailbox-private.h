@@ -98,6 +98,7 @@ gboolean tp_delivery_is_under_way (TpDelivery *delivery);
 /* tp-home.c */
 GMainContext *tp_get_caller_context (void);
 GMainContext *tp_swap_caller_context (GMainContext *context);
+gboolean tp_context_is_acquired (GMainContext *context);
 void tp_thread_identity_init (TpThreadIdentity *identity);
 void tp_home_init (TpHome *home);
 void tp_home_copy (TpHome *home, const TpHome *source);

@@ -59,7 +59,7 @@ choose_mailbox (TpExecutorPrivate *priv,
   GMainContext *context = tp_get_caller_context ();
   gboolean is_worker = !has_callback && tp_worker_get_current () != NULL;
   gboolean has_acquired = !has_callback && !(is_worker && context == g_main_context_default ()) &&
-                          g_main_context_is_owner (context);
+                          tp_context_is_acquired (context);
   TpDelivery *delivery;
 
   if (is_worker && !has_acquired && group_home != NULL &&
