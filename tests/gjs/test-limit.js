@@ -169,6 +169,30 @@ test('functions and results are let go of', async ({pool}) => {
     });
 });
 
+test('a function that queues its successor is let go of', async ({pool}) => {
+    const executor = pool();
+    const stop = gate();
+    const watchers = [];
+    const step = () => executor.limit(() => {
+        if (watchers.length === 20)
+            return stop;
+
+        const owner = new GObject.Object();
+
+        watchers.push(new Tp.TaskGroup({owner}));
+        step();
+
+        return owner;
+    });
+
+    step();
+    await pollUntil(() => {
+        System.gc();
+        return watchers.length === 20 && watchers.filter(each => !each.is_closed()).length <= 3;
+    });
+    stop.open();
+});
+
 test('a future can be awaited, with Gio._promisify() or without', async ({pool}) => {
     const executor = pool();
     const submit = () => executor.submit_task(Tp.ContextTask.new(future => future.return_void()));

@@ -152,7 +152,8 @@ export class Call {
             this.#reject?.(error);
         }
 
-        // A promise that is kept should keep no more than its value.
+        // Neither a promise that is kept, nor a call that this one has made, should keep more.
+        this.caller = this.waiter = null;
         for (const promise of this.promises)
             promise.belongTo(null);
     }

@@ -56,7 +56,7 @@ function unpackReply(reply) {
     if (text[0] === '=')
         return value;
 
-    if (value instanceof Error && !Object.hasOwn(value, 'matches'))
+    if (value instanceof Error && !(value instanceof GLib.Error || Object.hasOwn(value, 'matches')))
         Object.defineProperty(value, 'matches', {value: matchesThrown, configurable: true});
 
     throw value;
