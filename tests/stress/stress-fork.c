@@ -7,30 +7,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* This takes the locks of the pool, the groups and the future. It submits nothing, since that uses
+ * locks of GLib's that the main loop or another actor may have held; test-fork.c has no such threads. */
 static void
-set_flag (gpointer flag)
+check_inheritance (Life *life, TpFuture *inherited)
 {
-  atomic_store ((atomic_bool *) flag, TRUE);
-}
+  g_assert_cmpuint (tp_executor_get_queue_length (life->executor), ==, 0);
+  g_assert_cmpuint (tp_executor_get_pool_size (life->executor), ==, 0);
 
-/* The child keeps away from GObject and GMainContext, whose locks the main thread or another actor
- * may have held. That rules out tp_executor_submit(), which asks who holds the context. */
-static void
-use_inherited_executor (Life *life, TpFuture *inherited)
-{
-  TpExecutor *executor = life->executor;
-  atomic_bool has_run = FALSE;
+  for (int i = 0; i < N_GROUPS; i++)
+    g_assert_cmpuint (tp_task_group_get_n_pending (life->groups[i]), ==, 0);
 
   if (inherited != NULL)
-    g_assert_true (tp_future_is_done (inherited));
-  g_assert_cmpuint (tp_executor_get_queue_length (executor), ==, 0);
-  g_assert_cmpuint (tp_executor_get_pool_size (executor), ==, 0);
-
-  if (tp_executor_is_shutdown (executor) || tp_executor_get_paused (executor))
-    return;
-
-  g_assert_true (tp_executor_execute (executor, set_flag, &has_run, NULL, NULL));
-  poll_until (has_run);
+    {
+      g_assert_true (tp_future_join (inherited, -1, NULL, NULL));
+      g_assert_false (tp_future_cancel (inherited, TRUE));
+      g_assert_true (tp_future_is_done (inherited));
+    }
 }
 
 void
@@ -43,7 +36,7 @@ fork_and_check (Life *life, TpFuture *inherited)
   if (child == 0)
     {
       alarm (PATIENCE / G_TIME_SPAN_SECOND / 2);
-      use_inherited_executor (life, inherited);
+      check_inheritance (life, inherited);
       _exit (0);
     }
 
