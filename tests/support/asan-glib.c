@@ -8,7 +8,7 @@
 void
 g_mutex_lock (GMutex *mutex)
 {
-  static _Thread_local void (*real) (GMutex *mutex);
+  static _Thread_local void (*real) (GMutex * mutex);
 
   if (real == NULL)
     real = dlsym (RTLD_NEXT, "g_mutex_lock");
