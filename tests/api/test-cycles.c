@@ -221,3 +221,34 @@ TEST (a_wait_with_a_timeout_does_not_fail_the_others_in_its_ring)
     assert_succeeds (start (f, new_task (f, wait_for_impatient_child, f, NULL)));
   assert_notes ("");
 }
+
+static void
+wait_for_own_group (TpFuture *future, gpointer data)
+{
+  Fixture *f = data;
+  TpFuture *next = start_in_group (f, new_task (f, void_work, NULL, NULL));
+  g_autoptr (GError) error = NULL;
+
+  if (f->variant == 0)
+    tp_task_group_wait (f->group, -1, NULL, &error);
+  else
+    tp_future_wait (next, -1, NULL, &error);
+
+  g_assert_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WOULD_DEADLOCK);
+  counter_add (&f->counter);
+}
+
+static const char *const targets[] = { "the-group", "the-next-task", NULL };
+
+TEST_EACH (a_when_done_function_that_waits_for_its_serial_group_is_a_ring, target, targets)
+{
+  TpFuture *future;
+
+  set_pool (f, 2, -1);
+  tp_task_group_set_max_concurrency (f->group, 1);
+  future = start_and_enter (f, new_gated (f, "group", f->group, NULL));
+  tp_future_when_done (future, wait_for_own_group, f, NULL);
+  gate_open (&f->gate);
+
+  counter_wait (&f->counter, 1);
+}

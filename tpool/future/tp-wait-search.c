@@ -65,6 +65,15 @@ is_new (atomic_uint *mark)
   return !was_seen;
 }
 
+/* A finished run keeps its slot, and counts as active in its group, while its thread calls
+ * tp_future_when_done() functions and `after_execute`. Those may block too. */
+static gboolean
+is_out_of_the_way (const TpNeeded *node)
+{
+  return tp_future_is_over (node->future, node->until_finished) &&
+         !(node->until_finished && tp_future_extend (node->future)->blocked_thread != NULL);
+}
+
 static void
 watch_graph (TpSearch *search)
 {
@@ -105,8 +114,7 @@ tp_search_list_needed (TpSearch *search, GArray *needed)
       guint first;
       TpRun *run;
 
-      if (tp_future_is_over (node.future, node.until_finished) ||
-          !is_new (&tp_future_extend (node.future)->last_search))
+      if (is_out_of_the_way (&node) || !is_new (&tp_future_extend (node.future)->last_search))
         continue;
 
       /* A continuation changes its needs when it is queued, and a series is queued again. */
@@ -337,7 +345,7 @@ visit_future (Walk *walk, const TpNeeded *node)
   TpNeeds needs;
   guint first;
 
-  search->found_motion = tp_future_is_over (node->future, node->until_finished);
+  search->found_motion = is_out_of_the_way (node);
   if (search->found_motion || !is_new (&extra->last_search))
     return;
 

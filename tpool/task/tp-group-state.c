@@ -395,12 +395,15 @@ list_pending (gpointer data, TpNeeds *needs)
 {
   TpGroupState *state = data;
   guint n_left = TP_MAX_NEEDS;
+  GList *link;
 
   needs->until_finished = TRUE;
   tp_waiter_watch (needs->waiter, &state->watches, TP_GROUP_EVENT_CHANGE);
 
+  /* Once none is pending, the runs that still have a slot are those that are being concluded. */
   tp_group_lock (state);
-  for (GList *link = state->pending.head; link != NULL && n_left > 0; link = link->next, n_left--)
+  link = state->pending.head != NULL ? state->pending.head : state->with_slot.head;
+  for (; link != NULL && n_left > 0; link = link->next, n_left--)
     g_ptr_array_add (needs->futures, tp_future_ref (((TpRun *) link->data)->future));
   tp_group_unlock (state);
 }

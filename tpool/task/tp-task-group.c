@@ -232,7 +232,9 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    *
    * Whether the group's tasks are kept from starting. Running ones go on.
    *
-   * Shutting down an executor resumes the groups that have tasks in it.
+   * A paused group lasts as long as it has tasks, so resume, cancel or close one
+   * before dropping it. Shutting down an executor resumes the groups that have
+   * tasks in it.
    *
    * Since: 1.1
    */
