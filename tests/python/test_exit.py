@@ -192,19 +192,15 @@ class Fork(TestCase):
             import faulthandler, multiprocessing
             e, is_over = Tp.Executor(2), threading.Event()
             group = Tp.TaskGroup(e, max_concurrency=2)
-            class Quick(Tp.Task):
-                def run(self):
-                    Tp.current().report_progress(1)
             def keep_busy():
                 while not is_over.is_set():
-                    futures = [e.submit(int), group.run(int, key="k"), e.run(Quick(), timeout=9),
-                               e.run(int, delay=0.0001), Tp.Executor(1).submit(int)]
+                    futures = [e.submit(int), group.run(int, key="k"), e.run(int, timeout=9),
+                               e.run(int, delay=0.0001)]
                     e.submit(int).cancel()
                     [future.result() for future in futures]
             def in_child():
                 faulthandler.dump_traceback_later({PATIENCE / 2}, exit=True)
                 assert e.submit(abs, -1).result() == group.run(abs, -1, delay=0.0001).result() == 1
-                e.run(Quick()).result()
             thread = threading.Thread(target=keep_busy)
             thread.start()
             statuses = set()

@@ -7,6 +7,7 @@
 
 #include "tpool/bindings/tp-turn-private.h"
 #include "tpool/executor/tp-worker-private.h"
+#include "tpool/platform/tp-fork-private.h"
 #include "tpool/task/tp-run-private.h"
 #include "tpool/tp-bindings.h"
 
@@ -246,9 +247,13 @@ static void
 end_delivery (Call *call)
 {
   g_rec_mutex_clear (&call->lock);
-  g_clear_signal_handler (&call->progress_handler, call->task);
   g_clear_pointer (&call->future, tp_future_unref);
+
+  tp_fork_defer ();
+  g_clear_signal_handler (&call->progress_handler, call->task);
   g_clear_object (&call->task);
+  tp_fork_allow ();
+
   call_unref (call);
 }
 
@@ -327,7 +332,8 @@ tp_python_submit_task (TpExecutor *executor,
                        GError **error)
 {
   g_autoptr (Call) call = NULL;
-  g_autoptr (TpTask) own_task = NULL;
+  TpTask *own_task = NULL;
+  TpFuture *future;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
   g_return_val_if_fail (wants_delivery || !wants_progress, NULL);
@@ -335,6 +341,9 @@ tp_python_submit_task (TpExecutor *executor,
 
   call = call_new (id);
   tp_turn_seize ();
+
+  /* GObject takes process-wide locks, which the child of a fork() must not inherit locked. */
+  tp_fork_defer ();
   if (task == NULL)
     task = own_task = tp_task_new (call_run, call_ref (call), call_unref);
 
@@ -354,7 +363,14 @@ tp_python_submit_task (TpExecutor *executor,
     g_object_set (task, "timeout", timeout, "return-on-cancel", TRUE, NULL);
   if (wants_progress)
     call->progress_handler = g_signal_connect (task, "notify", G_CALLBACK (task_notified), call);
+  tp_fork_allow ();
 
-  return follow (call, wants_delivery ? submit_for_delivery (executor, task, call, error)
-                                      : tp_executor_submit_task (executor, task, error));
+  future = wants_delivery ? submit_for_delivery (executor, task, call, error)
+                          : tp_executor_submit_task (executor, task, error);
+
+  tp_fork_defer ();
+  g_clear_object (&own_task);
+  tp_fork_allow ();
+
+  return follow (call, future);
 }
