@@ -69,7 +69,7 @@ TEST_EACH (all_data_is_released_though_its_context_is_dropped, moment, moments)
 
   terminate (f);
   counter_wait (&f->counter, 2 * N_ROUNDS);
-  g_assert_cmpint (counter_get (&f->counter), ==, 2 * N_ROUNDS);
+  g_assert_cmpint (counter_get (&f->counter), ==, (gint64) 2 * N_ROUNDS);
 }
 
 TEST (an_executor_can_outlive_its_context)

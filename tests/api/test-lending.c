@@ -160,7 +160,8 @@ TEST (many_children_are_combined_two_at_a_time)
   g_assert_cmpint (counter_get (&f->counter), ==, N_CHILDREN);
 }
 
-#define DEPTH 500
+/* ThreadSanitizer slows down with each thread. */
+#define DEPTH (UNDER_THREAD_SANITIZER ? 60 : 500)
 
 static void
 recurse_in_group (TpFuture *future, gpointer data)

@@ -60,7 +60,7 @@ TEST_EACH (recursion_needs_about_as_many_threads_as_it_is_deep, size, sizes)
   count_new_threads (f->executor, &f->counter);
 
   assert_returns (run_tree (f, depth, 3), 2187);
-  g_assert_cmpint (counter_get (&f->counter), <=, (size + 1) * 3 * depth);
+  g_assert_cmpint (counter_get (&f->counter), <=, (gint64) (size + 1) * 3 * depth);
   g_assert_cmpuint (tp_executor_get_largest_pool_size (f->executor), <=, size + 1);
 }
 

@@ -206,7 +206,7 @@ count_running (Node *node, int change)
                      limits[i]->limit);
 }
 
-static void node_work (TpFuture *future, gpointer node);
+static void node_work (TpFuture *future, gpointer data);
 
 static TpTask *
 node_task_new (Node *node)

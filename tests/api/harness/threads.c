@@ -134,7 +134,7 @@ die (gpointer gate)
   exit_thread ();
 }
 
-#define SMALL_STACK_SIZE (256 * 1024)
+#define SMALL_STACK_SIZE ((size_t) 256 * 1024)
 
 typedef struct
 {
