@@ -27,16 +27,19 @@ tp_executor_postpone_dispose (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  /* Nobody is left to resume it. */
+  /* Nobody is left to resume it. The work may be done at once, and the pool is then an idle one. */
   if (tp_pool_has_paused_work (priv->pool))
-    tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
-  else if (tp_executor_has_native_hooks (self) && !tp_executor_is_shutdown (self))
     {
-      priv->is_abandoned = TRUE;
-      tp_executor_begin_shutdown (self, NULL);
+      tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
+      if (atomic_load (&priv->pool->executor) != NULL)
+        return TRUE;
     }
-  else
+
+  if (!tp_executor_has_native_hooks (self) || tp_executor_is_shutdown (self))
     return FALSE;
+
+  priv->is_abandoned = TRUE;
+  tp_executor_begin_shutdown (self, NULL);
 
   /* If the pool has finished and dropped its reference already, dispose will not be called again,
    * and has to go on now. */
