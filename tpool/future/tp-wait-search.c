@@ -117,9 +117,10 @@ tp_search_list_needed (TpSearch *search, GArray *needed)
       if (is_out_of_the_way (&node) || !is_new (&tp_future_extend (node.future)->last_search))
         continue;
 
-      /* A continuation changes its needs when it is queued, and a series is queued again. */
+      /* A continuation changes its needs when it is queued. So does a delayed run or a series when
+       * it falls due, which may be just after the caller has found nothing to lend it. */
       run = tp_future_get_run (node.future);
-      if (run != NULL && (run->is_continuation || run->period > 0))
+      if (run != NULL && (run->is_continuation || run->timer.future != NULL))
         watch_graph (search);
 
       first = get_needs (search, &node, &needs);
