@@ -3,8 +3,10 @@
 /* TpScriptTask from C, with no main loop and no typelib. The JavaScript tests go into detail. */
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "test-support.h"
 
@@ -71,12 +73,44 @@ test_too_few_descriptors (void)
   finish_executor (executor);
 }
 
+static void
+handle_interrupt (int number)
+{
+}
+
+/* Each round starts a child, while the test's own process group gets one Ctrl-C after another. */
+static void
+test_ctrl_c_spares_a_starting_child (void)
+{
+  struct sigaction original;
+
+  setpgid (0, 0);
+  g_assert_cmpint (getpgrp (), ==, getpid ());
+  sigaction (SIGINT, &(struct sigaction){ .sa_handler = handle_interrupt }, &original);
+
+  for (int round = 0; round < 5; round++)
+    {
+      TpExecutor *executor = tp_executor_new_single ();
+      g_autoptr (TpFuture) future = submit (executor, "list", NULL, -1);
+
+      while (!tp_future_wait (future, 20, NULL, NULL) && !tp_future_is_done (future))
+        kill (0, SIGINT);
+
+      assert_succeeds (future);
+      finish_executor (executor);
+    }
+
+  sigaction (SIGINT, &original, NULL);
+}
+
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/script-task/mixed-outcomes", test_mixed_outcomes);
   g_test_add_func ("/script-task/too-few-descriptors", test_too_few_descriptors);
+  g_test_add_func ("/script-task/ctrl-c-spares-a-starting-child",
+                   test_ctrl_c_spares_a_starting_child);
 
   return g_test_run ();
 }

@@ -83,13 +83,24 @@ open_anonymous_file (GError **error)
   return fd;
 }
 
+/* What a terminal sends to the program's whole process group. */
+static const int keyboard_signals[] = { SIGINT, SIGQUIT, SIGTSTP };
+
+typedef struct
+{
+  pid_t pid;
+  sigset_t signal_mask;
+} Parent;
+
 /* Between fork and exec. */
 static void
-set_up_child (gpointer parent)
+set_up_child (gpointer data)
 {
+  Parent *parent = data;
+
 #ifdef HAVE_LINUX_PROCESSES
   /* The kernel sends this when the forking thread ends, also to a child that is stuck in a loop. */
-  if (prctl (PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid () != *(pid_t *) parent)
+  if (prctl (PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid () != parent->pid)
     _exit (1);
 #endif
 
@@ -97,6 +108,16 @@ set_up_child (gpointer parent)
    * killed with all that it has started. It may still print to the terminal. */
   setpgid (0, 0);
   sigaction (SIGTTOU, &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
+
+  /* These have been blocked since the fork. Ignoring one discards it, if it came meanwhile. */
+  for (gsize i = 0; i < G_N_ELEMENTS (keyboard_signals); i++)
+    {
+      struct sigaction action;
+
+      sigaction (keyboard_signals[i], &(struct sigaction){ .sa_handler = SIG_IGN }, &action);
+      sigaction (keyboard_signals[i], &action, NULL);
+    }
+  pthread_sigmask (SIG_SETMASK, &parent->signal_mask, NULL);
 }
 
 /* gjs takes a module only from a file. */
@@ -106,11 +127,17 @@ spawn (TpProcess *self, const char *program, int socket_fd, GError **error)
   static const char *const argv[] = { "gjs", "-m", "/dev/fd/" G_STRINGIFY (PROGRAM_FD), NULL };
   static const int targets[] = { SOCKET_FD, PROGRAM_FD, DATA_FD };
   int program_fd = open_anonymous_file (error);
-  pid_t parent = getpid ();
+  Parent parent = { getpid () };
+  sigset_t blocked;
   gboolean spawned;
 
   if (program_fd < 0)
     return FALSE;
+
+  sigemptyset (&blocked);
+  for (gsize i = 0; i < G_N_ELEMENTS (keyboard_signals); i++)
+    sigaddset (&blocked, keyboard_signals[i]);
+  pthread_sigmask (SIG_BLOCK, &blocked, &parent.signal_mask);
 
   spawned =
       write_at (program_fd, 0, program, strlen (program), error) &&
@@ -118,6 +145,7 @@ spawn (TpProcess *self, const char *program, int socket_fd, GError **error)
           NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
           set_up_child, &parent, -1, -1, -1, (int[]){ socket_fd, program_fd, self->data_fd },
           targets, G_N_ELEMENTS (targets), &self->pid, NULL, NULL, NULL, error);
+  pthread_sigmask (SIG_SETMASK, &parent.signal_mask, NULL);
   g_close (program_fd, NULL);
 
   return spawned;
