@@ -249,6 +249,9 @@ TEST (nothing_is_queued_once_the_listener_has_gone)
   execute (pool, count_call, &n_runs);
   iterate_until (counter_get (&n_notified) > 0);
   g_signal_handlers_disconnect_by_data (pool, &n_notified);
+
+  /* The executor learns that the handler has gone when it next delivers a notification. */
+  execute (pool, count_call, &n_runs);
   wait_until_idle (pool);
   iterate_all ();
 
