@@ -50,7 +50,7 @@ def check(sources):
             pathlib.Path(folder, name).write_text(source)
         output = subprocess.run(
             ["mypy", "--config-file=", "--cache-dir=/dev/null", "--check-untyped-defs",
-             f"--python-executable={sys.executable}", "--no-error-summary", *sources],
+             "--no-error-summary", *sources],
             cwd=folder, stdout=subprocess.PIPE, text=True).stdout
 
     messages = [re.match(r"(.*?):(\d+): (.*)|", line).groups(line) for line in output.splitlines()]
