@@ -186,14 +186,16 @@ TEST_EACH (no_callback_comes_on_another_thread_that_closes, is_same, pools)
   run_and_note (f, task, NULL, "ran");
   settle (f);
   future = keep_future (f, tp_task_get_future (task));
-  tp_executor_wait_for_room_async (f->executor, NULL, callback, (gpointer) "room");
+
+  /* These three may come in any order. */
+  tp_executor_wait_for_room_async (f->executor, NULL, callback, (gpointer) "waited");
   tp_future_wait_async (future, NULL, callback, (gpointer) "waited");
   tp_future_wait_async (keep_future (f, tp_future_all (&future, 1)), NULL, callback,
-                        (gpointer) "all");
+                        (gpointer) "waited");
 
   run_in_thread (close_executor, is_same ? f->executor : NULL);
   assert_notes ("");
-  iterate_until_notes ("finished=1 ran=1 room waited all");
+  iterate_until_notes ("finished=1 ran=1 waited waited waited");
 }
 
 /* Iterating until a property changes, with no handler connected */

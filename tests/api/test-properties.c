@@ -44,6 +44,16 @@ TEST_PROPERTY (rejection_policy, "rejection-policy", TpRejectionPolicy,
                TP_REJECTION_POLICY_ABORT, TP_REJECTION_POLICY_BLOCK)
 /* clang-format on */
 
+/* tests/platform checks that this follows the process's affinity and quota. */
+static guint
+get_default_size (void)
+{
+  g_autoptr (GTypeClass) klass = g_type_class_ref (TP_TYPE_EXECUTOR);
+  GParamSpec *pspec = g_object_class_find_property (G_OBJECT_CLASS (klass), "core-pool-size");
+
+  return G_PARAM_SPEC_UINT (pspec)->default_value;
+}
+
 static void
 assert_shape (TpExecutor *executor, guint core, guint maximum, GTimeSpan keep_alive, int capacity)
 {
@@ -60,7 +70,7 @@ TEST (a_new_object_has_the_default_of_each_property)
   g_autofree GParamSpec **pspecs =
       g_object_class_list_properties (G_OBJECT_GET_CLASS (pool), &n_pspecs);
 
-  assert_shape (pool, g_get_num_processors (), g_get_num_processors (), G_TIME_SPAN_MINUTE, -1);
+  assert_shape (pool, get_default_size (), get_default_size (), G_TIME_SPAN_MINUTE, -1);
 
   for (guint i = 0; i < n_pspecs; i++)
     {
@@ -211,7 +221,7 @@ TEST (the_shared_executor_belongs_to_the_default_context_whoever_asks_first)
 
   g_assert_true (tp_executor_get_default () == shared);
   g_assert_true (tp_executor_get_allow_core_thread_timeout (shared));
-  assert_shape (shared, g_get_num_processors (), 512, G_TIME_SPAN_MINUTE, -1);
+  assert_shape (shared, get_default_size (), 512, G_TIME_SPAN_MINUTE, -1);
 
   count_signal (shared, "notify::completed-task-count", &n_notified);
   future = submit (shared, void_work, NULL);
