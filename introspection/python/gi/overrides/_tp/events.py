@@ -140,7 +140,7 @@ def _guard() -> Generator[int, int, None]:
                     message = yield answer
                     answer = _receivers[message & _EVENT_MASK](message)
             except BaseException as error:
-                keep(error)
+                keep(unmask(error))
     finally:
         _has_guards = False
 
@@ -166,7 +166,7 @@ def raise_kept() -> None:
         raise kept.pop(sys._getframe(1)) from None
 
 
-def unmask(error: Exception) -> BaseException:
+def unmask(error: BaseException) -> BaseException:
     """PyGObject makes a GLib.Error in Python code, and only prints what interrupts that."""
     is_masked = error.args == ("Converting the GError failed",)
     return sys.last_value if is_masked and sys.last_value is not None else error
