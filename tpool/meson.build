@@ -170,7 +170,8 @@ endif
 
 # The generated source includes the headers of the enumerations by their bare names.
 tpool_inc = [root_inc, include_directories('.')]
-tpool_deps = [gio_dep, dependency('gmodule-no-export-2.0'), threads_dep, atomic_dep, sysprof_dep]
+gmodule_dep = dependency('gmodule-no-export-2.0')
+tpool_deps = [gio_dep, gmodule_dep, threads_dep, atomic_dep, sysprof_dep]
 
 libtpool = library(api_name, tpool_sources, tpool_enums,
   include_directories: tpool_inc,

@@ -102,7 +102,9 @@ if sysprof_dep.found()
       include_directories: [root_inc, api_harness_inc],
       dependencies: [
         gio_dep,
+        gmodule_dep,
         threads_dep,
+        atomic_dep,
         sysprof_dep.partial_dependency(compile_args: true, includes: true),
         test_support_dep.partial_dependency(includes: true, link_args: true),
       ],

@@ -123,7 +123,7 @@ run_in_frame (TpWorker *worker, TpFrame *frame)
 
   if (future != NULL)
     {
-      if (G_UNLIKELY (tp_future_to_job (future).is_threadless))
+      if (G_UNLIKELY (tp_future_to_job (future).is_threadless) && worker != NULL)
         sleep_through_operation (worker, future);
       end_future (future, frame, executor);
       return;

@@ -123,7 +123,7 @@ void tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_pau
 gboolean tp_group_would_free_room (TpRun *run);
 void tp_group_claim_key (TpRun *run);
 gboolean tp_group_join (TpRun *run, TpRun *new_shared);
-void tp_group_note_follower_abort (TpRun *follower);
+void tp_group_note_follower_abort (TpRun *run);
 void tp_group_abort_followers (TpRun *shared);
 void tp_group_conclude_followers (TpRun *shared);
 
