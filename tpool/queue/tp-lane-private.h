@@ -17,7 +17,7 @@ gboolean tp_lane_take_next (TpWorkQueue *queue, guint lane, TpJob *job);
 /* Runs the statement that follows for each ready lane that has a batch, highest priority first. */
 #define TP_FOR_READY_LANES(queue, lane)                                                            \
   for (guint lane = 0, left_ = (queue)->used_lanes & (TP_READY_MASK_PAUSED - 1); left_ != 0;       \
-       lane++, left_ >>= 1)                                                                        \
+       (lane)++, left_ >>= 1)                                                                      \
     if (left_ & 1)
 
 static inline TpBatch *
