@@ -80,6 +80,35 @@ class Races(TestCase):
                 self.check(policy, 100 * seed)
         iterate_until(lambda: gc.collect() is not None and not self.alive)
 
+    def test_a_call_may_run_inside_any_collection_that_a_wait_causes(self):
+        self.assert_script("""
+            import concurrent.futures as cf, gc
+            e = Tp.Executor(1)
+            for _ in range(100):
+                e.submit(int).result()  # This settles how Python lays out a future.
+
+            def collecting(phase, info):
+                global n_left
+                kept.append(info)
+                n_left -= phase == "start"
+                if n_left == 0 and phase == "start":
+                    e.set_paused(False)
+                    time.sleep(0.002)  # The worker may need a lock that this thread has.
+
+            kept = []
+            for n in range(60):
+                e.set_paused(True)
+                future, n_left = e.submit(int), n // 3 + 1
+                kept += [{} for _ in range(200)]  # A recycled dictionary causes no collection.
+                gc.callbacks.append(collecting)
+                gc.set_threshold(1 + n % 3)
+                cf.wait([future], 0)
+                gc.set_threshold(700)
+                gc.callbacks.clear()
+                e.set_paused(False)
+                assert cf.wait([future], 20).done and future.result() == 0
+        """, "")
+
 
 if __name__ == "__main__":
     unittest.main()

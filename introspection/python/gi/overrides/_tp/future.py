@@ -87,7 +87,10 @@ class Future(concurrent.futures.Future[T]):
     _is_stale = False
     _why_cancelled = ""
 
-    __init__ = object.__init__
+    def __init__(self) -> None:
+        # Python 3.11 makes an object's dictionary on first need, and a garbage collection can let
+        # another thread run in the middle of that. The attributes that thread sets would be lost.
+        self.__dict__
 
     def _get_lock(self) -> Any:
         """Makes the lock on first use. Nothing waits on it: waiting happens in C.
