@@ -5,7 +5,7 @@
  * It is mapped in chunks, each for one size of block. A chunk is cut into rows: a row is 4 kB of
  * small blocks, or one large block. Every free block is reused, whatever its neighbours do.
  *
- * A row whose blocks are all free is *spare*. A few megabytes of spare rows are always kept. The
+ * A row whose blocks are all free is *spare*. Up to 2 MB of spare rows are always kept. The
  * rest go back to the system, but not until shortly after a burst has peaked: bursts come in
  * series, and faulting pages in again would cost as much as all else in a submission.
  */

@@ -16,7 +16,7 @@
 #define MAX_ROWS (CHUNK_SIZE / TP_HEAP_SMALL_ROW)
 
 /* So many bytes of spare rows are always kept, and using more than this is a burst. */
-#define RESERVE (2 * CHUNK_SIZE)
+#define RESERVE CHUNK_SIZE
 
 /* How long after the peak of a burst all of its memory is kept. */
 #define KEEP_TIME (500 * G_TIME_SPAN_MILLISECOND)
