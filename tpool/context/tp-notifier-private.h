@@ -34,5 +34,5 @@ void tp_notifier_dispatch_properties (TpNotifier *notifier,
                                       guint n_pspecs,
                                       GParamSpec **pspecs);
 
-gboolean tp_signal_has_emission_hook (guint signal);
+gboolean tp_any_signal_has_hook (void);
 gboolean tp_signal_has_handler (gpointer instance, guint signal);

@@ -139,20 +139,35 @@ do_nothing (GSignalInvocationHint *hint, guint n_values, const GValue *values, g
   return TRUE;
 }
 
+/* A signal that is never emitted. GLib cannot remove a hook that another thread is calling. */
+static guint
+new_probe_signal (void)
+{
+  GType type = g_type_register_static_simple (G_TYPE_OBJECT, "TpHookProbe", sizeof (GObjectClass),
+                                              NULL, sizeof (GObject), NULL, 0);
+
+  g_type_class_ref (type);
+
+  return g_signal_new ("probe", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+}
+
 /* Returns FALSE only if the process has never added an emission hook, to any signal.
  *
  * GObject has no call for this, but it numbers all emission hooks in sequence. So this adds and
  * removes one: if its number equals the count of those added here, nobody else has added any. */
 gboolean
-tp_signal_has_emission_hook (guint signal)
+tp_any_signal_has_hook (void)
 {
   static GMutex lock;
+  static guint signal;
   static gulong n_added;
   static gboolean has_seen_others;
   gboolean answer;
 
   tp_fork_defer ();
   g_mutex_lock (&lock);
+  if (signal == 0)
+    signal = new_probe_signal ();
   if (!has_seen_others)
     {
       gulong number = g_signal_add_emission_hook (signal, 0, do_nothing, NULL, NULL);

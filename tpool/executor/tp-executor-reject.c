@@ -121,8 +121,7 @@ has_listener (TpExecutor *self, guint64 n_before)
 
   /* Asking about emission hooks costs more than a rejection, so in a flood that is done seldom. */
   if (n_before < 64 || n_before % 64 == 0)
-    tp_relaxed_store (&priv->may_have_emission_hook,
-                      tp_signal_has_emission_hook (tp_executor_rejected_signal));
+    tp_relaxed_store (&priv->may_have_emission_hook, tp_any_signal_has_hook ());
 
   /* An emission hook or a subclass's class closure may exist, but GObject cannot say. Assume one
    * only where the signal is sure to be delivered, or messages would pile up. */

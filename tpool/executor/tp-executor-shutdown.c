@@ -23,8 +23,8 @@ has_terminated_listener (TpExecutor *self, gboolean will_be_delivered)
 {
   return TP_EXECUTOR_GET_CLASS (self)->terminated != NULL ||
          tp_signal_has_handler (self, tp_executor_terminated_signal) ||
-         (will_be_delivered && (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR ||
-                                tp_signal_has_emission_hook (tp_executor_terminated_signal)));
+         (will_be_delivered &&
+          (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR || tp_any_signal_has_hook ()));
 }
 
 /* Call it when `owes_terminated` is set. A message keeps the executor alive, so none is posted

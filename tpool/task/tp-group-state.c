@@ -305,7 +305,7 @@ tp_group_leave (TpRun *run)
   if (run->is_being_delivered && tp_delivery_is_under_way (home->delivery))
     emit_drained (run->group);
   else if (tp_signal_has_handler (run->group, tp_task_group_drained_signal) ||
-           (tp_home_has_loop (home) && tp_signal_has_emission_hook (tp_task_group_drained_signal)))
+           (tp_home_has_loop (home) && tp_any_signal_has_hook ()))
     tp_context_call (home->delivery, run->pool, TP_PRIORITY_NORMAL, emit_drained,
                      g_object_ref (run->group), g_object_unref);
 }
