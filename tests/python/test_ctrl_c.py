@@ -184,11 +184,13 @@ class CtrlC(TestCase):
         """, "interrupted\n")
 
     def test_it_gets_out_of_the_making_of_an_error_in_a_callback(self):
-        status, output, _ = finish_script(start_script("""
+        # PyGObject prints the KeyboardInterrupt, so Python 3.14 ends with the status of SIGINT.
+        _, output, _ = finish_script(start_script("""
             def interrupted_init(*args):
                 GLib.Error.__init__ = init
                 raise KeyboardInterrupt
-            stream = Tp.Executor(1, paused=True).stream(range, 1, on_items=print)
+            e = Tp.Executor(1, paused=True)
+            stream = e.stream(range, 1, on_items=print)
             stream._reader.give_up()
             init, GLib.Error.__init__ = GLib.Error.__init__, interrupted_init
             deadline = time.monotonic() + 20
@@ -198,7 +200,7 @@ class CtrlC(TestCase):
             except KeyboardInterrupt:
                 print("interrupted")
             """))
-        self.assertEqual((status, output), (0, "interrupted\n"))
+        self.assertEqual(output, "interrupted\n")
 
     def test_leaving_a_with_block_cancels_the_queue(self):
         for body in "futures[-1].result()", "pass":
