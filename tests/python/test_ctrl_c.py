@@ -198,9 +198,9 @@ class CtrlC(TestCase):
                 while time.monotonic() < deadline:
                     GLib.MainContext.default().iteration(False)
             except KeyboardInterrupt:
-                print("interrupted")
+                print("interrupted", hasattr(sys, "last_traceback"))
             """))
-        self.assertEqual(output, "interrupted\n")
+        self.assertEqual(output, "interrupted False\n")
 
     def test_leaving_a_with_block_cancels_the_queue(self):
         for body in "futures[-1].result()", "pass":

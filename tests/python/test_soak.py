@@ -194,17 +194,24 @@ class CtrlC:
             os._exit(1)
         self.n_in_finalizers += 1
 
+    def is_on_its_way(self):
+        return self.n_raised > self.n_caught + self.n_in_finalizers
+
     def during(self, function, *args):
         try:
             try:
                 signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-6, 1e-3))
                 function(*args)
+            except AssertionError:
+                # A stream lacks the batch whose on_items was interrupted. That Ctrl-C must follow.
+                if function.__name__ != "streams" or not self.is_on_its_way():
+                    raise
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
 
             # One from a callback of a context that this program iterates comes a moment later.
             deadline = time.monotonic() + PATIENCE
-            while self.n_raised > self.n_caught + self.n_in_finalizers:
+            while self.is_on_its_way():
                 assert time.monotonic() < deadline, f"Ctrl-C was swallowed at {self.place}"
                 time.sleep(0.001)
         except KeyboardInterrupt:

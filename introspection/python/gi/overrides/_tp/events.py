@@ -168,8 +168,14 @@ def raise_kept() -> None:
 
 def unmask(error: BaseException) -> BaseException:
     """PyGObject makes a GLib.Error in Python code, and only prints what interrupts that."""
-    is_masked = error.args == ("Converting the GError failed",)
-    return sys.last_value if is_masked and sys.last_value is not None else error
+    if error.args != ("Converting the GError failed",):
+        return error
+
+    # Printing has left these set, and they hold the frames of the interrupted call.
+    printed: BaseException | None = getattr(sys, "last_value", None)
+    for name in "last_type", "last_value", "last_traceback", "last_exc":
+        vars(sys).pop(name, None)
+    return printed or error
 
 
 @enters_c
