@@ -132,15 +132,21 @@ def _guard() -> Generator[int, int, None]:
     """A function would run the signal handlers before it had entered its `try`."""
     global _has_guards
 
+    caught: list[BaseException] = []
     try:
         while True:
             answer = _AGAIN
             try:
+                # keep() may repeat the signal at once, so for Ctrl-C it is called inside the `try`.
+                if caught:
+                    keep(caught.pop())
                 while True:
                     message = yield answer
                     answer = _receivers[message & _EVENT_MASK](message)
             except BaseException as error:
-                keep(unmask(error))
+                caught.append(unmask(error))
+                if not isinstance(caught[0], KeyboardInterrupt):
+                    keep(caught.pop())
     finally:
         _has_guards = False
 
