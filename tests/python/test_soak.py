@@ -178,11 +178,14 @@ class CtrlC:
     def __init__(self):
         self.n_raised = self.n_caught = self.n_in_finalizers = 0
         self.place = None
+        self.is_wanted = False
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGALRM, self.raise_it)
         sys.unraisablehook = self.note_unraisable
 
     def raise_it(self, number, frame):
+        if not self.is_wanted:
+            return  # The kernel gave it to another thread, which took it after the round's end.
         self.place = f"{frame.f_code.co_filename}:{frame.f_lineno}"
         self.n_raised += 1
         raise KeyboardInterrupt
@@ -200,6 +203,7 @@ class CtrlC:
     def during(self, function, *args):
         try:
             try:
+                self.is_wanted = True
                 signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-6, 1e-3))
                 function(*args)
             except AssertionError:
@@ -207,6 +211,7 @@ class CtrlC:
                 if function.__name__ != "streams" or not self.is_on_its_way():
                     raise
             finally:
+                self.is_wanted = False
                 signal.setitimer(signal.ITIMER_REAL, 0)
 
             # One from a callback of a context that this program iterates comes a moment later.
