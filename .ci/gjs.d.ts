@@ -170,7 +170,7 @@ declare module 'gi://Gio' {
     export default Gio;
 }
 
-// What tp-js.h gives the JavaScript layer alone.
+// What tp-bindings.h gives the JavaScript layer alone.
 declare module 'gi://Tp' {
     import Gio from 'gi://Gio';
     import GLib from 'gi://GLib';

@@ -8,14 +8,11 @@ tpool_headers = files(
   'tp-enums.h',
   'tp-executor.h',
   'tp-future.h',
-  'tp-js.h',
   'tp-map.h',
-  'tp-python.h',
   'tp-script-task.h',
   'tp-task-group.h',
   'tp-task.h',
   'tp-types.h',
-  'tp-vala.h',
   'tp-worker.h',
 )
 

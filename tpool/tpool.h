@@ -12,14 +12,11 @@
 #include <tpool/tp-enums.h>
 #include <tpool/tp-executor.h>
 #include <tpool/tp-future.h>
-#include <tpool/tp-js.h>
 #include <tpool/tp-map.h>
-#include <tpool/tp-python.h>
 #include <tpool/tp-script-task.h>
 #include <tpool/tp-task-group.h>
 #include <tpool/tp-task.h>
 #include <tpool/tp-types.h>
-#include <tpool/tp-vala.h>
 #include <tpool/tp-version.h>
 #include <tpool/tp-worker.h>
 

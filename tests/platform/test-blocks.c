@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tpool/platform/tp-pages-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-block-private.h"
-#include "tpool/util/tp-clock-private.h"
 #include "tpool/util/tp-heap-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #define MEGABYTE ((gsize) 1024 * 1024)
 #define BURST_SIZE (48 * MEGABYTE)

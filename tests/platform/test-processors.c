@@ -7,9 +7,8 @@
 #include <glib/gstdio.h>
 #include <sched.h>
 
-#include "tpool/platform/tp-cgroup-private.h"
 #include "tpool/platform/tp-config.h"
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #define NONE G_MAXUINT
 

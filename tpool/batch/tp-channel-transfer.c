@@ -5,7 +5,7 @@
 #include "tpool/batch/tp-channel-private.h"
 
 #include "tpool/future/tp-future-private.h"
-#include "tpool/util/tp-clock-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* The ring. These need the lock. */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/platform/tp-symbol-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 atomic_bool tp_gjs_was_found;
 

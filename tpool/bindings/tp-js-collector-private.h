@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tpool/tp-js.h"
+#include "tpool/tp-bindings.h"
 
 void tp_js_release_collector (void);
 void tp_js_collect (void);

@@ -2,7 +2,7 @@
 
 /* The script tasks of script() and stream(), which carry any value that JavaScript can clone. */
 
-#include "tpool/tp-js.h"
+#include "tpool/tp-bindings.h"
 
 #include "tpool/builtin/tp-script-task-private.h"
 

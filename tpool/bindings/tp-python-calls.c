@@ -7,7 +7,7 @@
 
 #include "tpool/bindings/tp-turn-private.h"
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/platform/tp-fork-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/task/tp-run-private.h"
 #include "tpool/tp-bindings.h"
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tpool/tp-python.h"
+#include "tpool/tp-bindings.h"
 
 /* What an event is about. Wrapping any of it for Python costs more than a short task, so Python
  * asks for what it needs, with tp_python_get_future() and its like. */

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/util/tp-spin-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-util-private.h"
+#include "tpool/util/tp-wait-private.h"
 
 /* In microseconds. A call that takes longer than SHORT_CALL may well have let go of the interpreter
  * for most of that, so it is not to keep others out. Python's own patience is 5 ms. */

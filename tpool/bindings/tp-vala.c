@@ -3,7 +3,7 @@
 /* Vala passes a generic value as a pointer, and describes each type argument with three more
  * arguments: its GType, and how to copy and to release it. These functions take that form. */
 
-#include "tpool/tp-vala.h"
+#include "tpool/tp-bindings.h"
 
 #include "tpool/tp-future.h"
 

@@ -4,7 +4,7 @@
 
 #include "tpool/context/tp-delivery-private.h"
 
-#include "tpool/platform/tp-fork-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 GMutex tp_delivery_lock;
 

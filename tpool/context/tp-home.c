@@ -11,10 +11,9 @@
 #include "tpool/context/tp-delivery-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/tp-worker.h"
-#include "tpool/util/tp-callout-private.h"
+#include "tpool/util/tp-wait-private.h"
 
 static _Thread_local GMainContext *swapped_context;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tpool/context/tp-mailbox-private.h"
-#include "tpool/util/tp-weak-private.h"
+#include "tpool/util/tp-util-private.h"
 
 typedef struct
 {

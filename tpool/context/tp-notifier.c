@@ -6,7 +6,7 @@
 #include "tpool/context/tp-notifier-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/platform/tp-fork-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 /* A subclass may listen through its class closure, which cannot be detected. Before any main loop
  * is seen, at most this many messages are posted on that chance. */

@@ -6,7 +6,7 @@
 
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/task/tp-group-state-private.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 static const char *
 describe_state (TpPool *pool, TpFuture *future)

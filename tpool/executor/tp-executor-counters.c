@@ -5,7 +5,7 @@
 #include "tpool/executor/tp-executor-private.h"
 
 #include "tpool/tp-enum-types.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #define N_COUNTERS (TP_EXECUTOR_N_PROPS - TP_EXECUTOR_PROP_STATE)
 

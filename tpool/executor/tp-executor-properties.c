@@ -4,7 +4,7 @@
 
 #include "tpool/executor/tp-executor-private.h"
 
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/tp-enum-types.h"
 
 #define DEFAULT_NAME "tpool"

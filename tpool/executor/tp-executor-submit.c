@@ -6,7 +6,7 @@
 
 #include "tpool/bindings/tp-gjs-private.h"
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/platform/tp-trace-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/task/tp-run-private.h"
 
 /* Takes @job, whatever comes of it. */

@@ -5,7 +5,7 @@
 #include "tpool/executor/tp-executor-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/platform/tp-symbol-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/task/tp-task-private.h"
 #include "tpool/tp-enum-types.h"
 

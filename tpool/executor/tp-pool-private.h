@@ -13,7 +13,7 @@
 #include "tpool/executor/tp-ctl-private.h"
 #include "tpool/future/tp-future-private.h"
 #include "tpool/tp-executor.h"
-#include "tpool/util/tp-weak-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* The events of a pool's watches. */
 enum

@@ -4,8 +4,8 @@
 
 #include "tpool/executor/tp-pool-private.h"
 
-#include "tpool/platform/tp-spawn-private.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/platform/tp-platform-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* How long the thread stays with nothing armed, so that a run of short timers shares one. */
 #define LINGER (100 * G_TIME_SPAN_MILLISECOND)

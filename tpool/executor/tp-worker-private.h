@@ -12,8 +12,7 @@
 #pragma once
 
 #include "tpool/executor/tp-pool-private.h"
-#include "tpool/platform/tp-spawn-private.h"
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #define TP_MAX_SPARES 4096
 

@@ -5,7 +5,7 @@
 #include "tpool/executor/tp-worker-private.h"
 
 #include "tpool/util/tp-heap-private.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /**
  * TpWorker:

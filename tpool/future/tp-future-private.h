@@ -21,10 +21,9 @@
 #pragma once
 
 #include "tpool/context/tp-mailbox-private.h"
-#include "tpool/platform/tp-fork-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/queue/tp-batch-private.h"
 #include "tpool/tp-future.h"
-#include "tpool/util/tp-callout-private.h"
 #include "tpool/util/tp-wait-private.h"
 
 /* The bits of TpFuture.word. All changes are sequentially consistent, so a thread that sees an

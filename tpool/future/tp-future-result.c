@@ -5,7 +5,7 @@
 #include "tpool/future/tp-future-private.h"
 
 #include "tpool/tp-enums.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* A pointer value needs one word of a GValue. The other one is for its destroy notify. */
 #define POINTER_DESTROY(value) ((value)->data[1].v_pointer)

@@ -5,7 +5,7 @@
 #include "tpool/future/tp-future-private.h"
 
 #include "tpool/executor/tp-pool-private.h"
-#include "tpool/platform/tp-trace-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 static guint
 with_state (guint word, TpTaskState state)

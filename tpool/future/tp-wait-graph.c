@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "tpool/task/tp-run-private.h"
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #define MAX_NAMES_IN_ERROR 256
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-fork-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
+#include "tpool/util/tp-util-private.h"
 
 #ifdef HAVE_FORK
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-scheduling-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
 
@@ -11,8 +11,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "tpool/platform/tp-thread-private.h"
 
 /* The C library has no header for ioprio_get() and ioprio_set(). */
 #define IOPRIO_WHO_PROCESS 1

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-spawn-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
-#include "tpool/platform/tp-thread-private.h"
 
 static gboolean
 create_thread (const char *name, GThreadFunc func, gpointer data, GError **error)
@@ -18,8 +17,6 @@ create_thread (const char *name, GThreadFunc func, gpointer data, GError **error
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
-
-#include "tpool/platform/tp-fork-private.h"
 
 /* How long the spawner outlives the last pool, so that a series of short-lived pools shares it. */
 #define LINGER_TIME (10 * G_TIME_SPAN_MILLISECOND)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-symbol-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
 

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include <string.h>
 #include <time.h>
 
-#include "tpool/platform/tp-cgroup-private.h"
 #include "tpool/platform/tp-config.h"
 #include "tpool/util/tp-util-private.h"
 

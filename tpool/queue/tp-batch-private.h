@@ -10,8 +10,8 @@
 #pragma once
 
 #include "tpool/tp-types.h"
-#include "tpool/util/tp-spin-private.h"
 #include "tpool/util/tp-util-private.h"
+#include "tpool/util/tp-wait-private.h"
 
 #define TP_BATCH_SIZE 512
 #define TP_BATCH_WORD_BITS (8 * (guint) sizeof (gulong))

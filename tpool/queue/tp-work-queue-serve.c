@@ -4,7 +4,7 @@
 
 #include "tpool/queue/tp-lane-private.h"
 
-#include "tpool/util/tp-clock-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* See follow_stream(). In microseconds; far less than it takes to wake a thread. */
 #define STREAM_INTERVAL 4

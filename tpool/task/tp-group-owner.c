@@ -8,7 +8,7 @@
 
 #include "tpool/task/tp-group-state-private.h"
 
-#include "tpool/platform/tp-symbol-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 typedef struct
 {

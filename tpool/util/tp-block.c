@@ -6,7 +6,7 @@
 #include "tpool/util/tp-block-private.h"
 
 #include "tpool/platform/tp-cpu-private.h"
-#include "tpool/platform/tp-pages-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-heap-private.h"
 
 /* Recycled memory is often in another core's cache, so it is fetched this many blocks ahead. */

@@ -2,12 +2,11 @@
 
 /* Collecting call-outs, and the helper threads that make those that are handed over. */
 
-#include "tpool/util/tp-callout-private.h"
+#include "tpool/util/tp-wait-private.h"
 
 #include <string.h>
 
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/platform/tp-spawn-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 /* There are several helper threads, so that a slow handler does not hold up the others. */
 #define MAX_HELPERS 32

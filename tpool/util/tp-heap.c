@@ -6,9 +6,7 @@
 
 #include <string.h>
 
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/platform/tp-pages-private.h"
-#include "tpool/util/tp-clock-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-util-private.h"
 
 #define CHUNK_SIZE ((gsize) 2 * 1024 * 1024)

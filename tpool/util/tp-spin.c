@@ -2,9 +2,9 @@
 
 /* Adaptive spinning: each spin that finds nothing doubles the number of spins that are skipped. */
 
-#include "tpool/util/tp-spin-private.h"
+#include "tpool/util/tp-wait-private.h"
 
-#include "tpool/platform/tp-thread-private.h"
+#include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-util-private.h"
 
 /* About what it costs to sleep and be woken, in microseconds. */

@@ -2,7 +2,7 @@
 
 /* Escaping a name for a log, and cutting one to the length of a thread's name. */
 
-#include "tpool/util/tp-text-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #include <string.h>
 

@@ -4,10 +4,8 @@
 
 #pragma once
 
-#include <glib.h>
-#include <stdatomic.h>
-
 #include "tpool/platform/tp-cpu-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #define TP_CONTAINER_OF(pointer, Type, member)                                                     \
   ((Type *) (gpointer) ((char *) (pointer) -G_STRUCT_OFFSET (Type, member)))
@@ -57,3 +55,152 @@ void tp_race_point (void);
 
 /* Tells threads apart, and is never 0. Unlike a GThread's address, it is not used again. */
 gsize tp_get_thread_number (void);
+
+/* Names of tasks and threads, made fit for logs and for the kernel. */
+
+char *tp_escape_name (const char *name);
+char *tp_thread_name_new (const char *prefix, const char *suffix);
+
+/* Deadlines, in microseconds of the monotonic clock. */
+
+#define TP_NEVER G_MAXINT64
+
+/* About 35 years. GLib's timed waits overflow on spans near the limits of their type. */
+#define TP_LONGEST_SPAN (G_GINT64_CONSTANT (1) << 50)
+
+static inline gint64
+tp_deadline_from (gint64 start, GTimeSpan timeout)
+{
+  return timeout < 0 ? TP_NEVER : start + MIN (timeout, TP_LONGEST_SPAN);
+}
+
+static inline gint64
+tp_deadline_after (GTimeSpan timeout)
+{
+  return timeout < 0 ? TP_NEVER : tp_deadline_from (g_get_monotonic_time (), timeout);
+}
+
+static inline gboolean
+tp_deadline_has_passed (gint64 deadline)
+{
+  return deadline != TP_NEVER && g_get_monotonic_time () >= deadline;
+}
+
+/* A time limit for a loop whose steps may be far shorter than a reading of the clock. */
+typedef struct
+{
+  gint64 deadline;
+  gint64 last_reading;
+  gint64 tick; /* of the coarse clock, which costs next to nothing */
+  guint stride;
+  guint n_steps;
+} TpBudget;
+
+static inline void
+tp_budget_init (TpBudget *budget, GTimeSpan time)
+{
+  gint64 now = g_get_monotonic_time ();
+
+  *budget = (TpBudget){ now + time, now, .stride = 1 };
+}
+
+/* Call it after each step. It reads the clock less often while steps are short, and the coarse
+ * clock keeps that from going far wrong if they suddenly get long. */
+static inline gboolean
+tp_budget_is_spent (TpBudget *budget)
+{
+  gint64 tick = tp_get_coarse_time ();
+  gint64 now;
+
+  if (++budget->n_steps < budget->stride && tick == budget->tick)
+    return FALSE;
+
+  now = g_get_monotonic_time ();
+  budget->stride = now - budget->last_reading <= 4 ? MIN (2 * budget->stride, 16) : 1;
+  budget->last_reading = now;
+  budget->tick = tick;
+  budget->n_steps = 0;
+
+  return now >= budget->deadline;
+}
+
+/* A weak reference that any thread can turn into a strong one.
+ *
+ * GWeakRef does that under a process-wide lock. If the object has a toggle reference, as those of
+ * PyGObject do, it then waits for the interpreter's lock, whose holder may want the other one.
+ *
+ * This has no lock. In return the object must clear it when it is disposed, and must bear being
+ * referenced again during that.
+ */
+
+typedef struct
+{
+  atomic_int ref_count;
+
+  /* Sequentially consistent: a getter sees NULL, or tp_weak_clear() sees the getter. */
+  _Atomic (gpointer) object;
+  atomic_int n_getting;
+} TpWeak;
+
+static inline TpWeak *
+tp_weak_new (gpointer object)
+{
+  TpWeak *weak = g_new (TpWeak, 1);
+
+  *weak = (TpWeak){ 1, object, 0 };
+
+  return weak;
+}
+
+static inline TpWeak *
+tp_weak_ref (TpWeak *weak)
+{
+  tp_ref (&weak->ref_count);
+
+  return weak;
+}
+
+static inline void
+tp_weak_unref (TpWeak *weak)
+{
+  if (tp_unref (&weak->ref_count))
+    g_free (weak);
+}
+
+/* Gives the object, or NULL. Its disposal waits for tp_weak_leave(), which must follow either way,
+ * soon, and with no user code in between. */
+static inline gpointer
+tp_weak_enter (TpWeak *weak)
+{
+  atomic_fetch_add (&weak->n_getting, 1);
+
+  return atomic_load (&weak->object);
+}
+
+static inline void
+tp_weak_leave (TpWeak *weak)
+{
+  atomic_fetch_sub (&weak->n_getting, 1);
+}
+
+static inline gpointer
+tp_weak_get (TpWeak *weak)
+{
+  gpointer object = tp_weak_enter (weak);
+
+  if (object != NULL)
+    g_object_ref (object);
+  tp_weak_leave (weak);
+
+  return object;
+}
+
+static inline void
+tp_weak_clear (TpWeak *weak)
+{
+  atomic_store (&weak->object, NULL);
+  while (atomic_load (&weak->n_getting) > 0)
+    g_usleep (1);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpWeak, tp_weak_unref)

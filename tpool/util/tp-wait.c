@@ -4,8 +4,7 @@
 
 #include "tpool/util/tp-wait-private.h"
 
-#include "tpool/platform/tp-fork-private.h"
-#include "tpool/util/tp-callout-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #define CHECK_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
 

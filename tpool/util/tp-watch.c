@@ -2,9 +2,7 @@
 
 /* Adding, removing and firing watches. */
 
-#include "tpool/util/tp-watch-private.h"
-
-#include "tpool/util/tp-callout-private.h"
+#include "tpool/util/tp-wait-private.h"
 
 /* A watch may end a future, which fires its own watches, and so on down a chain of any length. To
  * keep the stack shallow, only the outermost call on a thread fires; the others add to its
