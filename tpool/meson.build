@@ -19,7 +19,6 @@ tpool_headers = files(
 tpool_sources = files(
   'util/tp-block.c',
   'util/tp-callout.c',
-  'util/tp-heap.c',
   'util/tp-spin.c',
   'util/tp-text.c',
   'util/tp-util.c',
@@ -27,13 +26,9 @@ tpool_sources = files(
   'util/tp-wait.c',
   'util/tp-watch.c',
 
-  'platform/tp-cgroup.c',
   'platform/tp-fork.c',
-  'platform/tp-pages.c',
   'platform/tp-process.c',
-  'platform/tp-scheduling.c',
-  'platform/tp-spawn.c',
-  'platform/tp-symbol.c',
+  'platform/tp-system.c',
   'platform/tp-thread.c',
 
   'queue/tp-work-queue-serve.c',

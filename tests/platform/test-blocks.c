@@ -10,7 +10,6 @@
 
 #include "tpool/platform/tp-platform-private.h"
 #include "tpool/util/tp-block-private.h"
-#include "tpool/util/tp-heap-private.h"
 #include "tpool/util/tp-util-private.h"
 
 #define MEGABYTE ((gsize) 1024 * 1024)

@@ -5,7 +5,7 @@
 #include "tpool/executor/tp-worker-private.h"
 
 #include "tpool/future/tp-wait-graph-private.h"
-#include "tpool/util/tp-heap-private.h"
+#include "tpool/util/tp-block-private.h"
 
 /* Needs the lock. */
 void

@@ -4,7 +4,7 @@
 
 #include "tpool/executor/tp-worker-private.h"
 
-#include "tpool/util/tp-heap-private.h"
+#include "tpool/util/tp-block-private.h"
 #include "tpool/util/tp-util-private.h"
 
 /**

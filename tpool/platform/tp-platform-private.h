@@ -7,75 +7,44 @@
 #include <glib-object.h>
 #include <stdatomic.h>
 
-/* What the system knows of threads, processors and time. */
+/* tp-system.c */
+
+gint64 tp_get_coarse_time (void);
+guint tp_get_n_processors (void);
+guint tp_cgroup_get_cpu_quota (const char *proc_dir);
+
+/* Memory straight from the system, which can be given back without touching the program's heap. If
+ * it is not available, use malloc() and none of the other three functions. */
+gboolean tp_pages_are_available (void);
+gpointer tp_pages_map (gsize size, gboolean prefault);
+void tp_pages_unmap (gpointer start, gsize size);
+void tp_pages_discard (gpointer start, gsize size);
+
+const char *tp_function_get_file (GCallback func);
+GCallback tp_function_find_beside (GCallback func, const char *name);
+
+/* tp-thread.c */
 
 typedef gint64 TpThreadId;
-
-guint tp_get_n_processors (void);
-gint64 tp_get_coarse_time (void);
+typedef void (*TpThreadStep) (gpointer data);
 
 gboolean tp_thread_is_main (void);
 TpThreadId tp_thread_get_id (void);
 gboolean tp_thread_is_blocked (TpThreadId id);
-
-typedef void (*TpThreadStep) (gpointer data);
-
-void tp_thread_call_with_cleanup (TpThreadStep func, TpThreadStep cleanup, gpointer data);
-
-/* The processor quota that a container or a systemd unit puts on a Linux process. */
-
-guint tp_cgroup_get_cpu_quota (const char *proc_dir);
-
-/* A thread's scheduling: its niceness, policy, affinity and I/O priority.
- *
- * Linux keeps these for each thread, and a new thread inherits its creator's. Those of the *process*
- * are its main thread's, which is what nice, chrt, taskset and ionice set.
- */
-
-typedef enum
-{
-  TP_SCHEDULING_SAME,      /* as the process's */
-  TP_SCHEDULING_DIFFERENT, /* but a thread can go from it to the process's */
-  TP_SCHEDULING_LOWER,     /* going from it to the process's takes a privilege */
-} TpScheduling;
-
-TpScheduling tp_scheduling_compare (void);
-void tp_scheduling_reset (void);
-
+gboolean tp_thread_is_demoted (void);
 void tp_thread_set_nice (int nice);
-
-/* Starting threads that have the process's scheduling, whichever thread asks for them.
- *
- * A thread inherits its creator's niceness and policy, and needs a privilege to raise them again. So
- * a thread that has been lowered does not create threads itself. It asks the *spawner*: one thread
- * with the process's scheduling, which sleeps for as long as any pool has not terminated.
- */
+void tp_thread_call_with_cleanup (TpThreadStep func, TpThreadStep cleanup, gpointer data);
 
 /* Creates a thread in its own way. It is called on a thread that has the process's scheduling. */
 typedef gboolean (*TpSpawnFunc) (gpointer data, GError **error);
 
+/* The new thread has the process's scheduling, whichever thread asks for it. */
 gboolean tp_spawn (const char *name, GThreadFunc func, gpointer data, GError **error);
 gboolean tp_spawn_with (TpSpawnFunc func, gpointer data, GError **error);
 
 /* One pair for the life of each pool. */
 void tp_spawner_hold (void);
 void tp_spawner_release (void);
-
-gboolean tp_thread_is_demoted (void);
-
-/* Memory straight from the system, which can be given back without touching the program's heap. */
-
-/* If this is FALSE, use malloc() and none of the functions below. */
-gboolean tp_pages_are_available (void);
-
-gpointer tp_pages_map (gsize size, gboolean prefault);
-void tp_pages_unmap (gpointer start, gsize size);
-void tp_pages_discard (gpointer start, gsize size);
-
-/* Where a function comes from. */
-
-const char *tp_function_get_file (GCallback func);
-GCallback tp_function_find_beside (GCallback func, const char *name);
 
 /* Sysprof marks. Without the build option they compile to nothing. */
 
