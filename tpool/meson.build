@@ -89,16 +89,11 @@ tpool_sources = files(
   'task/tp-task-wrap.c',
   'task/tp-task.c',
 
-  'batch/tp-channel-async.c',
   'batch/tp-channel-transfer.c',
-  'batch/tp-channel-value.c',
   'batch/tp-channel.c',
   'batch/tp-invoke.c',
   'batch/tp-map.c',
-  'batch/tp-parallel-for.c',
-  'batch/tp-parallel-invoke.c',
-  'batch/tp-parallel-reduce.c',
-  'batch/tp-parts-team.c',
+  'batch/tp-parallel.c',
   'batch/tp-parts.c',
 
   'builtin/tp-checksum-task.c',

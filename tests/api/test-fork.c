@@ -149,6 +149,35 @@ read_the_parents_futures (Fixture *f)
 
 TEST (the_parents_unfinished_futures_have_failed) { check_in_child (f, read_the_parents_futures); }
 
+static TpChannel *channel;
+
+static void
+assert_receiving_times_out (Fixture *f)
+{
+  g_autoptr (GError) error = NULL;
+
+  g_assert_null (tp_channel_receive (channel, 0, MILLISECOND, NULL, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_TIMED_OUT);
+}
+
+static void
+send_and_receive (Fixture *f)
+{
+  g_assert_true (tp_channel_send (channel, f, 0, NULL, NULL));
+  g_ptr_array_unref (tp_channel_receive (channel, 0, 0, NULL, NULL));
+}
+
+TEST (the_child_can_use_a_channel_that_the_parent_has_waited_on)
+{
+  if (cannot_fork ())
+    return;
+
+  channel = keep (f, tp_channel_new_full (NULL, 1));
+  assert_receiving_times_out (f);
+  call_in_child (f, assert_receiving_times_out);
+  call_in_child (f, send_and_receive);
+}
+
 static void
 wait_for_child_task (Fixture *f)
 {

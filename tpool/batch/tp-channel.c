@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpChannel: the type, and the ways to end its stream. */
+/* TpChannel: the type, its state, and the ways to end its stream. */
 
 #include "tpool/batch/tp-channel-private.h"
 
@@ -81,32 +81,130 @@ enum
   N_PROPS,
 };
 
+/* The state. All that is static here needs the lock. */
+
+static guint
+count_items (TpChannel *self)
+{
+  return self->items->len - self->n_received;
+}
+
+/* Moves the oldest @n_items into an array that owns them. */
+static GPtrArray *
+take_items (TpChannel *self, guint n_items)
+{
+  GPtrArray *taken = g_ptr_array_new_full (n_items, self->item_destroy);
+
+  for (guint i = 0; i < n_items; i++)
+    g_ptr_array_add (taken, self->items->pdata[self->n_received++]);
+
+  /* Moving the rest down then costs no more than receiving has. */
+  if (self->n_received > count_items (self))
+    {
+      g_ptr_array_remove_range (self->items, 0, self->n_received);
+      self->n_received = 0;
+    }
+
+  return taken;
+}
+
+static TpFuture *
+ref_promise (TpFuture **promise)
+{
+  /* One that has ended here was inherited through fork(). */
+  if (*promise == NULL || tp_future_is_done (*promise))
+    *promise = tp_future_new_promise ();
+
+  return tp_future_ref (*promise);
+}
+
+/* Follows every change. It wakes all who could go on, not just one, because the one might be a
+ * receiver whose main context is not being iterated. */
+static void
+unlock_and_wake (TpChannel *self)
+{
+  g_autoptr (TpFuture) has_items = NULL;
+  g_autoptr (TpFuture) has_room = NULL;
+
+  if (self->is_closed || count_items (self) > 0)
+    has_items = g_steal_pointer (&self->has_items);
+  if (self->is_closed || count_items (self) < self->capacity)
+    has_room = g_steal_pointer (&self->has_room);
+  g_mutex_unlock (&self->lock);
+
+  if (has_items != NULL)
+    tp_future_return_void (has_items);
+  if (has_room != NULL)
+    tp_future_return_void (has_room);
+}
+
+/* If the caller has to wait, gives the promise to wait for. Otherwise gives NULL, and either takes
+ * @item or sets @error. */
+TpFuture *
+tp_channel_try_send (TpChannel *self, gpointer item, GError **error)
+{
+  TpFuture *has_room = NULL;
+
+  g_mutex_lock (&self->lock);
+  if (self->is_closed)
+    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CLOSED, "The channel is closed");
+  else if (count_items (self) < self->capacity)
+    g_ptr_array_add (self->items, item);
+  else
+    has_room = ref_promise (&self->has_room);
+  unlock_and_wake (self);
+
+  return has_room;
+}
+
+/* If the caller has to wait, gives the promise to wait for. Otherwise gives NULL, and sets @items if
+ * there are any, or @error if the stream has ended with one. */
+TpFuture *
+tp_channel_try_receive (TpChannel *self, guint max_items, GPtrArray **items, GError **error)
+{
+  TpFuture *has_items = NULL;
+
+  g_mutex_lock (&self->lock);
+  if (count_items (self) > 0)
+    *items = take_items (self, MIN (count_items (self), max_items > 0 ? max_items : G_MAXUINT));
+  else if (!self->is_closed)
+    has_items = ref_promise (&self->has_items);
+  else if (self->reason != NULL && error != NULL)
+    {
+      *error = g_error_copy (self->reason);
+      self->is_reason_unread = FALSE;
+    }
+  unlock_and_wake (self);
+
+  return has_items;
+}
+
+/* The type */
+
+static void
+free_value (gpointer value)
+{
+  g_boxed_free (G_TYPE_VALUE, value);
+}
+
 static void
 set_item_type (TpChannel *self, GType type)
 {
-  static const GDestroyNotify destroy_funcs[] = {
-    [TP_ITEM_POINTER] = NULL,
-    [TP_ITEM_OBJECT] = g_object_unref,
-    [TP_ITEM_STRING] = g_free,
-    [TP_ITEM_VARIANT] = (GDestroyNotify) g_variant_unref,
-    [TP_ITEM_VALUE] = tp_channel_value_free,
-  };
-
   /* G_TYPE_NONE is the only default that a GType property can have. */
   self->item_type = type == G_TYPE_NONE ? G_TYPE_VALUE : type;
+  self->stored_type = g_type_is_a (type, G_TYPE_OBJECT) ? G_TYPE_OBJECT : type;
 
-  if (g_type_is_a (type, G_TYPE_OBJECT))
-    self->item_kind = TP_ITEM_OBJECT;
+  if (self->stored_type == G_TYPE_OBJECT)
+    self->item_destroy = g_object_unref;
   else if (type == G_TYPE_STRING)
-    self->item_kind = TP_ITEM_STRING;
+    self->item_destroy = g_free;
   else if (type == G_TYPE_VARIANT)
-    self->item_kind = TP_ITEM_VARIANT;
-  else if (type == G_TYPE_POINTER)
-    self->item_kind = TP_ITEM_POINTER;
-  else
-    self->item_kind = TP_ITEM_VALUE;
-
-  self->item_destroy = destroy_funcs[self->item_kind];
+    self->item_destroy = (GDestroyNotify) g_variant_unref;
+  else if (type != G_TYPE_POINTER)
+    {
+      self->stored_type = G_TYPE_VALUE;
+      self->item_destroy = free_value;
+    }
 }
 
 static void
@@ -145,7 +243,6 @@ tp_channel_set_property (GObject *object, guint prop_id, const GValue *value, GP
     }
 }
 
-/* Whoever waits holds a reference, so there are no wake-ups left. */
 static void
 tp_channel_finalize (GObject *object)
 {
@@ -154,9 +251,9 @@ tp_channel_finalize (GObject *object)
   if (self->is_reason_unread)
     g_warning ("A channel was closed with an error, and nobody read it: %s", self->reason->message);
 
-  g_ptr_array_unref (tp_channel_take_locked (self, self->length));
-  g_free (self->ring);
-  g_clear_error (&self->reason);
+  tp_channel_cancel (self);
+  g_ptr_array_unref (self->items);
+  g_error_free (self->reason);
   g_mutex_clear (&self->lock);
 
   G_OBJECT_CLASS (tp_channel_parent_class)->finalize (object);
@@ -202,6 +299,7 @@ static void
 tp_channel_init (TpChannel *self)
 {
   g_mutex_init (&self->lock);
+  self->items = g_ptr_array_new ();
 }
 
 /**
@@ -248,6 +346,8 @@ tp_channel_new_full (GDestroyNotify item_destroy, guint capacity)
   return self;
 }
 
+/* Ending the stream */
+
 static void
 close_channel (TpChannel *self, const GError *reason)
 {
@@ -258,7 +358,7 @@ close_channel (TpChannel *self, const GError *reason)
       self->is_reason_unread = !g_error_matches (reason, G_IO_ERROR, G_IO_ERROR_CANCELLED);
     }
   self->is_closed = TRUE;
-  tp_channel_unlock_and_wake (self);
+  unlock_and_wake (self);
 }
 
 /**
@@ -348,13 +448,13 @@ tp_channel_cancel (TpChannel *self)
   g_return_if_fail (TP_IS_CHANNEL (self));
 
   g_mutex_lock (&self->lock);
-  dropped = tp_channel_take_locked (self, self->length);
+  dropped = take_items (self, count_items (self));
   g_clear_error (&self->reason);
   self->reason =
       g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CANCELLED, "The channel was cancelled");
   self->is_reason_unread = FALSE;
   self->is_closed = TRUE;
-  tp_channel_unlock_and_wake (self);
+  unlock_and_wake (self);
 
   g_ptr_array_unref (dropped);
 }
@@ -413,7 +513,7 @@ tp_channel_get_length (TpChannel *self)
   g_return_val_if_fail (TP_IS_CHANNEL (self), 0);
 
   g_mutex_lock (&self->lock);
-  length = self->length;
+  length = count_items (self);
   g_mutex_unlock (&self->lock);
 
   return length;

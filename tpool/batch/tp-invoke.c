@@ -14,24 +14,24 @@ are_tasks (TpTask *const *tasks, guint n_tasks)
   return TRUE;
 }
 
-static void
-cancel_rest (GPtrArray *futures)
+static GPtrArray *
+list_unended (GPtrArray *futures)
 {
-  g_autoptr (GPtrArray) rest = g_ptr_array_new ();
+  GPtrArray *unended = tp_future_array_new ();
 
   for (guint i = 0; i < futures->len; i++)
     if (!tp_future_is_done (futures->pdata[i]))
-      g_ptr_array_add (rest, futures->pdata[i]);
+      g_ptr_array_add (unended, tp_future_ref (futures->pdata[i]));
 
-  tp_future_cancel_all (rest);
+  return unended;
 }
 
-/* For invoke_any, a loser's failure is to be expected, and is no reason for a warning. */
 static void
-mark_errors_read (GPtrArray *futures)
+cancel_rest (GPtrArray *futures)
 {
-  for (guint i = 0; i < futures->len; i++)
-    tp_future_get_error (futures->pdata[i]);
+  g_autoptr (GPtrArray) rest = list_unended (futures);
+
+  tp_future_cancel_all (rest);
 }
 
 static GError *
@@ -40,29 +40,61 @@ new_timeout_error (void)
   return g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "No task has succeeded in time");
 }
 
-static gboolean
-has_winner (GPtrArray *futures)
+typedef struct
 {
-  for (guint i = 0; i < futures->len; i++)
-    if (tp_future_get_state (futures->pdata[i]) == TP_TASK_STATE_SUCCEEDED)
-      return TRUE;
+  TpWatch watch;
+  GPtrArray *futures;
+} Race;
 
-  return FALSE;
+/* Runs on the thread that decides invoke_any. The waiting thread cannot cancel the losers: one of
+ * them may be running in the place that it has lent, and that it needs back before it can go on. */
+static void
+race_ended (TpWatch *watch)
+{
+  g_autofree Race *race = TP_CONTAINER_OF (watch, Race, watch);
+
+  cancel_rest (race->futures);
+  g_ptr_array_unref (race->futures);
 }
 
-/* Under caller-runs or block, submitting takes time, and the outcome may be decided before all
- * tasks are submitted. Once one has succeeded for invoke_any, the others are left out. After the
- * deadline, they are cancelled as they are submitted. */
-static GPtrArray *
-submit_tasks (TpExecutor *self,
-              TpCombineMode mode,
-              TpTask *const *tasks,
-              guint n_tasks,
-              gint64 deadline,
-              GCancellable *cancellable,
-              GError **error)
+static TpFuture *
+start_race (GPtrArray *futures, gint64 deadline)
 {
-  g_autoptr (GPtrArray) futures = g_ptr_array_new_full (n_tasks, (GDestroyNotify) tp_future_unref);
+  g_autoptr (TpFuture) first = tp_future_any ((TpFuture **) futures->pdata, futures->len);
+  Race *race = g_new (Race, 1);
+
+  /* A loser's failure is to be expected, and is no reason for a warning. */
+  for (guint i = 0; i < futures->len; i++)
+    tp_future_mark (futures->pdata[i], TP_FUTURE_READ);
+
+  race->futures = g_ptr_array_ref (futures);
+  tp_future_watch (first, &race->watch, TP_FUTURE_EVENT_ENDED, race_ended);
+
+  if (futures->len == 0 || !tp_deadline_has_passed (deadline) ||
+      tp_future_get_state (first) == TP_TASK_STATE_SUCCEEDED)
+    return g_steal_pointer (&first);
+
+  tp_future_cancel (first, FALSE);
+
+  return tp_future_new_failed (new_timeout_error ());
+}
+
+/* Submits the tasks, adds their futures to @futures, and gives a future for the outcome of the call.
+ *
+ * Under caller-runs or block, submitting takes time, and the outcome may be decided before all tasks
+ * are submitted. Once one has succeeded for invoke_any, the others are left out. After the deadline,
+ * they are cancelled as they are submitted. */
+static TpFuture *
+start (TpExecutor *self,
+       TpCombineMode mode,
+       TpTask *const *tasks,
+       guint n_tasks,
+       gint64 deadline,
+       GCancellable *cancellable,
+       GPtrArray *futures)
+{
+  g_autoptr (GPtrArray) unended = NULL;
+  GError *error = NULL;
 
   for (guint i = 0; i < n_tasks; i++)
     {
@@ -70,12 +102,12 @@ submit_tasks (TpExecutor *self,
                               .admit_by = deadline != TP_NEVER ? deadline : 0 };
       TpFuture *future = NULL;
 
-      if (tp_wait_may_go_on (TP_NEVER, cancellable, error))
-        future = tp_run_submit (self, tasks[i], &schedule, cancellable, NULL, error);
+      if (tp_wait_may_go_on (TP_NEVER, cancellable, &error))
+        future = tp_run_submit (self, tasks[i], &schedule, cancellable, NULL, &error);
       if (future == NULL)
         {
           cancel_rest (futures);
-          return NULL;
+          return tp_future_new_failed (error);
         }
 
       g_ptr_array_add (futures, future);
@@ -83,25 +115,38 @@ submit_tasks (TpExecutor *self,
         break;
     }
 
-  if (mode == TP_COMBINE_ANY && n_tasks > 0 && tp_deadline_has_passed (deadline) &&
-      !has_winner (futures))
-    {
-      cancel_rest (futures);
-      mark_errors_read (futures);
-      g_propagate_error (error, new_timeout_error ());
-      return NULL;
-    }
+  if (mode == TP_COMBINE_ANY)
+    return start_race (futures, deadline);
 
-  return g_steal_pointer (&futures);
-}
+  /* Of many short tasks most have ended by now, and need no watch. */
+  unended = list_unended (futures);
 
-static TpFuture *
-combine (TpCombineMode mode, GPtrArray *futures)
-{
-  return tp_future_combine (mode, (TpFuture **) futures->pdata, futures->len);
+  return tp_future_combine (mode, (TpFuture **) unended->pdata, unended->len);
 }
 
 /* Blocking */
+
+/* Gives the outcome, if that is a success. Either way, all of @futures have then ended. */
+static TpFuture *
+invoke (TpExecutor *self,
+        TpCombineMode mode,
+        TpTask *const *tasks,
+        guint n_tasks,
+        GTimeSpan timeout,
+        GCancellable *cancellable,
+        GPtrArray *futures,
+        GError **error)
+{
+  gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (TpFuture) outcome = start (self, mode, tasks, n_tasks, deadline, cancellable, futures);
+  gboolean succeeded = tp_future_await (outcome, deadline, cancellable, error) &&
+                       tp_future_propagate (outcome, error);
+
+  tp_future_cancel (outcome, FALSE);
+  cancel_rest (futures);
+
+  return succeeded ? g_steal_pointer (&outcome) : NULL;
+}
 
 /**
  * tp_executor_invoke_all:
@@ -131,64 +176,22 @@ tp_executor_invoke_all (TpExecutor *self,
                         GCancellable *cancellable,
                         GError **error)
 {
-  gint64 deadline = tp_deadline_after (timeout);
-  g_autoptr (GPtrArray) futures = NULL;
-  g_autoptr (TpFuture) all = NULL;
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
+  g_autoptr (TpFuture) outcome = NULL;
   g_autoptr (GError) failure = NULL;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
 
-  futures = submit_tasks (self, TP_COMBINE_ALL_ENDED, tasks, n_tasks, deadline, cancellable, error);
-  if (futures == NULL)
-    return NULL;
-
-  all = combine (TP_COMBINE_ALL_ENDED, futures);
-  tp_future_await (all, deadline, cancellable, &failure);
-  cancel_rest (futures);
-
-  if (failure == NULL)
-    g_cancellable_set_error_if_cancelled (cancellable, &failure);
-  if (failure == NULL || g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
-    return g_steal_pointer (&futures);
+  outcome =
+      invoke (self, TP_COMBINE_ALL_ENDED, tasks, n_tasks, timeout, cancellable, futures, &failure);
+  if (outcome != NULL || g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL
+                                                                     : g_steal_pointer (&futures);
 
   g_propagate_error (error, g_steal_pointer (&failure));
 
   return NULL;
-}
-
-typedef struct
-{
-  TpWatch ended;
-  TpFuture *combined;
-  GPtrArray *futures;
-  TpCombineMode mode;
-} Invocation;
-
-static void
-invocation_ended (TpWatch *watch)
-{
-  g_autofree Invocation *invocation = (Invocation *) watch;
-
-  cancel_rest (invocation->futures);
-  if (invocation->mode == TP_COMBINE_ANY)
-    mark_errors_read (invocation->futures);
-
-  g_ptr_array_unref (invocation->futures);
-  tp_future_unref (invocation->combined);
-}
-
-/* Has the thread that ends @combined cancel the other tasks. The waiting thread cannot: one of them
- * may be running in the place that it has lent, and that it needs back before it can go on. */
-static void
-cancel_rest_after (TpFuture *combined, TpCombineMode mode, GPtrArray *futures)
-{
-  Invocation *invocation = g_new0 (Invocation, 1);
-
-  invocation->combined = tp_future_ref (combined);
-  invocation->futures = g_ptr_array_ref (futures);
-  invocation->mode = mode;
-  tp_future_watch (combined, &invocation->ended, TP_FUTURE_EVENT_ENDED, invocation_ended);
 }
 
 /**
@@ -216,43 +219,26 @@ tp_executor_invoke_any (TpExecutor *self,
                         GCancellable *cancellable,
                         GError **error)
 {
-  gint64 deadline = tp_deadline_after (timeout);
-  g_autoptr (GPtrArray) futures = NULL;
-  g_autoptr (TpFuture) first = NULL;
-  gboolean succeeded;
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (are_tasks (tasks, n_tasks), NULL);
 
-  futures = submit_tasks (self, TP_COMBINE_ANY, tasks, n_tasks, deadline, cancellable, error);
-  if (futures == NULL)
-    return NULL;
-
-  first = combine (TP_COMBINE_ANY, futures);
-  cancel_rest_after (first, TP_COMBINE_ANY, futures);
-
-  succeeded =
-      tp_future_await (first, deadline, cancellable, error) && tp_future_propagate (first, error);
-
-  /* The thread that ended it may not have got this far yet. */
-  tp_future_cancel (first, FALSE);
-  cancel_rest (futures);
-
-  return succeeded ? g_steal_pointer (&first) : NULL;
+  return invoke (self, TP_COMBINE_ANY, tasks, n_tasks, timeout, cancellable, futures, error);
 }
 
 /* Asynchronous */
 
 static void
-all_timed_out (gpointer combined, gpointer futures)
+all_timed_out (gpointer outcome, gpointer futures)
 {
   cancel_rest (futures);
 }
 
 static void
-any_timed_out (gpointer combined, gpointer futures)
+any_timed_out (gpointer outcome, gpointer futures)
 {
-  tp_future_abort (combined, TP_TASK_STATE_CANCELLED, new_timeout_error ());
+  tp_future_abort (outcome, TP_TASK_STATE_CANCELLED, new_timeout_error ());
 }
 
 static void
@@ -265,23 +251,14 @@ invoke_async (TpAsyncCall *call,
 {
   TpPool *pool = tp_executor_get_pool (call->source_object);
   gint64 deadline = tp_deadline_after (timeout);
-  g_autoptr (GPtrArray) futures = NULL;
-  g_autoptr (TpFuture) combined = NULL;
-  GError *error = NULL;
-
-  futures = submit_tasks (call->source_object, mode, tasks, n_tasks, deadline, cancellable, &error);
-  if (futures == NULL)
-    {
-      tp_async_call_with_error (call, pool, error);
-      return;
-    }
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
+  g_autoptr (TpFuture) outcome =
+      start (call->source_object, mode, tasks, n_tasks, deadline, cancellable, futures);
 
   call->items = futures;
-  combined = combine (mode, futures);
-  cancel_rest_after (combined, mode, futures);
-  tp_async_add_timeout (combined, deadline, mode == TP_COMBINE_ANY ? any_timed_out : all_timed_out,
+  tp_async_add_timeout (outcome, deadline, mode == TP_COMBINE_ANY ? any_timed_out : all_timed_out,
                         futures);
-  tp_async_call_when_ended (call, combined, pool, cancellable);
+  tp_async_call_when_ended (call, outcome, pool, cancellable);
 }
 
 /**

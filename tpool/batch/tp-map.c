@@ -78,8 +78,7 @@ struct _TpMap
   gboolean is_exhausted;
   gboolean is_waiting;  /* in tp_map_next(), or for the callback of tp_map_next_async() */
   gboolean fills_later; /* fill_later_cb() is posted */
-  TpAsyncCall call;
-  GCancellable *cancellable;
+  TpAsyncCall call;     /* of tp_map_next_async(), while that waits */
 };
 
 G_DEFINE_FINAL_TYPE (TpMap, tp_map, G_TYPE_OBJECT)
@@ -198,30 +197,17 @@ tp_executor_map_tasks (TpExecutor *self,
 
 /* The window */
 
-/* If the task is refused, a future that has failed with that error is the input's result. */
 static TpFuture *
-submit_task (TpMap *self, TpTask *task)
-{
-  TpSchedule schedule = { tp_task_get_delay (task), .overfills = TRUE };
-  GError *error = NULL;
-  TpFuture *future = tp_run_submit (self->executor, task, &schedule, NULL, NULL, &error);
-
-  return future != NULL ? future : tp_future_new_failed (error);
-}
-
-/* The same for an item. */
-static TpFuture *
-submit_item (TpMap *self, gpointer item)
+submit_item (TpMap *self, gpointer item, GError **error)
 {
   g_autoptr (TpFuture) future =
       tp_executor_new_future (self->executor, NULL, self->work, NULL, item, self->item_destroy);
-  GError *error = NULL;
 
   if (tp_executor_wants_times (self->executor))
     tp_future_record_times (future);
   if (!tp_executor_admit_future (self->executor, future, TP_LANE_DEFAULT,
-                                 &(TpWhenFull){ .overfills = TRUE }, &error))
-    return tp_future_new_failed (error);
+                                 &(TpWhenFull){ .overfills = TRUE }, error))
+    return NULL;
 
   return g_steal_pointer (&future);
 }
@@ -231,15 +217,29 @@ take_input (TpMap *self)
 {
   g_autoptr (TpTask) task = NULL;
   gpointer item = NULL;
+  GError *error = NULL;
+  TpFuture *future;
+  gboolean has_item = self->source != NULL && self->source (&item, self->user_data);
 
-  if (self->factory != NULL ? (task = self->factory (self->n_taken++, self->user_data)) == NULL
-                            : !self->source (&item, self->user_data))
-    self->is_exhausted = TRUE;
-  else if (!self->is_exhausted)
-    g_queue_push_tail (&self->futures,
-                       task != NULL ? submit_task (self, task) : submit_item (self, item));
-  else if (task == NULL && self->item_destroy != NULL)
-    self->item_destroy (item); /* the source has cancelled the map */
+  if (self->factory != NULL)
+    task = self->factory (self->n_taken++, self->user_data);
+
+  /* The source or the factory may also have cancelled the map. */
+  self->is_exhausted |= !has_item && task == NULL;
+  if (self->is_exhausted && has_item && self->item_destroy != NULL)
+    self->item_destroy (item);
+  if (self->is_exhausted)
+    return;
+
+  if (has_item)
+    future = submit_item (self, item, &error);
+  else
+    future = tp_run_submit (self->executor, task,
+                            &(TpSchedule){ tp_task_get_delay (task), .overfills = TRUE }, NULL,
+                            NULL, &error);
+
+  /* A refusal is the result of its input. */
+  g_queue_push_tail (&self->futures, future != NULL ? future : tp_future_new_failed (error));
 }
 
 static gboolean
@@ -320,29 +320,6 @@ tp_map_cancel (TpMap *self)
 
 /* Blocking */
 
-static gboolean
-wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError **error)
-{
-  TpPool *pool = tp_executor_get_pool (self->executor);
-  g_autoptr (TpFuture) head = NULL;
-
-  if (!fill_window (self, TP_NEVER, error))
-    return FALSE;
-  if (self->futures.length == 0)
-    return TRUE;
-
-  head = tp_future_ref (g_queue_peek_head (&self->futures));
-  if (!tp_future_await (head, deadline, cancellable, error))
-    return FALSE;
-
-  /* Finished futures are released through the context. This thread is keeping its main loop from
-   * running, so they would pile up in the mailbox. */
-  if (tp_future_get_mailbox (head) != NULL)
-    tp_delivery_flush (pool);
-
-  return TRUE;
-}
-
 /**
  * tp_map_next:
  * @self: a map
@@ -362,6 +339,8 @@ wait_for_result (TpMap *self, gint64 deadline, GCancellable *cancellable, GError
 TpFuture *
 tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError **error)
 {
+  gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (TpFuture) head = NULL;
   gboolean succeeded;
 
   g_return_val_if_fail (TP_IS_MAP (self), NULL);
@@ -370,32 +349,20 @@ tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError *
   if (g_cancellable_set_error_if_cancelled (cancellable, error) || !begin_waiting (self, error))
     return NULL;
 
-  succeeded = wait_for_result (self, tp_deadline_after (timeout), cancellable, error);
+  if (fill_window (self, TP_NEVER, error) && self->futures.length > 0)
+    head = tp_future_ref (g_queue_peek_head (&self->futures));
+  succeeded = head != NULL && tp_future_await (head, deadline, cancellable, error);
+
+  /* Finished futures are released through the context. This thread is keeping its main loop from
+   * running, so they would pile up in the mailbox. */
+  if (succeeded && tp_future_get_mailbox (head) != NULL)
+    tp_delivery_flush (tp_executor_get_pool (self->executor));
   self->is_waiting = FALSE;
 
   return succeeded ? pop_result (self) : NULL;
 }
 
-/* Asynchronous. While it waits, the map has a reference to itself. */
-
-/* Ends tp_map_next_async(), with @error, which it takes, or else with the next result. */
-static void
-call_back (TpMap *self, GError *error)
-{
-  g_autoptr (TpFuture) outcome = tp_future_new_promise ();
-  TpAsyncCall call = self->call;
-
-  if (error != NULL)
-    tp_future_take_error (outcome, error);
-  else
-    tp_future_return_pointer (outcome, pop_result (self), (GDestroyNotify) tp_future_unref);
-
-  self->is_waiting = FALSE;
-  self->call = (TpAsyncCall){ 0 };
-  g_clear_object (&self->cancellable);
-  tp_async_call_now (&call, outcome);
-  g_object_unref (self);
-}
+/* Asynchronous */
 
 static void fill_later_cb (gpointer data);
 
@@ -425,36 +392,27 @@ fill_later_cb (gpointer data)
   TpMap *self = data;
 
   self->fills_later = FALSE;
-  if (self->is_waiting && self->call.tag != NULL)
+  if (self->call.tag != NULL)
     fill_within_budget (self, NULL);
 }
 
+/* The next result may be a failure, so it reaches the finish function as the value of a success. */
 static void
-result_cb (GObject *source, GAsyncResult *result, gpointer self)
+result_cb (GObject *source, GAsyncResult *result, gpointer user_data)
 {
+  TpMap *self = TP_MAP (source);
+  g_autoptr (TpFuture) outcome = tp_future_new_promise ();
+  TpAsyncCall call = self->call;
   GError *error = NULL;
 
-  tp_async_finish (result, NULL, result_cb, &error);
-  call_back (self, error);
-}
-
-static void
-wait_for_result_async (TpMap *self)
-{
-  g_autoptr (TpFuture) ended = NULL;
-  GError *error = NULL;
-
-  if (fill_within_budget (self, &error))
-    {
-      TpFuture *head = g_queue_peek_head (&self->futures);
-
-      ended = tp_future_combine (TP_COMBINE_ALL_ENDED, &head, head != NULL ? 1 : 0);
-    }
+  if (tp_async_finish (result, self, NULL, &error) != NULL)
+    tp_future_return_pointer (outcome, pop_result (self), (GDestroyNotify) tp_future_unref);
   else
-    ended = tp_future_new_failed (error);
+    tp_future_take_error (outcome, error);
 
-  tp_async_call_when_ended (&(TpAsyncCall){ NULL, result_cb, result_cb, self }, ended,
-                            tp_executor_get_pool (self->executor), self->cancellable);
+  self->is_waiting = FALSE;
+  self->call.tag = NULL;
+  tp_async_call_now (&call, outcome);
 }
 
 /**
@@ -474,6 +432,8 @@ tp_map_next_async (TpMap *self,
                    gpointer user_data)
 {
   TpAsyncCall call = { self, tp_map_next_async, callback, user_data };
+  g_autoptr (TpMap) kept = NULL;
+  g_autoptr (TpFuture) ended = NULL;
   GError *error = NULL;
 
   g_return_if_fail (TP_IS_MAP (self));
@@ -485,9 +445,19 @@ tp_map_next_async (TpMap *self,
       return;
     }
 
+  kept = g_object_ref (self); /* the source of inputs may drop the caller's reference */
   self->call = call;
-  g_set_object (&self->cancellable, cancellable);
-  wait_for_result_async (g_object_ref (self));
+  if (fill_within_budget (self, &error))
+    {
+      TpFuture *head = g_queue_peek_head (&self->futures);
+
+      ended = tp_future_combine (TP_COMBINE_ALL_ENDED, &head, head != NULL ? 1 : 0);
+    }
+  else
+    ended = tp_future_new_failed (error);
+
+  tp_async_call_when_ended (&(TpAsyncCall){ .source_object = self, .callback = result_cb }, ended,
+                            tp_executor_get_pool (self->executor), cancellable);
 }
 
 /**

@@ -72,44 +72,15 @@ struct _TpPartStack
   TpPart bottom; /* stands before the oldest part, and is never run */
 };
 
-/* Helpers keep a reference, so the outermost call need not wait for those that have no part. */
-struct _TpTeam
-{
-  atomic_int ref_count;
-  TpPool *pool;
-  guint fork_stamp;
-
-  /* These belong to the thread of the outermost call. */
-  TpPartStack *outer_stack; /* of a call on another executor */
-  guint n_entries;
-
-  /* No other lock is taken under it. */
-  GMutex lock;
-  GQueue working;    /* the stacks that can have parts to take: at most one for each thread */
-  GQueue waiting;    /* the stacks whose threads found nothing to take in tp_part_join() */
-  GSList *wake_ups;  /* promises to be kept after unlocking */
-  guint n_vacancies; /* how many more helpers it may ask for */
-  GPtrArray *calls;  /* the futures of its calls for help; NULL once the team has ended */
-
-  TpPartStack root;
-};
-
 extern _Thread_local TpPartStack *tp_current_part_stack;
 
-/* tp-parts.c */
-void tp_part_stack_init (TpPartStack *stack, TpTeam *team);
+guint tp_team_count_threads (TpExecutor *executor);
+TpTeam *tp_team_begin (TpExecutor *executor);
+void tp_team_end (TpTeam *team);
+
 void tp_part_stack_announce (TpPartStack *stack);
 gboolean tp_part_join_slowly (TpPartStack *stack, TpPart *part);
-void tp_team_lock (TpTeam *team);
-void tp_team_run_parts (TpTeam *team, TpPartStack *stack);
-void tp_part_stack_abandon (TpPartStack *stack);
-
-/* tp-parts-team.c */
-TpPartStack *tp_parts_enter (TpExecutor *executor);
-void tp_parts_leave (TpPartStack *stack);
-guint tp_parts_count_threads (TpExecutor *executor);
-gboolean tp_parts_check (TpPartStack *stack, gboolean is_lost, gboolean is_covered, GError **error);
-void tp_team_call_for_help (TpTeam *team);
+void tp_part_set_lost_error (GError **error);
 
 /* @stack is the calling thread's current one. */
 static inline void
