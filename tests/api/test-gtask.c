@@ -343,6 +343,47 @@ TEST (return_on_cancel_racing_with_the_worker_answers_once)
     }
 }
 
+/* g_task_run_in_thread() looks at the cancellable and then connects to it, and misses a cancellation
+ * between the two. For this cancellable, a worker stops there until the gate `in_gap` opens. */
+static _Atomic (GCancellable *) slow_to_connect;
+static Gate in_gap;
+
+gulong
+g_signal_connect_data (gpointer instance,
+                       const char *signal,
+                       GCallback handler,
+                       gpointer data,
+                       GClosureNotify destroy,
+                       GConnectFlags flags)
+{
+  GClosure *closure = flags & G_CONNECT_SWAPPED ? g_cclosure_new_swap (handler, data, destroy)
+                                                : g_cclosure_new (handler, data, destroy);
+
+  if (instance == slow_to_connect && tp_worker_get_current () != NULL)
+    gate_pass (&in_gap);
+
+  return g_signal_connect_closure (instance, signal, closure, flags & G_CONNECT_AFTER);
+}
+
+TEST (return_on_cancel_answers_at_once_as_a_free_worker_starts_the_function)
+{
+  if (skip_gios_pool ())
+    return;
+
+  slow_to_connect = f->cancellable;
+  run_returning_on_cancel (f, stubborn_func);
+  poll_until (counter_get (&f->counter) + counter_get (&in_gap.n_entered) > 0);
+  slow_to_connect = NULL;
+
+  g_cancellable_cancel (f->cancellable);
+  gate_open (&in_gap);
+  assert_gtask_fails (f, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+
+  gate_open (&f->gate);
+  terminate (f);
+  assert_notes ("too-late");
+}
+
 /* GIO's pool gains a thread only every tenth of a second, so it would take minutes to get past these. */
 TEST (queued_tasks_leave_gios_pool_free)
 {

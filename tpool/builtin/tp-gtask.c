@@ -6,8 +6,12 @@
  * the callback. But return-on-cancel works only for a task that g_task_run_in_thread() has started.
  * Only then does GIO complete it on cancellation, ignore the function's late result, and let
  * g_task_set_return_on_cancel() fail. So such a task is also *handed to GIO*, with a stand-in for its
- * function that returns when the real one has. This happens as late as possible, when the function is
- * about to run or the task is cancelled, so that a queued task never occupies one of GIO's threads.
+ * function that returns when the real one has.
+ *
+ * g_task_run_in_thread() looks at the cancellable before it connects to it, and misses a cancellation
+ * that another thread makes in between. So the submitter, which is usually the thread that cancels,
+ * hands the task over if a worker is free. A task that has to queue must not occupy one of GIO's
+ * threads meanwhile, and is handed over only when its function is about to run or it is cancelled.
  */
 
 #include "tpool/executor/tp-executor-private.h"
@@ -50,7 +54,7 @@ stand_in (GTask *gtask, gpointer source, gpointer data, GCancellable *cancellabl
     g_async_queue_pop (release);
 }
 
-/* Needs the lock or the claim. Calls no user code. */
+/* Needs the lock or the claim, once @work is shared. Calls no user code. */
 static void
 hand_to_gio_if_needed (Work *work)
 {
@@ -92,14 +96,11 @@ static void
 let_go (Work *work)
 {
   g_autoptr (GTask) gtask = g_steal_pointer (&work->gtask);
+  GAsyncQueue *release =
+      work->is_handed_to_gio ? g_object_get_data (G_OBJECT (gtask), STAND_IN_RELEASE) : NULL;
 
-  if (work->is_handed_to_gio)
-    {
-      GAsyncQueue *release = g_object_get_data (G_OBJECT (gtask), STAND_IN_RELEASE);
-
-      if (release != NULL)
-        g_async_queue_push (release, gtask);
-    }
+  if (release != NULL)
+    g_async_queue_push (release, gtask);
 }
 
 static void
@@ -230,6 +231,9 @@ tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
     tp_pool_track (future);
   if (tp_executor_wants_times (self))
     tp_future_record_times (future);
+
+  if (g_task_get_return_on_cancel (task) && tp_pool_has_free_worker (tp_executor_get_pool (self)))
+    hand_to_gio_if_needed (work);
 
   cancellable = g_task_get_cancellable (task);
   if (cancellable != NULL)
