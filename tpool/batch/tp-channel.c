@@ -95,8 +95,10 @@ take_items (TpChannel *self, guint n_items)
 {
   GPtrArray *taken = g_ptr_array_new_full (n_items, self->item_destroy);
 
+  g_ptr_array_set_size (taken, (int) n_items);
   for (guint i = 0; i < n_items; i++)
-    g_ptr_array_add (taken, self->items->pdata[self->n_received++]);
+    taken->pdata[i] = self->items->pdata[self->n_received + i];
+  self->n_received += n_items;
 
   /* Moving the rest down then costs no more than receiving has. */
   if (self->n_received > count_items (self))

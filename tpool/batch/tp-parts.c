@@ -23,7 +23,7 @@ struct _TpTeam
   GQueue waiting;    /* the stacks whose threads found nothing to take in tp_part_join() */
   GSList *wake_ups;  /* promises to be kept after unlocking */
   guint n_vacancies; /* how many more helpers it may ask for */
-  GPtrArray *calls;  /* the futures of its calls for help; NULL once the team has ended */
+  GPtrArray *calls;  /* the futures of helpers and of waits for a worker; NULL after the end */
 
   TpPartStack root;
 };
@@ -238,7 +238,7 @@ helper_free (gpointer data)
   team_unref (stack->team);
 }
 
-/* Keeps @call, so that it can be cancelled when the team ends. Returns FALSE if that is past. */
+/* Keeps @call, so that it can be withdrawn when the team ends. Returns FALSE if that is past. */
 static gboolean
 remember_call (TpTeam *team, TpFuture *call)
 {
@@ -255,14 +255,6 @@ remember_call (TpTeam *team, TpFuture *call)
   g_mutex_unlock (&team->lock);
 
   return calls != NULL;
-}
-
-static void
-withdraw_call (gpointer call)
-{
-  if (tp_future_get_state (call) == TP_TASK_STATE_PENDING)
-    tp_future_cancel (call, FALSE);
-  tp_future_unref (call);
 }
 
 /* No policy applies to helpers. One that the pool refuses or drops leaves no vacancy, so the team
@@ -473,7 +465,7 @@ tp_team_begin (TpExecutor *executor)
   team->outer_stack = tp_current_part_stack;
   g_mutex_init (&team->lock);
   team->n_vacancies = tp_team_count_threads (executor) - 1;
-  team->calls = g_ptr_array_new_with_free_func (withdraw_call);
+  team->calls = tp_future_array_new ();
   stack_init (&team->root, team);
   team->root.executor = executor;
 
@@ -497,6 +489,13 @@ tp_team_end (TpTeam *team)
   lock_team (team);
   calls = g_steal_pointer (&team->calls);
   g_mutex_unlock (&team->lock);
+
+  /* A helper that is not in the queue finds no part, and leaves at once. */
+  for (guint i = 0; i < calls->len; i++)
+    if (tp_future_has (calls->pdata[i], TP_FUTURE_PROMISE))
+      tp_future_cancel (calls->pdata[i], FALSE);
+    else if (tp_future_get_state (calls->pdata[i]) == TP_TASK_STATE_PENDING)
+      tp_pool_remove (team->pool, calls->pdata[i]);
 
   g_ptr_array_unref (calls);
   team_unref (team);
