@@ -362,7 +362,7 @@ g_signal_connect_data (gpointer instance,
   if (instance == slow_to_connect && tp_worker_get_current () != NULL)
     gate_pass (&in_gap);
 
-  return g_signal_connect_closure (instance, signal, closure, flags & G_CONNECT_AFTER);
+  return g_signal_connect_closure (instance, signal, closure, (flags & G_CONNECT_AFTER) != 0);
 }
 
 TEST (return_on_cancel_answers_at_once_as_a_free_worker_starts_the_function)

@@ -13,9 +13,11 @@
 
 #include "tpool/platform/tp-config.h"
 
-#ifdef HAVE_PTHREAD_CLEANUP
-
+#if defined(HAVE_PTHREAD_CLEANUP) || defined(HAVE_LINUX_THREADS)
 #include <pthread.h>
+#endif
+
+#ifdef HAVE_PTHREAD_CLEANUP
 
 /* Calls @func and then @cleanup, also if @func ends the thread with g_thread_exit(). */
 void
@@ -58,7 +60,6 @@ tp_thread_call_with_cleanup (TpThreadStep func, TpThreadStep cleanup, gpointer d
 #ifdef HAVE_LINUX_THREADS
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
