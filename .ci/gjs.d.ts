@@ -2,7 +2,7 @@
 
 // As much of GJS and of the typelibs as the checked JavaScript uses.
 
-declare const imports: {gi: {Tp: typeof import('gi://Tp').default}};
+declare const imports: {gi: {Tp: typeof import('gi://Tp').default, GIRepository: any}};
 
 declare function print(...values: unknown[]): void;
 declare function printerr(...values: unknown[]): void;
@@ -51,6 +51,8 @@ declare module 'gi://GLib' {
 
         class Variant {
             static new_from_bytes(type: VariantType, bytes: Bytes, isTrusted: boolean): Variant;
+            get_child_value(index: number): Variant;
+            get_string(): [string, number];
             get_data_as_bytes(): Bytes;
             get_type_string(): string;
         }
@@ -75,6 +77,7 @@ declare module 'gi://GLib' {
         function log_set_handler(domain: string, levels: number,
             handler: (domain: string, level: number, message: string) => void): number;
         function log_default_handler(domain: string, level: number, text: string, data: null): void;
+        function path_get_dirname(path: string): string;
         function quark_from_string(text: string): number;
         function quark_to_string(quark: number): string;
     }
@@ -181,7 +184,7 @@ declare module 'gi://Tp' {
         function js_set_handler(handler: (event: JsEvent, id: number) => boolean): void;
         function js_submit(id: number, executor: Executor, task: Task | null,
             group: TaskGroup | null, cancellable: Gio.Cancellable | null, progress: boolean): void;
-        function js_cancel(id: number): void;
+        function js_get_task(id: number): Task | null;
         function js_finish(id: number): any;
         function js_new_function_task(id: number): Task;
         function js_watch_interruption(id: number): void;
@@ -190,13 +193,9 @@ declare module 'gi://Tp' {
         function js_lend_place(lender: number, id: number): void;
         function js_get_runner(id: number): number;
         function js_new_script_task(uri: string, name: string, text: string,
-            items: Channel | null): ScriptTask;
+            items: Channel | null, permits: Channel | null): ScriptTask;
         function js_add_script_data(task: ScriptTask, piece: GLib.Bytes | Uint8Array): void;
-        function js_clear_script_data(task: ScriptTask): void;
-        function js_get_reply_text(reply: GLib.Variant): string;
         function js_get_reply_piece(reply: GLib.Variant, at: number, n: number): GLib.Bytes | null;
-        function js_receive(id: number, channel: Channel): void;
-        function js_get_result(id: number): Gio.AsyncResult;
         function js_hold_collector(): void;
     }
 }

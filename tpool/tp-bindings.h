@@ -176,7 +176,7 @@ TPOOL_EXPORT void tp_js_submit (guint id,
                                 TpTaskGroup *group,
                                 GCancellable *cancellable,
                                 gboolean wants_progress);
-TPOOL_EXPORT void tp_js_cancel (guint id);
+TPOOL_EXPORT TpTask *tp_js_get_task (guint id);
 TPOOL_EXPORT const GValue *tp_js_finish (guint id, GError **error);
 
 TPOOL_EXPORT TpTask *tp_js_new_function_task (guint id);
@@ -189,14 +189,10 @@ TPOOL_EXPORT guint tp_js_get_runner (guint id);
 TPOOL_EXPORT TpScriptTask *tp_js_new_script_task (const char *module_uri,
                                                   const char *export_name,
                                                   const char *text,
-                                                  TpChannel *items);
+                                                  TpChannel *items,
+                                                  TpChannel *permits);
 TPOOL_EXPORT void tp_js_add_script_data (TpScriptTask *task, GBytes *piece);
-TPOOL_EXPORT void tp_js_clear_script_data (TpScriptTask *task);
-TPOOL_EXPORT char *tp_js_get_reply_text (GVariant *reply);
 TPOOL_EXPORT GBytes *tp_js_get_reply_piece (GVariant *reply, guint offset, guint size);
-
-TPOOL_EXPORT void tp_js_receive (guint id, TpChannel *channel);
-TPOOL_EXPORT GAsyncResult *tp_js_get_result (guint id);
 
 TPOOL_EXPORT void tp_js_hold_collector (void);
 

@@ -4,7 +4,7 @@
 
 import Tp from 'gi://Tp?version=1.0';
 
-import {Call, pendingCalls, run} from './layer/call.js';
+import {pendingCalls, run} from './layer/call.js';
 import {cancelScopes} from './layer/group.js';
 import {FunctionCall, limit, runningCalls, sharedOutcomes} from './layer/limit.js';
 import {map} from './layer/map.js';
@@ -28,8 +28,8 @@ function handleEvent(event, id) {
         } else if (event === SUCCEEDED || event === FAILED) {
             pendingCalls.delete(id);
             call?.settle(event === SUCCEEDED);
-        } else if (event === PROGRESS && call instanceof Call) {
-            call.noteProgress();
+        } else if (event === PROGRESS) {
+            call?.noteProgress();
         } else if (event === INTERRUPTED) {
             runningCalls.get(id)?.scope?.cancellable.cancel();
         } else if (event === FORGOTTEN) {

@@ -9,8 +9,8 @@ import System from 'system';
 
 import {churn, churnInTimers} from './fixtures/garbage.js';
 import {
-    CANCELLED, Tp, WORK, assert, cancelled, equal, fixture, getResidentMiB, rejects, runTests,
-    test,
+    CANCELLED, Tp, WORK, assert, cancelled, equal, fixture, getResidentMiB, readText, rejects,
+    runTests, spawn, test,
 } from './harness.js';
 
 const N_CALLS = Number(GLib.getenv('TPOOL_CALLS') ?? 30000);
@@ -35,6 +35,24 @@ test('the timers of a function all fire, here and in a child', async ({pool}) =>
         executor.script(fixture('garbage.js'), 'churnInTimers', [60]),
         executor.limit(() => churnInTimers(60)),
     ]), [6000, 6000]);
+});
+
+test('a child finds the typelib beside the library', async ({write, directory}) => {
+    const library = /\/\S*libtpool[^/\s]*$/m.exec(readText('/proc/self/maps'))[0];
+    const typelib = imports.gi.GIRepository.Repository.get_default().get_typelib_path('Tp');
+    const program = write('main.js', `
+        const {Repository} = imports.gi.GIRepository;
+
+        Repository.prepend_search_path('${directory}/girepository-1.0');
+        Repository.prepend_library_path('${directory}');
+        print(await imports.gi.Tp.Executor.get_default()
+            .script('${fixture('garbage.js').get_uri()}', 'churnInTimers', [60]));`);
+
+    GLib.mkdir_with_parents(`${directory}/girepository-1.0`, 0o700);
+    await spawn(['cp', typelib, `${directory}/girepository-1.0`]);
+    await spawn(['cp', library, `${directory}/libtpool-1.0.so.0`]);
+    equal(await spawn(['env', 'GI_TYPELIB_PATH=', 'LD_LIBRARY_PATH=', 'gjs', '-m', program]),
+        {stdout: '6000\n', stderr: '', status: 0});
 });
 
 test('mixed calls all settle under heavy allocation, in flat memory', async ({pool, write}) => {

@@ -102,6 +102,7 @@ test('calls from outside get no place from a function that waits', async ({pool}
 test('every way of waiting is lent to', async ({pool}) => {
     const [executor, another] = [pool(), pool()];
     const inner = options => executor.limit(() => 1, options);
+    const earlier = inner();
     const helper = async () => {
         await settle();
         return inner();
@@ -115,6 +116,12 @@ test('every way of waiting is lent to', async ({pool}) => {
         () => Promise.race([inner()]),
         () => new Promise(resolve => inner().then(resolve)),
         cancellable => settle().then(() => inner({cancellable})),
+        () => inner().then(() => inner()).then(() => inner()),
+        async () => inner().then(() => Promise.all([inner()])).then(([value]) => value),
+        async () => await inner().then(helper),
+        () => executor.limit(() => Promise.reject(0)).catch(() => inner()),
+        () => inner().finally(() => inner()),
+        () => earlier.then(() => inner()),
         () => inner({delayMs: 30}),
         () => executor.script(WORK, 'echo', [1]),
         async () => (await collect(executor.stream(WORK, 'each', [[1]])))[0],
@@ -132,6 +139,34 @@ test('a call that another function has made is lent to', async ({pool}) => {
     await settle();
     made.open({promise: executor.limit(() => 1)});
     equal(await waiting, 1);
+});
+
+test('a call that a function returns is lent to, whoever has made it', async ({pool}) => {
+    const executor = pool();
+    const first = executor.limit(() => second);
+    const second = executor.limit(() => 1);
+
+    equal(await first, 1);
+});
+
+test('a chain that its function does not wait for gets no place', async ({pool}) => {
+    const [executor, another] = [pool(), pool()];
+    const order = [];
+    let chain;
+
+    await executor.limit(async () => {
+        const made = gate();
+
+        chain = another.limit(() => {}).then(() => {
+            made.open();
+            return executor.limit(() => order.push('inner'));
+        }).finally(() => order.push('finally'));
+        await made;
+        await another.script(WORK);
+        order.push('outer');
+    });
+    await chain;
+    equal(order, ['outer', 'inner', 'finally']);
 });
 
 test('a slot is lent through a call that is outside the group', async ({pool}) => {
@@ -152,8 +187,34 @@ test('a chain of two thousand calls ends', async ({pool}) => {
 
 test('a serial group refuses to lend', async ({pool}) => {
     const group = new Tp.TaskGroup({executor: pool(2), maxConcurrency: 1});
+    const inner = () => group.limit(() => 1);
 
-    await rejects(group.limit(() => group.limit(() => 1)), executorError('WOULD_DEADLOCK'));
+    // Where the function itself waits, the refusal comes before any timer.
+    for (const makeFunction of [
+        call => call,
+        call => async () => await call(),
+        call => async () => {
+            await settle();
+            await call().then(print);
+        },
+    ]) {
+        const order = [];
+
+        await rejects(group.limit(makeFunction(() => {
+            const promise = inner();
+
+            setTimeout(() => order.push('timer'));
+            promise.catch(() => order.push('refusal'));
+
+            return promise;
+        })), executorError('WOULD_DEADLOCK'));
+        equal(order[0], 'refusal');
+    }
+
+    await rejects(group.limit(async () => {
+        await Promise.all([inner()]);
+    }), executorError('WOULD_DEADLOCK'));
+    equal(await group.limit(async () => await Promise.race([inner(), settle().then(() => 2)])), 2);
 
     // A function that does not wait may queue more.
     const awaitLater = async () => await group.limit(() => 2);

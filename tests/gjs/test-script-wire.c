@@ -6,24 +6,24 @@
 #include <sys/socket.h>
 
 #include "test-support.h"
-#include "tpool/builtin/tp-script-wire-private.h"
+#include "tpool/builtin/tp-script-private.h"
 
 #define RS "\x1e"
 
 static const char *const good_replies[] = {
   RS "r0 \n",
-  RS "y8 =[1]\n" RS "q\n" RS "r16 [1,\"\xc3\xbc\"]\n",
+  RS "y8 =[1]\n" RS "q0\n" RS "r16 [1,\"\xc3\xbc\"]\n",
   RS "p0.5\n" RS "p1 two%0Alines 100%25\n" RS "r0 null\n",
-  RS "p1e-9 \n" RS "eg-io-error-quark 1 not%0Afound\n",
+  RS "p1e-9 \n" RS "e1 g-io-error-quark%0Anot%0Afound\n",
 };
 
-/* Reads up to the outcome, and gives a transcript with "KIND SIZE TEXT;" for each reply. The reader
+/* Reads up to the outcome, and gives a transcript with "KIND NUMBER TEXT;" for each reply. The reader
  * gets @bytes in reads of @piece bytes, as packets keep their bounds, and then the end. */
 static char *
 feed (const char *bytes, gsize size, gsize piece, GError **error)
 {
   g_autoptr (GString) transcript = g_string_new (NULL);
-  g_auto (TpScriptReader) reader = { 0 };
+  g_autoptr (GString) received = g_string_new (NULL);
   g_autoptr (GSocket) socket = NULL;
   TpScriptReply reply;
   int ends[2];
@@ -36,16 +36,23 @@ feed (const char *bytes, gsize size, gsize piece, GError **error)
 
   do
     {
-      if (!tp_script_reader_read (&reader, socket, NULL, &reply, error))
+      gboolean is_read;
+
+      reply = (TpScriptReply){ 0 };
+      is_read = tp_script_read_reply (socket, received, NULL, &reply, error);
+      if (is_read)
+        g_string_append_printf (transcript, "%c %g %s;", reply.kind, reply.number,
+                                reply.text != NULL ? reply.text : "-");
+      g_free (reply.line);
+      if (!is_read)
         return NULL;
 
-      g_assert_cmpuint (reply.data_size, <=, TP_SCRIPT_MAX_MESSAGE_SIZE);
-      g_assert_cmpuint (reader.buffer->len, <=, size);
-      g_assert_true (reply.fraction >= 0 && reply.fraction <= 1);
-      g_string_append_printf (transcript, "%c %" G_GSIZE_FORMAT " %s;", reply.kind, reply.data_size,
-                              reply.text != NULL ? reply.text : "-");
+      g_assert_cmpuint (received->len, <=, size);
+      if (strchr ("pyr", reply.kind) != NULL)
+        g_assert_true (reply.number >= 0 &&
+                       reply.number <= (reply.kind == 'p' ? 1 : TP_SCRIPT_MAX_MESSAGE_SIZE));
     }
-  while (reply.kind != TP_SCRIPT_REPLY_RESULT && reply.kind != TP_SCRIPT_REPLY_ERROR);
+  while (reply.kind != 'r' && reply.kind != 'e');
 
   return g_strdup (transcript->str);
 }
@@ -54,10 +61,10 @@ static void
 test_any_split (void)
 {
   static const char *const expected[] = {
-    "r 0 -;",
+    "r 0 ;",
     "y 8 =[1];q 0 -;r 16 [1,\"\xc3\xbc\"];",
-    "p 0 -;p 0 two\nlines 100%;r 0 null;",
-    "p 0 ;e 0 not\nfound;",
+    "p 0.5 -;p 1 two\nlines 100%;r 0 null;",
+    "p 1e-09 ;e 1 g-io-error-quark\nnot\nfound;",
   };
 
   for (gsize piece = 1; piece < 64; piece++)
@@ -94,11 +101,12 @@ test_garbled (void)
     RS "p1 %00\n",
     RS "p1\nnoise",
     RS "e\n",
-    RS "eq 1\n",
-    RS "eq x y\n",
-    RS "e% 1 text\n",
-    RS "eq 1 %zz\n",
-    RS "eq 99999999999 text\n",
+    RS "e1\n",
+    RS "e1 domain\n",
+    RS "ex q%0Ay\n",
+    RS "e1 %%0Atext\n",
+    RS "e1 q%0A%zz\n",
+    RS "e99999999999 q%0Atext\n",
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (replies); i++)
@@ -169,12 +177,12 @@ static void
 test_call (void)
 {
   g_autoptr (GError) error = NULL;
-  TpScriptRequest request = { TP_SCRIPT_CALL_JSON, "file:///a%20b c", "f\n", "[\n1]" };
-  g_autoptr (GString) line = tp_script_request_to_line (&request, NULL);
+  g_autoptr (TpTask) good = tp_script_task_new ("", "f\n", "[\n1]");
+  g_autoptr (TpTask) bad = tp_script_task_new ("", "f", "[\"\xff\"]");
+  g_autoptr (GString) line = tp_script_format_call (TP_SCRIPT_TASK (good), "file:///a%20b c", NULL);
 
   g_assert_cmpstr (line->str, ==, "j 0 file:///a%2520b%20c f%0A [\t1]\n");
-  request.text = "[\"\xff\"]";
-  g_assert_null (tp_script_request_to_line (&request, &error));
+  g_assert_null (tp_script_format_call (TP_SCRIPT_TASK (bad), "file:///a", &error));
   g_assert_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_NOT_JSON);
 }
 

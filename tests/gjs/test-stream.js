@@ -43,6 +43,46 @@ test('a generator waits for its reader, and ends with the loop', async ({pool, w
     equal(await executor.script(WORK, 'echo', [1]), 1);
 });
 
+for (const [name, makeTarget] of Object.entries({
+    'an executor': pool => pool(),
+    'a group': pool => new Tp.TaskGroup({executor: pool(4), maxConcurrency: 2}),
+})) {
+    test(`a loop may await a call that needs its stream's place in ${name}`, async ({pool}) => {
+        const target = makeTarget(pool);
+        const stream = () => target.stream(WORK, 'each', [range(30)]);
+        const echoAll = async () => {
+            const values = [];
+
+            for await (const n of stream())
+                values.push(await target.script(WORK, 'echo', [await target.limit(() => n)]));
+
+            return values;
+        };
+
+        equal(await Promise.all([echoAll(), echoAll()]), [range(30), range(30)]);
+        equal(await target.limit(echoAll), range(30));
+        equal(await collect(target.map(stream(), n => target.limit(() => n))), range(30));
+
+        const streams = [stream(), stream(), stream()];
+
+        for (const n of [...range(30), undefined]) {
+            const items = await Promise.all(streams.map(each => each.next()));
+
+            equal(items.map(({value}) => value), [n, n, n]);
+        }
+    });
+}
+
+test('a stream lends nothing while its loop keeps up', async ({pool}) => {
+    const executor = pool();
+    const pid = await executor.script(WORK, 'pid');
+
+    equal(await Promise.all([
+        collect(executor.stream(WORK, 'eachLater', [range(30)])),
+        executor.script(WORK, 'pid'),
+    ]), [range(30), pid]);
+});
+
 test('a throw comes after the items before it', async ({pool}) => {
     const items = [];
     let progress;

@@ -18,6 +18,11 @@ gboolean tp_gjs_owns_method (gpointer instance, GCallback method);
 void tp_gjs_refuse (void);
 GCancellable *tp_gjs_relay_cancellable (GCancellable *cancellable, TpMailbox *mailbox);
 
+/* tp-js-collector.c */
+void tp_js_release_collector (void);
+void tp_js_collect (void);
+void tp_js_prepare_callback (GCallback callback);
+
 /* As of the last tp_gjs_look_for(), which runs whenever JavaScript could hand something over. */
 static inline gboolean
 tp_gjs_is_loaded (void)

@@ -8,15 +8,18 @@
  *
  * Only post_event() may be called on another thread than JavaScript's. */
 
-#include "tpool/bindings/tp-js-collector-private.h"
-
 #include "tpool/tp-bindings.h"
+
+#include "tpool/bindings/tp-gjs-private.h"
+#include "tpool/builtin/tp-script-private.h"
 #include "tpool/tp-context-task.h"
 #include "tpool/tp-future.h"
 #include "tpool/tp-task-group.h"
 
-/* A run of a task, or a wait for the next item of a channel. It lasts until JavaScript has
- * acknowledged that it is over. */
+#define RUNNER_KEY "tp-js-runner"
+#define LEAST_SHARED_SIZE 65536
+
+/* A run of a task. It lasts until JavaScript has acknowledged that it is over. */
 typedef struct
 {
   guint id;
@@ -48,26 +51,18 @@ find_running (guint id)
   return running != NULL ? g_hash_table_lookup (running, GUINT_TO_POINTER (id)) : NULL;
 }
 
-static Call *
-call_new (guint id)
-{
-  Call *call = g_new0 (Call, 1);
-
-  call->id = id;
-  g_hash_table_insert (calls, GUINT_TO_POINTER (id), call);
-  tp_js_hold_collector ();
-
-  return call;
-}
-
 static void
 call_free (gpointer data)
 {
   g_autofree Call *call = data;
 
-  g_clear_object (&call->result);
-  g_clear_object (&call->task);
-  g_clear_object (&call->executor);
+  /* The task may be left to the garbage collector, which does not know the size of these. */
+  if (TP_IS_SCRIPT_TASK (call->task))
+    g_clear_pointer (&TP_SCRIPT_TASK (call->task)->pieces, g_ptr_array_unref);
+
+  g_object_unref (call->result);
+  g_object_unref (call->task);
+  g_object_unref (call->executor);
   tp_js_release_collector ();
 }
 
@@ -89,13 +84,7 @@ offer_event (const Event *event)
     return FALSE;
 
   if (event->kind == TP_JS_EVENT_SUCCEEDED || event->kind == TP_JS_EVENT_FAILED)
-    {
-      Call *call = find_call (event->id);
-
-      /* Releasing the task may run code that makes new calls. */
-      g_hash_table_remove (calls, GUINT_TO_POINTER (event->id));
-      call_free (call);
-    }
+    g_hash_table_remove (calls, GUINT_TO_POINTER (event->id));
 
   return TRUE;
 }
@@ -142,7 +131,7 @@ tp_js_set_handler (GClosure *closure)
 
   handler = g_closure_ref (closure);
   g_closure_sink (handler);
-  calls = g_hash_table_new (NULL, NULL);
+  calls = g_hash_table_new_full (NULL, NULL, NULL, call_free);
   running = g_hash_table_new (NULL, NULL);
 }
 
@@ -193,7 +182,10 @@ tp_js_submit (guint id,
   g_return_if_fail (handler != NULL && find_call (id) == NULL);
   g_return_if_fail (TP_IS_EXECUTOR (executor));
 
-  call = call_new (id);
+  tp_js_hold_collector ();
+  call = g_new0 (Call, 1);
+  g_hash_table_insert (calls, GUINT_TO_POINTER (id), call);
+  call->id = id;
   call->executor = g_object_ref (executor);
   call->task = task != NULL ? g_object_ref (task) : tp_js_new_function_task (id);
 
@@ -207,20 +199,19 @@ tp_js_submit (guint id,
 }
 
 /**
- * tp_js_cancel:
+ * tp_js_get_task:
  * @id: a call
  *
- * Cancels the task of a call, unless the call is over.
+ * Gets the task of a call.
+ *
+ * Returns: (transfer none) (nullable): the task, or %NULL if the call is over
  *
  * Since: 1.1
  */
-void
-tp_js_cancel (guint id)
+TpTask *
+tp_js_get_task (guint id)
 {
-  Call *call = find_call (id);
-
-  if (call != NULL && call->task != NULL)
-    tp_task_cancel (call->task);
+  return find_call (id) != NULL ? find_call (id)->task : NULL;
 }
 
 /**
@@ -242,56 +233,6 @@ tp_js_finish (guint id, GError **error)
   g_return_val_if_fail (call != NULL && call->result != NULL, NULL);
 
   return tp_executor_run_finish (call->executor, call->result, error);
-}
-
-/* Channels */
-
-static void
-received_cb (GObject *channel, GAsyncResult *result, gpointer data)
-{
-  Call *call = data;
-
-  call->result = g_object_ref (result);
-  send_event (TP_JS_EVENT_SUCCEEDED, call->id);
-}
-
-/**
- * tp_js_receive:
- * @id: a number that no other call has
- * @channel: a channel
- *
- * Starts a call that takes the channel's next item. It ends with
- * %TP_JS_EVENT_SUCCEEDED, for which [func@js_get_result] gives the result.
- *
- * Since: 1.1
- */
-void
-tp_js_receive (guint id, TpChannel *channel)
-{
-  g_return_if_fail (handler != NULL && find_call (id) == NULL);
-  g_return_if_fail (TP_IS_CHANNEL (channel));
-
-  tp_channel_receive_async (channel, 1, NULL, received_cb, call_new (id));
-}
-
-/**
- * tp_js_get_result:
- * @id: a call of [func@js_receive] whose last event is being handled
- *
- * Gets the result with which to finish receiving from the channel.
- *
- * Returns: (transfer none): the result
- *
- * Since: 1.1
- */
-GAsyncResult *
-tp_js_get_result (guint id)
-{
-  Call *call = find_call (id);
-
-  g_return_val_if_fail (call != NULL, NULL);
-
-  return call->result;
 }
 
 /* The functions of limit() */
@@ -370,7 +311,7 @@ tp_js_report_progress (guint id, double fraction, const char *text)
 
 /**
  * tp_js_lend_place:
- * @lender: a call whose function waits
+ * @lender: a call whose function or stream waits
  * @id: the call that it waits for
  *
  * Does [method@Future.lend_place], unless either call is over.
@@ -380,36 +321,19 @@ tp_js_report_progress (guint id, double fraction, const char *text)
 void
 tp_js_lend_place (guint lender, guint id)
 {
-  Call *call = find_call (id);
-  g_autoptr (TpFuture) child = call != NULL ? tp_task_get_future (call->task) : NULL;
+  TpTask *task = tp_js_get_task (lender);
+  g_autoptr (TpFuture) stream = TP_IS_SCRIPT_TASK (task) ? tp_task_get_future (task) : NULL;
+  g_autoptr (TpFuture) child = find_call (id) ? tp_task_get_future (tp_js_get_task (id)) : NULL;
+  TpFuture *future = stream != NULL ? stream : find_running (lender);
 
-  if (child != NULL && find_running (lender) != NULL)
-    tp_future_lend_place (find_running (lender), child);
-}
-
-/* The value of a run that other calls may have joined is the number of the call whose function
- * ran. JavaScript keeps the outcome under that number until the last copy is released. */
-static void
-runner_clear (gpointer runner)
-{
-  post_event (TP_JS_EVENT_FORGOTTEN, *(guint *) runner);
+  if (future != NULL && child != NULL)
+    tp_future_lend_place (future, child);
 }
 
 static void
-runner_unref (gpointer runner)
+forget_runner (gpointer id)
 {
-  g_atomic_rc_box_release_full (runner, runner_clear);
-}
-
-static GType
-runner_get_type (void)
-{
-  static GType type;
-
-  if (type == G_TYPE_INVALID)
-    type = g_boxed_type_register_static ("TpJsRunner", g_atomic_rc_box_acquire, runner_unref);
-
-  return type;
+  post_event (TP_JS_EVENT_FORGOTTEN, GPOINTER_TO_UINT (id));
 }
 
 /**
@@ -425,7 +349,7 @@ void
 tp_js_return (guint id, gboolean is_shared)
 {
   g_autoptr (TpFuture) future = find_running (id);
-  g_auto (GValue) value = G_VALUE_INIT;
+  g_autoptr (GObject) token = NULL;
 
   g_return_if_fail (future != NULL);
 
@@ -436,9 +360,10 @@ tp_js_return (guint id, gboolean is_shared)
       return;
     }
 
-  g_value_init (&value, runner_get_type ());
-  g_value_take_boxed (&value, g_atomic_rc_box_dup (sizeof id, &id));
-  tp_future_return_value (future, &value);
+  /* JavaScript keeps the outcome under @id for as long as any joined call has this token. */
+  token = g_object_new (G_TYPE_OBJECT, NULL);
+  g_object_set_data_full (token, RUNNER_KEY, GUINT_TO_POINTER (id), forget_runner);
+  tp_future_return_object (future, token);
 }
 
 /**
@@ -456,8 +381,87 @@ tp_js_get_runner (guint id)
 {
   const GValue *value = tp_js_finish (id, NULL);
 
-  if (value == NULL || !G_VALUE_HOLDS (value, runner_get_type ()))
+  if (!G_VALUE_HOLDS_OBJECT (value) || g_value_get_object (value) == NULL)
     return 0;
 
-  return *(guint *) g_value_get_boxed (value);
+  return GPOINTER_TO_UINT (g_object_get_data (g_value_get_object (value), RUNNER_KEY));
+}
+
+/* The tasks of script() and stream(), which carry any value that JavaScript can clone */
+
+/**
+ * tp_js_new_script_task:
+ * @module_uri: the module
+ * @export_name: (nullable): the function, or %NULL for the default export
+ * @text: the text of its encoded arguments
+ * @items: (nullable): for a generator, a channel of values that gets what it yields
+ * @permits: (nullable): for a generator, a channel from which it takes an item before it goes on
+ *
+ * Makes a script task whose arguments, items and result are encoded values.
+ * Each item and the result is a string, or a variant of type `(say)` if it has
+ * binary data.
+ *
+ * Returns: (transfer full): the task
+ *
+ * Since: 1.1
+ */
+TpScriptTask *
+tp_js_new_script_task (const char *module_uri,
+                       const char *export_name,
+                       const char *text,
+                       TpChannel *items,
+                       TpChannel *permits)
+{
+  TpScriptTask *task = TP_SCRIPT_TASK (tp_script_task_new (module_uri, export_name, text));
+
+  task->has_encoded_values = TRUE;
+  task->pieces = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
+  g_set_object (&task->permits, permits);
+  g_set_object (&task->items, items);
+
+  return task;
+}
+
+/**
+ * tp_js_add_script_data:
+ * @task: a task that has not been submitted
+ * @piece: the next piece of its arguments' binary data
+ *
+ * Adds to the arguments of a task from [func@js_new_script_task].
+ *
+ * Since: 1.1
+ */
+void
+tp_js_add_script_data (TpScriptTask *task, GBytes *piece)
+{
+  g_return_if_fail (TP_IS_SCRIPT_TASK (task) && task->pieces != NULL);
+
+  g_ptr_array_add (task->pieces, g_bytes_ref (piece));
+}
+
+/**
+ * tp_js_get_reply_piece:
+ * @reply: an item or a result that has binary data
+ * @offset: where the piece starts in that data
+ * @size: its size
+ *
+ * Gets a piece of the data of an encoded value. A small one is a copy, so that
+ * it does not keep the rest alive.
+ *
+ * Returns: (transfer full) (nullable): the piece, or %NULL if the data ends before it does
+ *
+ * Since: 1.1
+ */
+GBytes *
+tp_js_get_reply_piece (GVariant *reply, guint offset, guint size)
+{
+  g_autoptr (GVariant) array = g_variant_get_child_value (reply, 1);
+  g_autoptr (GBytes) data = g_variant_get_data_as_bytes (array);
+
+  if ((guint64) offset + size > g_bytes_get_size (data))
+    return NULL;
+  if (size < LEAST_SHARED_SIZE)
+    return g_bytes_new ((const char *) g_bytes_get_data (data, NULL) + offset, size);
+
+  return g_bytes_new_from_bytes (data, offset, size);
 }

@@ -6,7 +6,7 @@
  * The library does not link to GJS, so it looks the functions up in the process. All but
  * tp_js_prepare_callback() is for JavaScript's thread alone. */
 
-#include "tpool/bindings/tp-js-collector-private.h"
+#include "tpool/tp-bindings.h"
 
 #include <gmodule.h>
 #include <stdbool.h>
@@ -22,7 +22,7 @@
 /* Signals such as TpTaskGroup::drained come after the last result, so the hold lasts a little. */
 #define LINGER_MS 500
 
-typedef struct
+static struct
 {
   gpointer (*get_context) (void);
   gpointer (*get_engine) (gpointer context);
@@ -32,54 +32,44 @@ typedef struct
   bool (*is_collecting) (gpointer engine);
   guint32 (*get_parameter) (gpointer engine, int key);
   void (*set_parameter) (gpointer engine, int key, guint32 value);
-} Functions;
-
-static Functions gjs;
-static gboolean has_gjs;
-static gboolean is_affected;
+} gjs;
 
 static guint n_holds;
 static gboolean must_restore;
 static gboolean was_just_released;
 static guint restore_timer;
 
-static void
-look_up_functions (void)
-{
-  static GModule *process;
-
-  if (process != NULL || (process = g_module_open (NULL, 0)) == NULL)
-    return;
-
-#define FIND(field, name) g_module_symbol (process, name, (gpointer *) &gjs.field)
-  has_gjs = FIND (get_context, "gjs_context_get_current") &&
-            FIND (get_engine, "gjs_context_get_native_context") &&
-            FIND (get_version, "gjs_get_js_version") && FIND (collect, "gjs_context_gc");
-
-  is_affected = has_gjs && g_str_has_prefix (gjs.get_version (), "JavaScript-C") &&
-                g_ascii_strtoll (gjs.get_version () + strlen ("JavaScript-C"), NULL, 10) <=
-                    LAST_AFFECTED_ENGINE &&
-                FIND (is_collecting, "_ZN2JS25IsIncrementalGCInProgressEP9JSContext") &&
-                FIND (get_parameter, "_Z17JS_GetGCParameterP9JSContext12JSGCParamKey") &&
-                FIND (set_parameter, "_Z17JS_SetGCParameterP9JSContext12JSGCParamKeyj");
-#undef FIND
-}
-
-/* Runs a whole collection, which also finishes one that is under way. Not for use in a finalizer. */
-void
-tp_js_collect (void)
-{
-  look_up_functions ();
-  if (has_gjs && gjs.get_context () != NULL)
-    gjs.collect (gjs.get_context ());
-}
-
+/* Returns the JSContext, or NULL unless this process runs a GJS that has the fault. */
 static gpointer
 get_affected_engine (void)
 {
-  look_up_functions ();
+  static GModule *process;
+  static gboolean is_affected;
+
+#define FIND(field, name) g_module_symbol (process, name, (gpointer *) &gjs.field)
+  if (process == NULL && (process = g_module_open (NULL, 0)) != NULL)
+    is_affected = FIND (get_context, "gjs_context_get_current") &&
+                  FIND (collect, "gjs_context_gc") &&
+                  FIND (get_engine, "gjs_context_get_native_context") &&
+                  FIND (get_version, "gjs_get_js_version") &&
+                  g_str_has_prefix (gjs.get_version (), "JavaScript-C") &&
+                  g_ascii_strtoll (gjs.get_version () + strlen ("JavaScript-C"), NULL, 10) <=
+                      LAST_AFFECTED_ENGINE &&
+                  FIND (is_collecting, "_ZN2JS25IsIncrementalGCInProgressEP9JSContext") &&
+                  FIND (get_parameter, "_Z17JS_GetGCParameterP9JSContext12JSGCParamKey") &&
+                  FIND (set_parameter, "_Z17JS_SetGCParameterP9JSContext12JSGCParamKeyj");
+#undef FIND
 
   return is_affected && gjs.get_context () != NULL ? gjs.get_engine (gjs.get_context ()) : NULL;
+}
+
+/* Runs a whole collection, which also finishes one that is under way. This must come after a
+ * tp_js_hold_collector(), which finds the functions, and not in a finalizer. */
+void
+tp_js_collect (void)
+{
+  if (gjs.collect != NULL && gjs.get_context () != NULL)
+    gjs.collect (gjs.get_context ());
 }
 
 /**

@@ -141,7 +141,8 @@ serve (Line *line, TpFuture *child)
 
 /**
  * tp_future_lend_place:
- * @lender: the future that the function of a running [class@ContextTask] was given
+ * @lender: the future that the function of a running [class@ContextTask] was given, or that
+ *   of a task whose worker is blocked
  * @child: the future of a task that this function is waiting for
  *
  * Lets @child start in the lender's place in the executor, and with its slot in a
@@ -161,7 +162,8 @@ tp_future_lend_place (TpFuture *lender, TpFuture *child)
 
   g_return_if_fail (lender != NULL && child != NULL);
 
-  future = tp_context_task_ref_run_future (lender);
+  future = tp_future_get_run (lender) != NULL ? tp_future_ref (lender)
+                                              : tp_context_task_ref_run_future (lender);
   if (future == NULL || tp_future_get_state (child) != TP_TASK_STATE_PENDING)
     return;
 

@@ -1,125 +1,220 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/builtin/tp-script-child-private.h"
+/* Running a script task: the worker's side of the conversation in tp-script-private.h. */
+
+#include "tpool/builtin/tp-script-private.h"
 
 #include <string.h>
 
 #include "tpool/builtin/tp-script-host.h"
-#include "tpool/builtin/tp-script-resources-private.h"
-#include "tpool/platform/tp-process-private.h"
+#include "tpool/executor/tp-worker-private.h"
 #include "tpool/task/tp-run-private.h"
-#include "tpool/tp-future.h"
 
 /* How long starting gjs and importing a module may take before the task's timeout counts. */
 #define START_UP_ALLOWANCE (3 * G_TIME_SPAN_SECOND)
 
-/* Up to this size, the data file is kept between calls, since new pages are slow to get. */
-#define MAX_KEPT_DATA_SIZE ((gsize) 32 << 20)
+/* In effect there is none. But a wait without a timeout would offer the task's slot to others,
+ * which the JavaScript layer does itself. */
+#define PERMIT_TIMEOUT (3650 * G_TIME_SPAN_DAY)
 
-struct _TpScriptChild
+/* Each domain becomes a quark, which is never freed. */
+#define MAX_DOMAIN_LENGTH 256
+
+#define REPLY_MARK '\x1e'
+#define CHILD_KEY "tp-script-child"
+#define GARBLED "The script's gjs process sent a garbled reply"
+#define TOO_LARGE "The script's call or reply is over the limit of 128 MiB"
+
+/* What a worker keeps from call to call, until its process is of no more use. */
+typedef struct
 {
-  TpProcess *process; /* NULL before the first call, and after it has been stopped */
+  TpProcess *process;
+  GString *received;  /* what has come from the socket after the last whole reply */
+  GHashTable *loaded; /* the URIs of the modules, and the paths of the resources, that it has */
   guint n_calls;
-  GHashTable *modules;   /* the URIs that the process has imported */
-  GHashTable *resources; /* the paths of the resources that it has been given */
-};
+  gboolean owes_reply; /* the last request has not been answered */
+  gboolean must_retire;
+} Child;
 
 /* One run of a task. */
 typedef struct
 {
-  TpScriptChild *child;
+  TpScriptTask *task;
   TpFuture *future;
   GCancellable *cancellable;
-  TpChannel *items;
-  gsize largest_data_size;
-  gboolean must_retire;
-} Exchange;
+  Child *child; /* NULL until it has been started */
+  GValue result;
+} Run;
 
-TpScriptChild *
-tp_script_child_new (void)
+static gboolean
+fail (GError **error, int code, const char *message)
 {
-  TpScriptChild *child = g_new0 (TpScriptChild, 1);
+  g_set_error_literal (error, TP_SCRIPT_ERROR, code, message);
 
-  child->modules = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
-  child->resources = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
-
-  return child;
+  return FALSE;
 }
 
-static void
-stop_process (TpScriptChild *child)
+/* Requests */
+
+/* Returns where the piece after @piece starts. The 8 is ALIGNMENT in tp-script-encode.js. */
+static gsize
+skip_piece (gsize offset, GBytes *piece)
 {
-  g_clear_pointer (&child->process, tp_process_free);
-  g_hash_table_remove_all (child->modules);
-  g_hash_table_remove_all (child->resources);
-  child->n_calls = 0;
+  return offset + (g_bytes_get_size (piece) + 7) / 8 * 8;
 }
 
-void
-tp_script_child_free (TpScriptChild *child)
+/* Returns the line that asks for the call of @task, whose module is at @uri. */
+GString *
+tp_script_format_call (TpScriptTask *task, const char *uri, GError **error)
 {
-  stop_process (child);
-  g_hash_table_unref (child->modules);
-  g_hash_table_unref (child->resources);
-  g_free (child);
-}
+  const char *text = task->arguments_json != NULL ? task->arguments_json : "[]";
+  const char *name = task->export_name != NULL ? task->export_name : "default";
+  char kind = task->has_encoded_values ? 'v' : 'j';
+  g_autoptr (GString) line = g_string_sized_new (256);
+  gsize data_size = 0;
 
-/* Talking. When one of these fails, the process is of no more use. */
+  for (guint i = 0; task->pieces != NULL && i < task->pieces->len; i++)
+    data_size = skip_piece (data_size, task->pieces->pdata[i]);
 
-static GSocket *
-get_socket (Exchange *exchange)
-{
-  return tp_process_get_socket (exchange->child->process);
+  g_string_printf (line, "%c %" G_GSIZE_FORMAT " ", task->items != NULL ? 's' : kind, data_size);
+  g_string_append_c (g_string_append_uri_escaped (line, uri, "/:", FALSE), ' ');
+  g_string_append_c (g_string_append_uri_escaped (line, name, NULL, FALSE), ' ');
+
+  /* JSON allows a tab exactly where it allows a newline. */
+  g_string_append (line, text);
+  for (char *newline = line->str; (newline = strchr (newline, '\n')) != NULL;)
+    *newline = '\t';
+
+  if ((guint64) line->len + data_size > TP_SCRIPT_MAX_MESSAGE_SIZE)
+    fail (error, TP_SCRIPT_ERROR_TOO_LARGE, TOO_LARGE);
+  else if (!g_utf8_validate (text, -1, NULL))
+    fail (error, TP_SCRIPT_ERROR_NOT_JSON, "The script's arguments are not UTF-8");
+  else
+    return g_string_append_c (g_steal_pointer (&line), '\n');
+
+  return NULL;
 }
 
 static gboolean
-send_text (Exchange *exchange, const char *text, gsize size, GError **error)
+send_line (Run *run, const char *line, GError **error)
 {
-  for (gsize n_sent = 0; n_sent < size;)
-    {
-      gssize n = g_socket_send (get_socket (exchange), text + n_sent, size - n_sent,
-                                exchange->cancellable, error);
+  GSocket *socket = run->child->process->socket;
 
-      if (n < 0)
-        return FALSE;
-      n_sent += n;
-    }
+  for (gssize n, n_left = (gssize) strlen (line); n_left > 0; line += n, n_left -= n)
+    if ((n = g_socket_send (socket, line, n_left, run->cancellable, error)) < 0)
+      return FALSE;
 
   return TRUE;
 }
 
+/* Replies */
+
+/* Decodes @note in place, and returns whether it is well-formed. */
 static gboolean
-send_request (Exchange *exchange, GPtrArray *pieces, const GString *line, GError **error)
+unescape (char *note)
 {
-  gsize offset = 0;
+  g_autofree char *plain = g_uri_unescape_string (note, NULL);
 
-  for (guint i = 0; pieces != NULL && i < pieces->len; i++)
+  if (plain == NULL)
+    return FALSE;
+  g_stpcpy (note, plain);
+
+  return g_utf8_validate (note, -1, NULL);
+}
+
+/* Fills in @reply from its line, and returns whether that is well-formed. A child that goes on
+ * talking after a result or an error is not to be believed, so those need @is_last. */
+static gboolean
+parse_reply (TpScriptReply *reply, gboolean is_last)
+{
+  char *end;
+
+  reply->kind = reply->line[1];
+  reply->number = g_ascii_strtod (reply->line + 2, &end);
+  reply->text = *end == ' ' ? end + 1 : NULL;
+  if (end == reply->line + 2 || (*end != '\0' && reply->text == NULL))
+    return FALSE;
+
+  switch (reply->kind)
     {
-      if (!tp_process_write_data (exchange->child->process, offset, pieces->pdata[i], error))
-        return FALSE;
-      offset = tp_script_align (offset + g_bytes_get_size (pieces->pdata[i]));
+    case 'p':
+      return reply->number >= 0 && reply->number <= 1 &&
+             (reply->text == NULL || unescape (reply->text));
+    case 'y':
+      return reply->number >= 0 && reply->text != NULL && *reply->text != '\0';
+    case 'q':
+      return reply->text == NULL;
+    case 'r':
+      return is_last && reply->text != NULL &&
+             (*reply->text != '\0' ? reply->number >= 0 : reply->number == 0);
+    case 'e':
+      return is_last && reply->number >= G_MININT && reply->number <= G_MAXINT &&
+             reply->text != NULL && unescape (reply->text) && strchr (reply->text, '\n') != NULL &&
+             strcspn (reply->text, "\n") <= MAX_DOMAIN_LENGTH;
+    default:
+      return FALSE;
     }
-  exchange->largest_data_size = MAX (exchange->largest_data_size, offset);
+}
 
-  return send_text (exchange, line->str, line->len, error);
+/* Waits for the next reply, and leaves in @received what has come after it. The caller frees the
+ * reply's line, whatever this returns. */
+gboolean
+tp_script_read_reply (GSocket *socket,
+                      GString *received,
+                      GCancellable *cancellable,
+                      TpScriptReply *reply,
+                      GError **error)
+{
+  gsize length = 0;
+  char *newline;
+
+  while ((newline = memchr (received->str + length, '\n', received->len - length)) == NULL &&
+         (received->len == 0 || received->str[0] == REPLY_MARK))
+    {
+      char chunk[16384];
+      gssize size;
+
+      if ((length = received->len) > TP_SCRIPT_MAX_MESSAGE_SIZE)
+        return fail (error, TP_SCRIPT_ERROR_TOO_LARGE, TOO_LARGE);
+
+      if ((size = g_socket_receive (socket, chunk, sizeof chunk, cancellable, error)) == 0)
+        g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED, "No reply came");
+      if (size <= 0)
+        return FALSE;
+      g_string_append_len (received, chunk, size);
+    }
+
+  if (received->str[0] != REPLY_MARK)
+    return fail (error, TP_SCRIPT_ERROR_GARBLED, GARBLED);
+
+  length = newline - received->str;
+  reply->line = g_strndup (received->str, length);
+  g_string_erase (received, 0, (gssize) length + 1);
+
+  if (length < 2 || !g_utf8_validate_len (reply->line, length, NULL) ||
+      !parse_reply (reply, received->len == 0))
+    return fail (error, TP_SCRIPT_ERROR_GARBLED, GARBLED);
+  if ((double) length + (reply->kind != 'e' ? reply->number : 0) > TP_SCRIPT_MAX_MESSAGE_SIZE)
+    return fail (error, TP_SCRIPT_ERROR_TOO_LARGE, TOO_LARGE);
+
+  return TRUE;
 }
 
 /* The value of a reply is its text, or a variant of type (say) if it has data too. */
 static gboolean
-read_value (Exchange *exchange, const TpScriptReply *reply, GValue *value, GError **error)
+read_value (Child *child, const TpScriptReply *reply, GValue *value, GError **error)
 {
   g_autoptr (GBytes) data = NULL;
 
-  if (reply->data_size == 0)
+  if (reply->number == 0)
     {
-      if (reply->text != NULL)
+      if (*reply->text != '\0')
         g_value_set_string (g_value_init (value, G_TYPE_STRING), reply->text);
       return TRUE;
     }
 
-  exchange->largest_data_size = MAX (exchange->largest_data_size, reply->data_size);
-  if ((data = tp_process_read_data (exchange->child->process, reply->data_size)) == NULL)
-    return tp_script_set_garbled (error);
+  if ((data = tp_process_read_data (child->process, (gsize) reply->number)) == NULL)
+    return fail (error, TP_SCRIPT_ERROR_GARBLED, GARBLED);
 
   g_value_set_variant (
       g_value_init (value, G_TYPE_VARIANT),
@@ -129,177 +224,222 @@ read_value (Exchange *exchange, const TpScriptReply *reply, GValue *value, GErro
   return TRUE;
 }
 
-/* The generator waits for as long as the channel is full. */
+/* Running */
+
 static gboolean
-pass_item_on (Exchange *exchange, const TpScriptReply *reply, GError **error)
+pass_item_on (Run *run, const TpScriptReply *reply, GError **error)
 {
   g_auto (GValue) item = G_VALUE_INIT;
+  g_autoptr (GPtrArray) permit = NULL;
 
-  if (exchange->items == NULL)
-    return tp_script_set_garbled (error);
+  if (run->task->items == NULL)
+    return fail (error, TP_SCRIPT_ERROR_GARBLED, GARBLED);
 
-  return read_value (exchange, reply, &item, error) &&
-         tp_channel_send_value (exchange->items, &item, -1, exchange->cancellable, error) &&
-         send_text (exchange, TP_SCRIPT_NEXT_LINE, strlen (TP_SCRIPT_NEXT_LINE), error);
+  if (read_value (run->child, reply, &item, error) &&
+      tp_channel_send_value (run->task->items, &item, -1, run->cancellable, error))
+    permit = tp_channel_receive (run->task->permits, 1, PERMIT_TIMEOUT, run->cancellable, error);
+
+  return permit != NULL && send_line (run, "n\n", error);
 }
 
-/* Reads up to the last reply to a request, which sets @value, or @script_error, or neither. */
 static gboolean
-read_outcome (Exchange *exchange, GValue *value, GError **script_error, GError **error)
+handle_reply (Run *run, TpScriptReply *reply, GError **error)
 {
-  g_auto (TpScriptReader) reader = { 0 };
-  TpScriptReply reply;
+  char *newline;
 
-  while (
-      tp_script_reader_read (&reader, get_socket (exchange), exchange->cancellable, &reply, error))
-    switch (reply.kind)
-      {
-      case TP_SCRIPT_REPLY_PROGRESS:
-        tp_future_report_progress (exchange->future, reply.fraction, reply.text);
-        break;
-      case TP_SCRIPT_REPLY_ITEM:
-        if (!pass_item_on (exchange, &reply, error))
-          return FALSE;
-        break;
-      case TP_SCRIPT_REPLY_RETIRE:
-        exchange->must_retire = TRUE;
-        break;
-      case TP_SCRIPT_REPLY_RESULT:
-        return read_value (exchange, &reply, value, error);
-      case TP_SCRIPT_REPLY_ERROR:
-        g_set_error_literal (script_error, g_quark_from_string (reply.domain), reply.code,
-                             reply.text);
-        return TRUE;
-      }
-
-  return FALSE;
+  switch (reply->kind)
+    {
+    case 'p':
+      tp_future_report_progress (run->future, reply->number, reply->text);
+      return TRUE;
+    case 'y':
+      return pass_item_on (run, reply, error);
+    case 'q':
+      run->child->must_retire = TRUE;
+      return TRUE;
+    case 'r':
+      g_value_unset (&run->result);
+      run->child->owes_reply = !read_value (run->child, reply, &run->result, error);
+      return !run->child->owes_reply;
+    default:
+      run->child->owes_reply = FALSE;
+      newline = strchr (reply->text, '\n');
+      *newline = '\0';
+      g_set_error_literal (error, g_quark_from_string (reply->text), (int) reply->number,
+                           newline + 1);
+      return FALSE;
+    }
 }
 
-/* Getting ready */
-
+/* Handles replies up to the last one, and returns whether that was a result. */
 static gboolean
-start_process (TpScriptChild *child, GError **error)
+read_outcome (Run *run, GError **error)
+{
+  Child *child = run->child;
+  gboolean is_well = TRUE;
+
+  while (is_well && child->owes_reply)
+    {
+      TpScriptReply reply = { 0 };
+
+      is_well = tp_script_read_reply (child->process->socket, child->received, run->cancellable,
+                                      &reply, error) &&
+                handle_reply (run, &reply, error);
+      g_free (reply.line);
+    }
+
+  return is_well;
+}
+
+static Child *
+child_new (GError **error)
 {
   g_autoptr (GError) failure = NULL;
+  TpProcess *process = tp_process_start_gjs (TP_SCRIPT_HOST_SOURCE, &failure);
+  Child *child;
 
-  child->process = tp_process_start_gjs (TP_SCRIPT_HOST_SOURCE, &failure);
-  if (child->process == NULL)
-    g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_SPAWN_FAILED,
-                 "Cannot start gjs to run a script: %s", failure->message);
+  if (process == NULL)
+    {
+      g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_SPAWN_FAILED,
+                   "Cannot start gjs to run a script: %s", failure->message);
+      return NULL;
+    }
 
-  return child->process != NULL;
+  child = g_new0 (Child, 1);
+  child->process = process;
+  child->received = g_string_new (NULL);
+  child->loaded = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+
+  return child;
 }
 
-static gboolean
-import_module (Exchange *exchange, const char *uri, GError **script_error, GError **error)
+static void
+child_free (gpointer data)
 {
-  g_autoptr (GPtrArray) pieces = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
-  TpScriptRequest request = { TP_SCRIPT_IMPORT, uri, .pieces = pieces };
-  TpScriptChild *child = exchange->child;
-  g_auto (GValue) unused = G_VALUE_INIT;
-  g_autoptr (GString) line = NULL;
-  GBytes *resources;
+  g_autofree Child *child = data;
 
-  tp_run_suspend_timeout (exchange->future);
-  if (child->process == NULL && !start_process (child, error))
+  tp_process_free (child->process);
+  g_string_free (child->received, TRUE);
+  g_hash_table_unref (child->loaded);
+}
+
+/* Starts the child too, if there is none. */
+static gboolean
+import_module (Run *run, const char *uri, GError **error)
+{
+  g_autofree char *escaped = g_uri_escape_string (uri, "/:", FALSE);
+  g_autoptr (GBytes) resources = NULL;
+  g_autofree char *line = NULL;
+
+  tp_run_suspend_timeout (run->future);
+  if (run->child == NULL && (run->child = child_new (error)) == NULL)
     return FALSE;
 
-  if (g_str_has_prefix (uri, "resource:") &&
-      (resources = tp_script_pack_resources (child->resources)) != NULL)
-    g_ptr_array_add (pieces, resources);
-
-  line = tp_script_request_to_line (&request, NULL);
-  if (!send_request (exchange, pieces, line, error))
+  if (g_str_has_prefix (uri, "resource:"))
+    resources = tp_script_pack_resources (run->child->loaded);
+  line = g_strdup_printf ("i %" G_GSIZE_FORMAT " %s\n",
+                          resources != NULL ? g_bytes_get_size (resources) : 0, escaped);
+  run->child->owes_reply = TRUE;
+  if ((resources != NULL && !tp_process_write_data (run->child->process, 0, resources, error)) ||
+      !send_line (run, line, error))
     return FALSE;
 
   /* The timeout must still end a module that never finishes loading. */
-  g_socket_condition_timed_wait (get_socket (exchange), G_IO_IN, START_UP_ALLOWANCE,
-                                 exchange->cancellable, NULL);
-  tp_run_restart_timeout (exchange->future);
+  g_socket_condition_timed_wait (run->child->process->socket, G_IO_IN, START_UP_ALLOWANCE,
+                                 run->cancellable, NULL);
+  tp_run_restart_timeout (run->future);
 
-  if (!read_outcome (exchange, &unused, script_error, error))
-    return FALSE;
-  if (*script_error == NULL)
-    g_hash_table_add (child->modules, g_strdup (uri));
-
-  return TRUE;
+  return read_outcome (run, error) && g_hash_table_add (run->child->loaded, g_strdup (uri));
 }
 
-/* Calling */
-
-static gboolean
-call (Exchange *exchange,
-      const TpScriptRequest *request,
-      GValue *value,
-      GError **script_error,
-      GError **error)
+/* The child would abort on a scheme that it does not know. */
+static char *
+resolve_module (const char *module, GError **error)
 {
-  g_autoptr (GString) line = tp_script_request_to_line (request, script_error);
-  TpScriptChild *child = exchange->child;
+  if (g_path_is_absolute (module))
+    return g_filename_to_uri (module, NULL, error);
+  if (g_str_has_prefix (module, "file:/") || g_str_has_prefix (module, "resource:/"))
+    return g_strdup (module);
 
-  if (line == NULL)
-    return TRUE;
+  g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
+               "Cannot import '%s': a script's module needs a file: or resource: URI, or an "
+               "absolute path",
+               module);
 
-  /* An idle process has nothing to say. If it does, it has died or is out of step. */
-  if (child->process != NULL && g_socket_condition_check (get_socket (exchange), G_IO_IN) != 0)
-    stop_process (child);
-
-  if (!g_hash_table_contains (child->modules, request->module_uri) &&
-      !import_module (exchange, request->module_uri, script_error, error))
-    return FALSE;
-  if (*script_error != NULL)
-    return TRUE;
-
-  child->n_calls++;
-
-  return send_request (exchange, request->pieces, line, error) &&
-         read_outcome (exchange, value, script_error, error);
+  return NULL;
 }
 
 static gboolean
-has_reached (TpScriptChild *child, const TpScriptLimits *limits)
+call_function (Run *run, GError **error)
 {
-  return (limits->calls > 0 && child->n_calls >= limits->calls) ||
-         (limits->bytes > 0 && tp_process_get_resident_size (child->process) > limits->bytes);
-}
+  TpScriptTask *task = run->task;
+  g_autofree char *uri = resolve_module (task->module_uri != NULL ? task->module_uri : "", error);
+  g_autoptr (GString) line = uri != NULL ? tp_script_format_call (task, uri, error) : NULL;
+  gsize offset = 0;
 
-/* Gives @future the outcome of a call, and sends what a generator yields to @items. */
-void
-tp_script_child_run (TpScriptChild *child,
-                     const TpScriptRequest *request,
-                     const TpScriptLimits *limits,
-                     TpChannel *items,
-                     TpFuture *future)
-{
-  Exchange exchange = { child, future, tp_future_get_cancellable (future), items };
-  g_auto (GValue) value = G_VALUE_INIT;
-  g_autoptr (GError) failure = NULL;
-  GError *error = NULL;
+  if (line == NULL || ((run->child == NULL || !g_hash_table_contains (run->child->loaded, uri)) &&
+                       !import_module (run, uri, error)))
+    return FALSE;
 
-  if (call (&exchange, request, &value, &error, &failure))
+  run->child->n_calls++;
+  run->child->owes_reply = TRUE;
+  for (guint i = 0; task->pieces != NULL && i < task->pieces->len; i++)
     {
-      if (error != NULL)
-        tp_future_take_error (future, error);
-      else if (G_IS_VALUE (&value))
-        tp_future_return_value (future, &value);
+      if (!tp_process_write_data (run->child->process, offset, task->pieces->pdata[i], error))
+        return FALSE;
+      offset = skip_piece (offset, task->pieces->pdata[i]);
+    }
+
+  return send_line (run, line->str, error) && read_outcome (run, error);
+}
+
+static gboolean
+is_worth_keeping (Child *child, TpScriptTask *task)
+{
+  return !child->owes_reply && !child->must_retire &&
+         (task->max_child_calls == 0 || child->n_calls < task->max_child_calls) &&
+         (task->max_child_bytes == 0 ||
+          tp_process_get_resident_size (child->process) <= task->max_child_bytes);
+}
+
+void
+tp_script_task_run (TpTask *task, TpFuture *future)
+{
+  Run run = { TP_SCRIPT_TASK (task), future, tp_future_get_cancellable (future) };
+  TpWorker *worker = tp_worker_get_current ();
+  g_autoptr (GError) error = NULL;
+
+  g_return_if_fail (worker != NULL);
+
+  /* An idle child has nothing to say. If it does, it has died or is out of step. */
+  run.child = g_datalist_remove_no_notify (&worker->locals, CHILD_KEY);
+  if (run.child != NULL && g_socket_condition_check (run.child->process->socket, G_IO_IN) != 0)
+    g_clear_pointer (&run.child, child_free);
+
+  if (call_function (&run, &error))
+    {
+      if (G_IS_VALUE (&run.result))
+        tp_future_return_value (future, &run.result);
       else
         tp_future_return_void (future);
     }
-  else if (g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED))
+  else if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED) &&
+           run.child->owes_reply)
     {
-      g_autofree char *reason = tp_process_explain_end (child->process);
+      g_autofree char *reason = tp_process_explain_end (run.child->process);
 
-      tp_future_take_error (future, g_error_new (TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED,
-                                                 "The script's gjs process %s", reason));
+      tp_future_return_new_error (future, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_CRASHED,
+                                  "The script's gjs process %s", reason);
     }
   else
-    tp_future_return_error (future, failure);
+    tp_future_return_error (future, error);
+  g_value_unset (&run.result);
 
-  if (child->process == NULL)
-    return;
-
-  if (failure != NULL || exchange.must_retire || has_reached (child, limits))
-    stop_process (child);
-  else if (exchange.largest_data_size > MAX_KEPT_DATA_SIZE)
-    tp_process_clear_data (child->process);
+  if (run.child != NULL && is_worth_keeping (run.child, run.task))
+    {
+      tp_process_trim_data (run.child->process);
+      g_datalist_set_data_full (&worker->locals, CHILD_KEY, run.child, child_free);
+    }
+  else
+    g_clear_pointer (&run.child, child_free);
 }

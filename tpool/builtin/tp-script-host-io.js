@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// The child's end of the socket and of the data file. tp-script-wire-private.h has the messages.
+// The child's end of the socket and of the data file. tp-script-private.h has the messages.
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
 // The main program of a TpScriptTask's child, which is built into the library together with the
-// modules that it imports. tp-script-wire-private.h describes the messages.
+// modules that it imports. tp-script-private.h describes the messages.
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
+import System from 'system';
 
 import {decodeValue} from './tp-script-decode.js';
 import {encodeValue} from './tp-script-encode.js';
@@ -14,7 +15,7 @@ import {catchUncaught} from './tp-script-host-uncaught.js';
 // From tp-script-task.h. The child does without the typelib, which need not be installed.
 const MAX_MESSAGE_SIZE = 134217728;
 const DOMAIN = 'tp-script-error-quark';
-const [THROWN, IMPORT, NO_EXPORT, NOT_JSON] = [0, 1, 2, 3];
+const [THROWN, IMPORT, NO_EXPORT, NOT_JSON, CRASHED] = [0, 1, 2, 3, 6];
 
 const mainContext = GLib.MainContext.default();
 
@@ -79,7 +80,7 @@ class Request {
      * @param {string} domain - its domain
      */
     fail(code, message, domain = DOMAIN) {
-        this.end(`e${encodeURIComponent(domain)} ${code} ${escapeText(message)}`);
+        this.end(`e${code} ${escapeText(`${domain.replaceAll('\n', ' ')}\n${message}`)}`);
     }
 
     /** @param {any} thrown - what the script has thrown */
@@ -99,7 +100,7 @@ class Request {
         if (this.isOver)
             return;
 
-        send('q');
+        send('q0');
         this.failWith(thrown);
     }
 
@@ -309,11 +310,26 @@ function runPromiseJobs() {
     return hasRun;
 }
 
-// This keeps gjs 1.74 from dropping the scripts' own callbacks.
-try {
+/**
+ * Keeps gjs up to 1.80 from dropping the scripts' own callbacks, which takes the typelib.
+ *
+ * @param {string} library - the file of the program's tpool, beside which the typelib is installed
+ */
+function holdCollector(library = '') {
+    const {Repository} = imports.gi.GIRepository;
+    const folder = GLib.path_get_dirname(library);
+
+    if (library.startsWith('/') && Repository.get_default().enumerate_versions('Tp').length === 0) {
+        Repository.prepend_search_path(`${folder}/girepository-1.0`);
+        Repository.prepend_library_path(folder);
+    }
     imports.gi.Tp.js_hold_collector();
+}
+
+try {
+    holdCollector(System.programArgs.pop());
 } catch {
-    // A C program may have no typelib. Its scripts then fare as they would in any gjs.
+    // tpool may have been built without introspection.
 }
 
 catchUncaught(() => request);
@@ -323,7 +339,8 @@ for (;;) {
     // The second round tells whether the first has ended in an exit. The worker then kills this
     // process, which is better than the crash of a gjs that winds down with a job in its queue.
     if (!serve() && !(runPromiseJobs() && runPromiseJobs())) {
-        send('x');
+        send('q0');
+        new Request().fail(CRASHED, 'The script has called System.exit()');
         receive();
     }
     mainContext.iteration(true);

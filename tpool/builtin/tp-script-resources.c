@@ -6,25 +6,15 @@
  * format itself: a GVDB file with one hash table. The table has a single bucket, which keeps the
  * items in the order in which they were added. All numbers are 32 bits, little-endian. */
 
-#include "tpool/builtin/tp-script-resources-private.h"
+#include "tpool/builtin/tp-script-private.h"
 
 #include <string.h>
-
-#define NO_ITEM G_MAXUINT32
 
 typedef struct
 {
   guint32 start;
   guint32 end;
 } Range;
-
-typedef struct
-{
-  char signature[8];
-  guint32 version;
-  guint32 options;
-  Range table;
-} Header;
 
 /* An item's path is that of its parent, followed by its key. */
 typedef struct
@@ -38,7 +28,7 @@ typedef struct
   Range value;
 } Item;
 
-G_STATIC_ASSERT (sizeof (Header) == 24 && sizeof (Item) == 24);
+G_STATIC_ASSERT (sizeof (Item) == 24);
 
 typedef struct
 {
@@ -64,23 +54,6 @@ append (Packer *packer, gconstpointer data, gsize size)
   return (Range){ GUINT32_TO_LE (start), GUINT32_TO_LE (packer->file->len) };
 }
 
-/* Returns the number of the item. */
-static guint32
-add_item (Packer *packer, const char *path, const char *key, guint32 parent, char type)
-{
-  Item item = {
-    .path_hash = GUINT32_TO_LE (g_str_hash (path)),
-    .parent = GUINT32_TO_LE (parent),
-    .key_start = append (packer, key, strlen (key)).start,
-    .key_size = GUINT16_TO_LE (strlen (key)),
-    .type = type,
-  };
-
-  g_array_append_val (packer->items, item);
-
-  return packer->items->len - 1;
-}
-
 /* A file is a variant of its size, its flags, and its contents with a zero byte after them. */
 static Range
 append_contents (Packer *packer, GBytes *contents)
@@ -97,48 +70,45 @@ append_contents (Packer *packer, GBytes *contents)
   return range;
 }
 
-static guint32
-add_file (Packer *packer, const char *path, const char *name, guint32 parent)
+/* Adds the file or folder at @path, unless it is left out, and returns whether it has. */
+static gboolean
+add_item (Packer *packer, const char *path, const char *name, guint32 parent)
 {
-  g_autoptr (GBytes) contents = NULL;
-  guint32 number;
-
-  if (!g_hash_table_add (packer->packed_paths, g_strdup (path)) ||
-      (contents = g_resources_lookup_data (path, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL)) == NULL)
-    return NO_ITEM;
-
-  number = add_item (packer, path, name, parent, 'v');
-  g_array_index (packer->items, Item, number).value = append_contents (packer, contents);
-  packer->n_files++;
-
-  return number;
-}
-
-static guint32
-add_folder (Packer *packer, const char *path, const char *name, guint32 parent)
-{
-  g_auto (GStrv) names = g_resources_enumerate_children (path, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
+  gboolean is_folder = g_str_has_suffix (path, "/");
   g_autoptr (GArray) children = g_array_new (FALSE, FALSE, sizeof (guint32));
-  guint32 number = add_item (packer, path, name, parent, 'L');
+  g_autoptr (GBytes) contents = NULL;
+  g_auto (GStrv) names = NULL;
+  guint32 number = packer->items->len;
 
-  for (gsize i = 0; names != NULL && names[i] != NULL; i++)
+  if (is_folder && !g_strv_contains (library_folders, path))
+    names = g_resources_enumerate_children (path, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
+  else if (!is_folder && g_hash_table_add (packer->packed_paths, g_strdup (path)))
+    contents = g_resources_lookup_data (path, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
+  if (names == NULL && contents == NULL)
+    return FALSE;
+
+  g_array_set_size (packer->items, number + 1);
+  for (gsize i = 0; is_folder && names[i] != NULL; i++)
     {
       g_autofree char *child_path = g_strconcat (path, names[i], NULL);
-      guint32 child = NO_ITEM;
+      guint32 child = GUINT32_TO_LE (packer->items->len);
 
-      if (!g_str_has_suffix (child_path, "/"))
-        child = add_file (packer, child_path, names[i], number);
-      else if (!g_strv_contains (library_folders, child_path))
-        child = add_folder (packer, child_path, names[i], number);
-
-      if (child != NO_ITEM)
-        g_array_append_vals (children, &(guint32){ GUINT32_TO_LE (child) }, 1);
+      if (add_item (packer, child_path, names[i], number))
+        g_array_append_val (children, child);
     }
 
-  g_array_index (packer->items, Item, number).value =
-      append (packer, children->data, children->len * sizeof (guint32));
+  packer->n_files += !is_folder;
+  g_array_index (packer->items, Item, number) = (Item){
+    .path_hash = GUINT32_TO_LE (g_str_hash (path)),
+    .parent = GUINT32_TO_LE (parent),
+    .key_start = append (packer, name, strlen (name)).start,
+    .key_size = GUINT16_TO_LE (strlen (name)),
+    .type = is_folder ? 'L' : 'v',
+    .value = is_folder ? append (packer, children->data, children->len * sizeof (guint32))
+                       : append_contents (packer, contents),
+  };
 
-  return number;
+  return TRUE;
 }
 
 /* Returns a GResource of the registered files that are not in the set @packed_paths, and adds them
@@ -151,17 +121,18 @@ tp_script_pack_resources (GHashTable *packed_paths)
   g_autoptr (GByteArray) file = g_byte_array_new ();
   g_autoptr (GArray) items = g_array_new (FALSE, FALSE, sizeof (Item));
   Packer packer = { file, items, packed_paths };
-  Header header = { .signature = { 'G', 'V', 'a', 'r', 'i', 'a', 'n', 't' } };
+  Range table;
 
-  append (&packer, &header, sizeof header);
-  add_folder (&packer, "/", "/", NO_ITEM);
+  /* The header has a signature, a version and options of 0, and the range of the table. */
+  append (&packer, (char[24]){ "GVariant" }, 24);
+  add_item (&packer, "/", "/", G_MAXUINT32);
   if (packer.n_files == 0)
     return NULL;
 
-  header.table = append (&packer, table_start, sizeof table_start);
+  table = append (&packer, table_start, sizeof table_start);
   g_byte_array_append (file, (const guint8 *) items->data, items->len * sizeof (Item));
-  header.table.end = GUINT32_TO_LE (file->len);
-  *(Header *) (gpointer) file->data = header;
+  table.end = GUINT32_TO_LE (file->len);
+  *(Range *) (gpointer) (file->data + 16) = table;
 
   return g_byte_array_free_to_bytes (g_steal_pointer (&file));
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/builtin/tp-script-task-private.h"
+#include "tpool/builtin/tp-script-private.h"
 
-#include "tpool/executor/tp-worker-private.h"
 #include "tpool/task/tp-task-private.h"
 
 /**
@@ -69,81 +68,27 @@ enum
 };
 
 static GParamSpec *props[N_PROPS];
-static GQuark child_quark;
 
-static TpScriptChild *
-get_child (TpWorker *worker)
+/**
+ * tp_script_error_quark:
+ *
+ * Gets the domain of [error@ScriptError].
+ *
+ * Returns: the error domain
+ */
+GQuark
+tp_script_error_quark (void)
 {
-  TpScriptChild *child = g_datalist_id_get_data (&worker->locals, child_quark);
-
-  if (child == NULL)
-    {
-      child = tp_script_child_new ();
-      g_datalist_id_set_data_full (&worker->locals, child_quark, child,
-                                   (GDestroyNotify) tp_script_child_free);
-    }
-
-  return child;
-}
-
-/* The child would abort on a scheme that it does not know. */
-static char *
-resolve_module (const char *module, GError **error)
-{
-  if (g_path_is_absolute (module))
-    return g_filename_to_uri (module, NULL, error);
-  if (g_str_has_prefix (module, "file:/") || g_str_has_prefix (module, "resource:/"))
-    return g_strdup (module);
-
-  g_set_error (error, TP_SCRIPT_ERROR, TP_SCRIPT_ERROR_IMPORT,
-               "Cannot import '%s': a script's module needs a file: or resource: URI, or an "
-               "absolute path",
-               module);
-
-  return NULL;
-}
-
-static void
-tp_script_task_run (TpTask *task, TpFuture *future)
-{
-  TpScriptTask *self = TP_SCRIPT_TASK (task);
-  TpWorker *worker = tp_worker_get_current ();
-  g_autofree char *uri = NULL;
-  TpScriptRequest request;
-  GError *error = NULL;
-
-  g_return_if_fail (worker != NULL);
-
-  if ((uri = resolve_module (self->module_uri != NULL ? self->module_uri : "", &error)) == NULL)
-    {
-      tp_future_take_error (future, error);
-      return;
-    }
-
-  request = (TpScriptRequest){
-    .kind = self->kind,
-    .module_uri = uri,
-    .export_name = self->export_name != NULL ? self->export_name : "default",
-    .text = self->arguments_json != NULL ? self->arguments_json : "[]",
-    .pieces = self->pieces,
-  };
-  tp_script_child_run (get_child (worker), &request, &self->limits, self->items, future);
+  return g_quark_from_static_string ("tp-script-error-quark");
 }
 
 static char **
 get_string_field (TpScriptTask *self, guint prop_id)
 {
-  switch (prop_id)
-    {
-    case PROP_MODULE_URI:
-      return &self->module_uri;
-    case PROP_EXPORT_NAME:
-      return &self->export_name;
-    case PROP_ARGUMENTS_JSON:
-      return &self->arguments_json;
-    default:
-      g_assert_not_reached ();
-    }
+  if (prop_id == PROP_MODULE_URI)
+    return &self->module_uri;
+
+  return prop_id == PROP_EXPORT_NAME ? &self->export_name : &self->arguments_json;
 }
 
 static void
@@ -152,9 +97,9 @@ tp_script_task_get_property (GObject *object, guint prop_id, GValue *value, GPar
   TpScriptTask *self = TP_SCRIPT_TASK (object);
 
   if (prop_id == PROP_MAX_CHILD_CALLS)
-    g_value_set_uint (value, self->limits.calls);
+    g_value_set_uint (value, self->max_child_calls);
   else if (prop_id == PROP_MAX_CHILD_BYTES)
-    g_value_set_uint64 (value, self->limits.bytes);
+    g_value_set_uint64 (value, self->max_child_bytes);
   else
     g_value_set_string (value, *get_string_field (self, prop_id));
 }
@@ -182,6 +127,7 @@ tp_script_task_finalize (GObject *object)
   g_free (self->arguments_json);
   g_clear_pointer (&self->pieces, g_ptr_array_unref);
   g_clear_object (&self->items);
+  g_clear_object (&self->permits);
 
   G_OBJECT_CLASS (tp_script_task_parent_class)->finalize (object);
 }
@@ -243,14 +189,11 @@ tp_script_task_class_init (TpScriptTaskClass *klass)
       g_param_spec_uint64 ("max-child-bytes", NULL, NULL, 0, G_MAXUINT64, 0, settable);
 
   g_object_class_install_properties (object_class, N_PROPS, props);
-
-  child_quark = g_quark_from_static_string ("tp-script-child");
 }
 
 static void
 tp_script_task_init (TpScriptTask *self)
 {
-  self->kind = TP_SCRIPT_CALL_JSON;
   tp_task_get_private (TP_TASK (self))->options.works_elsewhere = TRUE;
 }
 
@@ -342,7 +285,7 @@ tp_script_task_get_max_child_calls (TpScriptTask *self)
 {
   g_return_val_if_fail (TP_IS_SCRIPT_TASK (self), 0);
 
-  return self->limits.calls;
+  return self->max_child_calls;
 }
 
 /**
@@ -359,10 +302,10 @@ tp_script_task_set_max_child_calls (TpScriptTask *self, guint calls)
 {
   g_return_if_fail (TP_IS_SCRIPT_TASK (self));
 
-  if (self->limits.calls == calls)
+  if (self->max_child_calls == calls)
     return;
 
-  self->limits.calls = calls;
+  self->max_child_calls = calls;
   g_object_notify_by_pspec (G_OBJECT (self), props[PROP_MAX_CHILD_CALLS]);
 }
 
@@ -381,7 +324,7 @@ tp_script_task_get_max_child_bytes (TpScriptTask *self)
 {
   g_return_val_if_fail (TP_IS_SCRIPT_TASK (self), 0);
 
-  return self->limits.bytes;
+  return self->max_child_bytes;
 }
 
 /**
@@ -398,9 +341,9 @@ tp_script_task_set_max_child_bytes (TpScriptTask *self, guint64 bytes)
 {
   g_return_if_fail (TP_IS_SCRIPT_TASK (self));
 
-  if (self->limits.bytes == bytes)
+  if (self->max_child_bytes == bytes)
     return;
 
-  self->limits.bytes = bytes;
+  self->max_child_bytes = bytes;
   g_object_notify_by_pspec (G_OBJECT (self), props[PROP_MAX_CHILD_BYTES]);
 }

@@ -4,7 +4,7 @@
 
 #include "tpool/context/tp-async-private.h"
 
-#include "tpool/bindings/tp-js-collector-private.h"
+#include "tpool/bindings/tp-gjs-private.h"
 
 static void
 call_copy (TpAsyncCall *call, const TpAsyncCall *source)

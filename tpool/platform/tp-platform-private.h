@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include <glib-object.h>
+#include <gio/gio.h>
 #include <stdatomic.h>
 
 /* tp-system.c */
@@ -99,3 +99,28 @@ tp_fork_happened_since (guint stamp)
 {
   return G_UNLIKELY (stamp != atomic_load_explicit (&tp_fork_generation, memory_order_relaxed));
 }
+
+/* A gjs process with a socket and a data file. It belongs to the thread that started it. Neither it
+ * nor the processes that it starts outlive tp_process_free() or the program.
+ *
+ * This is not a GSubprocess, which would need GLib's worker thread to kill and to reap it. As only
+ * its own thread reaps the child, the process ID cannot pass to another while it is in use. */
+
+typedef struct
+{
+  GSocket *socket; /* unlike a pipe, it raises no SIGPIPE */
+
+  /* Only for tp-process.c. */
+  GPid pid; /* 0 once it is reaped */
+  int data_fd;
+  gsize data_size;
+  int lifeline[2];
+} TpProcess;
+
+TpProcess *tp_process_start_gjs (const char *program, GError **error);
+void tp_process_free (TpProcess *self);
+char *tp_process_explain_end (TpProcess *self);
+guint64 tp_process_get_resident_size (TpProcess *self);
+gboolean tp_process_write_data (TpProcess *self, gsize offset, GBytes *bytes, GError **error);
+GBytes *tp_process_read_data (TpProcess *self, gsize size);
+void tp_process_trim_data (TpProcess *self);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "tpool/platform/tp-process-private.h"
+#include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
 
@@ -21,20 +21,8 @@
 #include <sys/prctl.h>
 #endif
 
-/* The descriptors in the child, as tp-script-host-io.js has them. */
-#define SOCKET_FD 3
-#define PROGRAM_FD 4
-#define DATA_FD 5
-
-/* This is not a GSubprocess, which would need GLib's worker thread to kill and to reap it. As only
- * its own thread reaps the child, the process ID cannot pass to another while it is in use. */
-struct _TpProcess
-{
-  GPid pid;        /* 0 once it is reaped */
-  GSocket *socket; /* unlike a pipe, it raises no SIGPIPE */
-  int data_fd;
-  int lifeline[2];
-};
+/* Up to this size, the data file is kept between calls, since new pages are slow to get. */
+#define MAX_KEPT_DATA_SIZE ((gsize) 32 << 20)
 
 static gboolean
 set_error_from_errno (GError **error)
@@ -63,24 +51,20 @@ write_at (int fd, gsize offset, const char *data, gsize size, GError **error)
 
 /* Starting */
 
-/* Returns a file that has no name, or -1. */
-static int
-open_anonymous_file (GError **error)
+/* Opens a file that has no name. */
+static gboolean
+open_anonymous_file (int *fd, GError **error)
 {
 #ifdef HAVE_LINUX_PROCESSES
-  int fd = memfd_create ("tpool-script", MFD_CLOEXEC);
+  *fd = memfd_create ("tpool-script", MFD_CLOEXEC);
 #else
   g_autofree char *path = g_build_filename (g_get_tmp_dir (), "tpool-XXXXXX", NULL);
-  int fd = g_mkstemp_full (path, O_RDWR | O_CLOEXEC, 0600);
 
-  if (fd >= 0)
+  if ((*fd = g_mkstemp_full (path, O_RDWR | O_CLOEXEC, 0600)) >= 0)
     g_unlink (path);
 #endif
 
-  if (fd < 0)
-    set_error_from_errno (error);
-
-  return fd;
+  return *fd >= 0 || set_error_from_errno (error);
 }
 
 /* What a terminal sends to the program's whole process group. */
@@ -92,10 +76,12 @@ typedef struct
   sigset_t signal_mask;
 } Parent;
 
-/* Between fork and exec. */
+/* Between fork and exec, with all signals blocked. */
 static void
 set_up_child (gpointer data)
 {
+  const struct sigaction ignore = { .sa_handler = SIG_IGN };
+  struct sigaction action;
   Parent *parent = data;
 
 #ifdef HAVE_LINUX_PROCESSES
@@ -107,46 +93,35 @@ set_up_child (gpointer data)
   /* In a group of its own, it is spared the Ctrl-C that the parent may want to handle, and can be
    * killed with all that it has started. It may still print to the terminal. */
   setpgid (0, 0);
-  sigaction (SIGTTOU, &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
+  sigaction (SIGTTOU, &ignore, NULL);
 
-  /* These have been blocked since the fork. Ignoring one discards it, if it came meanwhile. */
+  /* Ignoring a signal discards it, if it has come since the fork. */
   for (gsize i = 0; i < G_N_ELEMENTS (keyboard_signals); i++)
     {
-      struct sigaction action;
-
-      sigaction (keyboard_signals[i], &(struct sigaction){ .sa_handler = SIG_IGN }, &action);
+      sigaction (keyboard_signals[i], &ignore, &action);
       sigaction (keyboard_signals[i], &action, NULL);
     }
   pthread_sigmask (SIG_SETMASK, &parent->signal_mask, NULL);
 }
 
-/* gjs takes a module only from a file. */
+/* The child gets @fds as its descriptors 3 to 5, which is where tp-script-host-io.js looks for the
+ * socket, its own program and the data file. Its argument is the file of this library. */
 static gboolean
-spawn (TpProcess *self, const char *program, int socket_fd, GError **error)
+spawn (TpProcess *self, const int fds[3], GError **error)
 {
-  static const char *const argv[] = { "gjs", "-m", "/dev/fd/" G_STRINGIFY (PROGRAM_FD), NULL };
-  static const int targets[] = { SOCKET_FD, PROGRAM_FD, DATA_FD };
-  int program_fd = open_anonymous_file (error);
+  const char *argv[] = { "gjs", "-m", "/dev/fd/4", tp_function_get_file (G_CALLBACK (spawn)),
+                         NULL };
   Parent parent = { getpid () };
-  sigset_t blocked;
   gboolean spawned;
+  sigset_t all;
 
-  if (program_fd < 0)
-    return FALSE;
-
-  sigemptyset (&blocked);
-  for (gsize i = 0; i < G_N_ELEMENTS (keyboard_signals); i++)
-    sigaddset (&blocked, keyboard_signals[i]);
-  pthread_sigmask (SIG_BLOCK, &blocked, &parent.signal_mask);
-
-  spawned =
-      write_at (program_fd, 0, program, strlen (program), error) &&
-      g_spawn_async_with_pipes_and_fds (
-          NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
-          set_up_child, &parent, -1, -1, -1, (int[]){ socket_fd, program_fd, self->data_fd },
-          targets, G_N_ELEMENTS (targets), &self->pid, NULL, NULL, NULL, error);
+  sigfillset (&all);
+  pthread_sigmask (SIG_BLOCK, &all, &parent.signal_mask);
+  spawned = g_spawn_async_with_pipes_and_fds (
+      NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
+      set_up_child, &parent, -1, -1, -1, fds, (int[]){ 3, 4, 5 }, 3, &self->pid, NULL, NULL, NULL,
+      error);
   pthread_sigmask (SIG_SETMASK, &parent.signal_mask, NULL);
-  g_close (program_fd, NULL);
 
   return spawned;
 }
@@ -172,10 +147,10 @@ tie_lifeline (TpProcess *self, GError **error)
   return TRUE;
 }
 
+/* Gives @self one end of a new socket, and @other_end the other. */
 static gboolean
-start (TpProcess *self, const char *program, GError **error)
+open_socket (TpProcess *self, int *other_end, GError **error)
 {
-  gboolean started;
   int ends[2];
 
 #ifdef HAVE_LINUX_PROCESSES
@@ -185,23 +160,36 @@ start (TpProcess *self, const char *program, GError **error)
 #endif
     return set_error_from_errno (error);
 
+  *other_end = ends[1];
   self->socket = g_socket_new_from_fd (ends[0], error);
-  started = self->socket != NULL && (self->data_fd = open_anonymous_file (error)) >= 0 &&
-            spawn (self, program, ends[1], error) && tie_lifeline (self, error);
-  g_close (ends[1], NULL);
 
-  return started;
+  return self->socket != NULL;
 }
 
-/* @program is the source of the main module. */
+static void
+close_if_open (int fd)
+{
+  if (fd >= 0)
+    g_close (fd, NULL);
+}
+
+/* @program is the source of the main module, which gjs takes only from a file. */
 TpProcess *
 tp_process_start_gjs (const char *program, GError **error)
 {
   TpProcess *self = g_new (TpProcess, 1);
+  int socket_fd = -1, program_fd = -1;
 
   *self = (TpProcess){ .data_fd = -1, .lifeline = { -1, -1 } };
-  if (!start (self, program, error))
+  if (!open_socket (self, &socket_fd, error) || !open_anonymous_file (&self->data_fd, error) ||
+      !open_anonymous_file (&program_fd, error) ||
+      !write_at (program_fd, 0, program, strlen (program), error) ||
+      !spawn (self, (int[]){ socket_fd, program_fd, self->data_fd }, error) ||
+      !tie_lifeline (self, error))
     g_clear_pointer (&self, tp_process_free);
+
+  close_if_open (socket_fd);
+  close_if_open (program_fd);
 
   return self;
 }
@@ -230,13 +218,11 @@ kill_and_reap (TpProcess *self)
 void
 tp_process_free (TpProcess *self)
 {
-  const int fds[] = { self->data_fd, self->lifeline[0], self->lifeline[1] };
-
   kill_and_reap (self);
   g_clear_object (&self->socket);
-  for (gsize i = 0; i < G_N_ELEMENTS (fds); i++)
-    if (fds[i] >= 0)
-      g_close (fds[i], NULL);
+  close_if_open (self->data_fd);
+  close_if_open (self->lifeline[0]);
+  close_if_open (self->lifeline[1]);
   g_free (self);
 }
 
@@ -256,12 +242,6 @@ tp_process_explain_end (TpProcess *self)
 
 /* Using */
 
-GSocket *
-tp_process_get_socket (TpProcess *self)
-{
-  return self->socket;
-}
-
 /* In bytes, or 0 where the system does not tell. */
 guint64
 tp_process_get_resident_size (TpProcess *self)
@@ -278,8 +258,11 @@ tp_process_get_resident_size (TpProcess *self)
 gboolean
 tp_process_write_data (TpProcess *self, gsize offset, GBytes *bytes, GError **error)
 {
-  return write_at (self->data_fd, offset, g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes),
-                   error);
+  gsize size = g_bytes_get_size (bytes);
+
+  self->data_size = MAX (self->data_size, offset + size);
+
+  return write_at (self->data_fd, offset, g_bytes_get_data (bytes, NULL), size, error);
 }
 
 /* Returns a copy of the start of the data file, or NULL if the file is shorter. */
@@ -288,6 +271,7 @@ tp_process_read_data (TpProcess *self, gsize size)
 {
   g_autofree char *data = g_try_malloc (size);
 
+  self->data_size = MAX (self->data_size, size);
   for (gsize done = 0; done < size;)
     {
       gssize n = data != NULL ? pread (self->data_fd, data + done, size - done, (off_t) done) : 0;
@@ -300,12 +284,12 @@ tp_process_read_data (TpProcess *self, gsize size)
   return g_bytes_new_take (g_steal_pointer (&data), size);
 }
 
-/* Gives back the memory of the data file. */
+/* Gives back the memory of the data file, if that has grown large. */
 void
-tp_process_clear_data (TpProcess *self)
+tp_process_trim_data (TpProcess *self)
 {
-  while (ftruncate (self->data_fd, 0) != 0 && errno == EINTR)
-    continue;
+  if (self->data_size > MAX_KEPT_DATA_SIZE && ftruncate (self->data_fd, 0) == 0)
+    self->data_size = 0;
 }
 
 #else
@@ -322,11 +306,10 @@ tp_process_start_gjs (const char *program, GError **error)
 /* clang-format off */
 void tp_process_free (TpProcess *self) {}
 char *tp_process_explain_end (TpProcess *self) { return NULL; }
-GSocket *tp_process_get_socket (TpProcess *self) { return NULL; }
 guint64 tp_process_get_resident_size (TpProcess *self) { return 0; }
 gboolean tp_process_write_data (TpProcess *self, gsize offset, GBytes *bytes, GError **error) { return FALSE; }
 GBytes *tp_process_read_data (TpProcess *self, gsize size) { return NULL; }
-void tp_process_clear_data (TpProcess *self) {}
+void tp_process_trim_data (TpProcess *self) {}
 /* clang-format on */
 
 #endif

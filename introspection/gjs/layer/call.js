@@ -17,7 +17,7 @@ const LAST_ID = 2 ** 31 - 1;
 /**
  * The calls that are not over.
  *
- * @type {Map<number, {settle(hasSucceeded: boolean): void}>}
+ * @type {Map<number, Call>}
  */
 export const pendingCalls = new Map();
 
@@ -28,10 +28,18 @@ export const pendingCalls = new Map();
  */
 export const cancellableOwners = new Map();
 
+/**
+ * The streams that are not over. Nothing tells which calls their loops make, so they hear of
+ * every call that is waited for.
+ *
+ * @type {Set<import('./script.js').StreamCall>}
+ */
+export const openStreams = new Set();
+
 let latestId = 0;
 
 /** @returns {number} a number that no pending call has */
-export function takeCallId() {
+function takeCallId() {
     do
         latestId = latestId % LAST_ID + 1;
     while (pendingCalls.has(latestId));
@@ -53,6 +61,9 @@ export class Call {
      * @type {?FunctionCall}
      */
     waiter = null;
+
+    /** How often then() has been called on those promises. */
+    nHandlers = 0;
 
     #isWaitCertain = false;
 
@@ -127,6 +138,9 @@ export class Call {
      * @param {boolean} isCertain - false if it may only have attached a handler
      */
     noteAwaited(waiter, isCertain) {
+        if (openStreams.size > 0)
+            openStreams.forEach(stream => stream.addBorrower(this));
+
         waiter ??= this.caller;
         if (!waiter || waiter === this.waiter && (this.#isWaitCertain || !isCertain))
             return;
@@ -139,7 +153,11 @@ export class Call {
     /** @param {unknown} error - what to reject the call with, in place of its cancellation */
     abort(error) {
         this.#reject?.(error);
-        Tp.js_cancel(this.id);
+        this.cancel();
+    }
+
+    cancel() {
+        Tp.js_get_task(this.id)?.cancel();
     }
 
     /** @param {boolean} hasSucceeded - whether the task has */
@@ -154,6 +172,8 @@ export class Call {
 
         // Neither a promise that is kept, nor a call that this one has made, should keep more.
         this.caller = this.waiter = null;
+        if (openStreams.size > 0)
+            openStreams.forEach(stream => stream.borrowers.delete(this));
         for (const promise of this.promises)
             promise.belongTo(null);
     }

@@ -12,6 +12,9 @@ const N_RESTING_TAGS = 64;
 
 const TAG_PATTERN = /tpoolLimit(\d+)@/;
 
+// A trace in which there is only one frame, the function's own, between an `await` and the tag.
+const OWN_AWAIT_PATTERN = /^tpoolAwait@.*\n.*\n(?:async\*)?tpoolLimit\d+@/m;
+
 /**
  * @typedef {object} Tag
  * @property {(func: Function, ...args: unknown[]) => unknown} frame - calls a function
@@ -58,4 +61,23 @@ export function findCaller() {
     const match = TAG_PATTERN.exec(new Error().stack ?? '');
 
     return match && (tags[Number(match[1])]?.call ?? null);
+}
+
+/** @returns {boolean} whether the promise that is being awaited is so by the function itself */
+export function isOwnAwait() {
+    return OWN_AWAIT_PATTERN.test(new Error().stack ?? '');
+}
+
+/**
+ * @param {?FunctionCall} call - a function of limit(), or none
+ * @returns {?(func: Function, value: unknown) => unknown} calls a callback as a part of that
+ *   function, for as long as that is running
+ */
+export function bindToCaller(call) {
+    const {tag, id} = call ?? {};
+
+    if (!tag)
+        return null;
+
+    return (func, value) => tag.call?.id === id ? tag.frame(func, value) : func(value);
 }

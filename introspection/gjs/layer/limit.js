@@ -6,17 +6,18 @@ import GLib from 'gi://GLib';
 import Tp from 'gi://Tp?version=1.0';
 
 import {Call, cancellableOwners} from './call.js';
-import {releaseTag, takeTag} from './caller.js';
+import {isOwnAwait, releaseTag, takeTag} from './caller.js';
 import {CancelScope} from './group.js';
 import {NO_OPTIONS, needsTask} from './options.js';
-import {getSource} from './promise.js';
+import {CallPromise, getSource} from './promise.js';
 
 /** @typedef {{value: unknown} | {error: unknown}} Outcome */
 
 // Such a function cannot see a cancellable, which is a fifth of what a call costs.
 const TAKES_NOTHING = /^(?:async\s*)?\(\)\s*=>/;
 
-// A call in a serial group may be awaited by work that the function has left to run by itself.
+// A helper that awaits a call in a serial group may be one that the function has left to run by
+// itself, so the function gets this long to end.
 const SERIAL_GRACE_MS = 1000;
 
 /**
@@ -34,22 +35,38 @@ export const runningCalls = new Map();
 export const sharedOutcomes = new Map();
 
 /**
- * @param {number} waiterId - a function in a serial group
- * @param {Call} call - a call that it awaits, which cannot start before the function is over
+ * @param {FunctionCall} waiter - a function in a serial group
+ * @param {Call} call - a call that is awaited, and cannot start before that function is over
  */
-function refuseIfStuck(waiterId, call) {
-    setTimeout(() => {
-        if (runningCalls.has(waiterId)) {
+function refuseIfStuck(waiter, call) {
+    const {nHandlers} = call;
+    const refuse = () => {
+        if (waiter.tag && Tp.js_get_task(call.id)?.state === Tp.TaskState.PENDING) {
             call.abort(GLib.Error.new_literal(Tp.executor_error_quark(),
                 Tp.ExecutorError.WOULD_DEADLOCK,
                 'A function in a serial group awaits a call that comes after it in that group'));
         }
-    }, SERIAL_GRACE_MS);
+    };
+
+    // Promise.race() and its like, which the function need not wait for, go on to attach a handler.
+    if (waiter === call.caller && waiter === call.waiter && isOwnAwait())
+        Promise.resolve().then(() => call.nHandlers === nHandlers && refuse());
+    setTimeout(refuse, SERIAL_GRACE_MS);
 }
+
+/** @type {(promise: Promise<unknown>) => Promise<unknown>} */
+const awaitReturned = async promise => await promise;
 
 export class FunctionCall extends Call {
     /** @type {?CancelScope} */
     scope = null;
+
+    /**
+     * Is set while the function is running.
+     *
+     * @type {?import('./caller.js').Tag}
+     */
+    tag = null;
 
     /** @type {Outcome | undefined} */
     #outcome;
@@ -71,7 +88,7 @@ export class FunctionCall extends Call {
     start() {
         const {id} = this;
         const func = this.#func;
-        const tag = takeTag(this);
+        const tag = this.tag = takeTag(this);
 
         /** @type {Tp.ReportProgress} */
         const report = (fraction, text = null) => Tp.js_report_progress(id, fraction, text);
@@ -84,7 +101,10 @@ export class FunctionCall extends Call {
         }
 
         try {
-            Promise.resolve(tag.frame(func, this.scope?.cancellable, report))
+            const result = tag.frame(func, this.scope?.cancellable, report);
+            const isCall = result instanceof CallPromise;
+
+            Promise.resolve(isCall ? tag.frame(awaitReturned, result) : result)
                 .then(value => this.#end(tag, {value}), error => this.#end(tag, {error}));
         } catch (error) {
             this.#end(tag, {error});
@@ -105,6 +125,7 @@ export class FunctionCall extends Call {
             this.scope.close();
         }
         releaseTag(tag);
+        this.tag = null;
         runningCalls.delete(this.id);
         Tp.js_return(this.id, this.#hasKey);
     }
@@ -121,13 +142,14 @@ export class FunctionCall extends Call {
         const waiters = new Set([/** @type {FunctionCall} */ (this)]);
         let [needsPlace, needsSlot] = [true, !!call.group?.get_max_concurrency()];
 
-        for (const {id, executor, group, waiter} of waiters) {
+        for (const lender of waiters) {
+            const {id, executor, group, waiter} = lender;
             const hasPlace = needsPlace && executor === call.executor;
             const hasSlot = needsSlot && group === call.group;
 
             if (hasSlot && group?.get_max_concurrency() === 1) {
                 if (isCertain)
-                    refuseIfStuck(id, call);
+                    refuseIfStuck(lender, call);
                 return;
             }
             if (hasPlace || hasSlot)

@@ -57,7 +57,7 @@ class Batch extends CancelScope {
 
     /** @param {Set<number>} calls - the last is cancelled first, or it might get to start */
     static #cancelAll(calls) {
-        [...calls].reverse().forEach(id => Tp.js_cancel(id));
+        [...calls].reverse().forEach(id => Tp.js_get_task(id)?.cancel());
     }
 
     /**

@@ -6,9 +6,18 @@ import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
 import Tp from 'gi://Tp?version=1.0';
 
-import {findCaller} from './caller.js';
+import {bindToCaller, findCaller} from './caller.js';
 
 /** @typedef {import('./call.js').Call} Call */
+
+/**
+ * The promises that then() has made, one from another, in a function of limit(). If the function
+ * waits for them, their handlers are a part of it, which a stack trace would not tell.
+ *
+ * @typedef {object} Chain
+ * @property {boolean} isAwaited - whether anything waits for one of the promises
+ * @property {(func: Function, value: unknown) => unknown} callInFunction - calls a handler
+ */
 
 let isChaining = false;
 
@@ -21,6 +30,38 @@ export function getSource(func) {
 }
 
 /**
+ * @param {any} handler - an argument of then()
+ * @returns {boolean} whether it resolves another promise, which therefore waits for this one
+ */
+function isResolver(handler) {
+    return typeof handler === 'function' && handler.name === '' &&
+        getSource(handler).includes('[native code]');
+}
+
+/**
+ * @param {?import('./limit.js').FunctionCall} caller - the function that calls then(), or none
+ * @returns {?Chain} a new chain, if there is such a function
+ */
+function startChain(caller) {
+    const callInFunction = bindToCaller(caller);
+
+    return callInFunction && {isAwaited: false, callInFunction};
+}
+
+/**
+ * @param {Chain} chain - a chain
+ * @param {any} handler - an argument of then() in it
+ * @returns {any} what to attach in its place
+ */
+function wrapHandler(chain, handler) {
+    if (typeof handler !== 'function')
+        return handler;
+
+    /** @param {unknown} value - the value or the error */
+    return value => chain.isAwaited ? chain.callInFunction(handler, value) : handler(value);
+}
+
+/**
  * The promise of a call, or one that then() has made from it. It tells the call when something
  * waits for it, and whether it is the end of its chain.
  *
@@ -30,17 +71,22 @@ export class CallPromise extends Promise {
     /** @type {?Call} */
     #call = null;
 
+    /** @type {?Chain} */
+    #chain = null;
+
     #isFollowed = false;
 
     static {
         // This property is all that `await` and Promise.all() read before they wait. They are
         // quickest if it is Promise, while then() must make another CallPromise.
         Object.defineProperty(this.prototype, 'constructor', {
-            get() {
+            get: /** @this {CallPromise} */ function tpoolAwait() {
                 if (isChaining || !(#call in this))
                     return CallPromise;
 
                 this.#isFollowed = true;
+                if (this.#chain)
+                    this.#chain.isAwaited = true;
                 this.#call?.noteAwaited(findCaller(), true);
 
                 return Promise;
@@ -73,17 +119,48 @@ export class CallPromise extends Promise {
      * @returns {Promise<any>} the next in the chain
      */
     then(onFulfilled, onRejected) {
-        this.#isFollowed = true;
+        const call = this.#call;
+        const isAwaited = isResolver(onFulfilled);
+        const chain = isAwaited ? null : this.#chain ?? startChain(call?.caller ?? findCaller());
 
-        // The handler is a native one when another promise is resolved with this.
-        if (typeof onFulfilled === 'function' && this.#call?.caller)
-            this.#call.noteAwaited(null, getSource(onFulfilled).includes('[native code]'));
+        this.#isFollowed = true;
+        if (isAwaited && this.#chain)
+            this.#chain.isAwaited = true;
+        if (call && typeof onFulfilled === 'function') {
+            call.nHandlers++;
+            call.noteAwaited(null, isAwaited);
+        }
 
         isChaining = true;
-        const next = /** @type {CallPromise} */ (super.then(onFulfilled, onRejected));
+        const next = /** @type {CallPromise} */ (chain
+            ? super.then(wrapHandler(chain, onFulfilled), wrapHandler(chain, onRejected))
+            : super.then(onFulfilled, onRejected));
         isChaining = false;
 
-        return next.belongTo(this.#call);
+        next.#chain = chain;
+
+        return next.belongTo(call);
+    }
+
+    /**
+     * The built-in method reads `constructor`, and would count as waiting.
+     *
+     * @param {any} [onFinally] - as for any promise
+     * @returns {Promise<any>} the next in the chain
+     */
+    finally(onFinally) {
+        if (typeof onFinally !== 'function')
+            return this.then();
+
+        /** @type {(settle: (outcome: unknown) => unknown) => (outcome: unknown) => unknown} */
+        const after = settle => async outcome => {
+            await onFinally();
+            return settle(outcome);
+        };
+
+        return this.then(after(value => value), after(error => {
+            throw error;
+        }));
     }
 
     /**

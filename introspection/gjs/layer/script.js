@@ -8,12 +8,11 @@ import Tp from 'gi://Tp?version=1.0';
 
 import {decodeValue} from '../../../tpool/builtin/tp-script-decode.js';
 import {encodeValue} from '../../../tpool/builtin/tp-script-encode.js';
-import {Call, pendingCalls, takeCallId} from './call.js';
+import {Call, openStreams} from './call.js';
 import {CancelScope} from './group.js';
-import {NO_OPTIONS, SCRIPT_OPTIONS, getGroup} from './options.js';
-import {CallPromise} from './promise.js';
+import {NO_OPTIONS, SCRIPT_OPTIONS} from './options.js';
 
-// How many items a generator may yield before the first of them is read.
+// A generator goes on while no more than so many of its items are unread.
 const STREAM_CAPACITY = 8;
 
 /**
@@ -36,7 +35,7 @@ function unpackReply(reply) {
     let text, value;
 
     try {
-        text = typeof reply === 'string' ? reply : Tp.js_get_reply_text(reply);
+        text = typeof reply === 'string' ? reply : reply.get_child_value(0).get_string()[0];
         if (text[0] !== '=' && text[0] !== '!')
             throw new TypeError('It is neither a value nor an error');
 
@@ -63,17 +62,15 @@ function unpackReply(reply) {
 }
 
 class ScriptCall extends Call {
-    /** @type {?Tp.ScriptTask} */
-    #taskWithData = null;
-
     /**
      * @param {Tp.Module} module - the module
      * @param {string} exportName - the function
      * @param {unknown[]} args - its arguments
-     * @param {?Tp.Channel} items - gets what it yields
+     * @param {?Tp.Channel} [items] - gets what it yields
+     * @param {?Tp.Channel} [permits] - let it go on
      * @returns {Promise<any>} its result
      */
-    start(module, exportName, args, items) {
+    start(module, exportName, args, items = null, permits = null) {
         if (typeof module !== 'string' && !(module instanceof Gio.File))
             throw new TypeError('A script needs the URI of a module that exports the function');
         if (!Array.isArray(args))
@@ -81,25 +78,16 @@ class ScriptCall extends Call {
 
         const uri = typeof module === 'string' ? module : module.get_uri();
         const {text, pieces} = encodeValue(args, 'args');
-        const task = Tp.js_new_script_task(uri, exportName, text, items);
+        const task = Tp.js_new_script_task(uri, exportName, text, items, permits);
 
         for (const piece of pieces)
             Tp.js_add_script_data(task, piece);
-        if (pieces.length > 0)
-            this.#taskWithData = task;
 
         return this.submit(task);
     }
 
     getValue() {
         return unpackReply(Tp.js_finish(this.id));
-    }
-
-    /** @param {boolean} hasSucceeded - whether the task has */
-    settle(hasSucceeded) {
-        if (this.#taskWithData)
-            Tp.js_clear_script_data(this.#taskWithData);
-        super.settle(hasSucceeded);
     }
 }
 
@@ -112,27 +100,97 @@ class ScriptCall extends Call {
  * @returns {Promise<any>} its result
  */
 export function script(module, exportName = 'default', args = [], options = NO_OPTIONS) {
-    return new ScriptCall(this, options, SCRIPT_OPTIONS).start(module, exportName, args, null);
+    return new ScriptCall(this, options, SCRIPT_OPTIONS).start(module, exportName, args);
 }
 
 /**
- * @param {Tp.Channel} channel - a channel
- * @returns {Promise<any[]>} its next item, or none at its end
+ * Items are taken from the worker as they come, and it gets a permit for each that the loop reads.
+ * So the number of unread items tells whether the generator is waiting for the loop.
  */
-function receiveItem(channel) {
-    return new Promise((resolve, reject) => {
-        const id = takeCallId();
-        const settle = () => {
-            try {
-                resolve(channel.receive_finish(Tp.js_get_result(id)));
-            } catch (error) {
-                reject(error);
-            }
+export class StreamCall extends ScriptCall {
+    /**
+     * The calls that the loop may be waiting for, and that have not been offered its place yet.
+     *
+     * @type {Set<Call>}
+     */
+    borrowers = new Set();
+
+    /** @type {(string | GLib.Variant)[]} */
+    #unread = [];
+
+    #items = new Tp.Channel({capacity: STREAM_CAPACITY + 1});
+    #permits = new Tp.Channel({capacity: STREAM_CAPACITY + 1});
+    #hasEnded = false;
+    #isLendingDue = false;
+    #wakeLoop = () => {};
+
+    /** @type {ScriptCall['start']} */
+    start(module, exportName, args) {
+        const result = super.start(module, exportName, args, this.#items, this.#permits);
+        const close = () => {
+            openStreams.delete(this);
+            this.#items.close();
         };
 
-        pendingCalls.set(id, {settle});
-        Tp.js_receive(id, channel);
-    });
+        for (let i = 0; i < STREAM_CAPACITY; i++)
+            this.#permits.send(true, 0, null);
+        result.then(close, close);
+        openStreams.add(this);
+        this.#receive();
+
+        return result;
+    }
+
+    #receive() {
+        this.#items.receive_async(0, null, (_channel, result) => {
+            const items = this.#items.receive_finish(result);
+
+            this.#unread.push(...items);
+            this.#hasEnded = items.length === 0;
+            if (!this.#hasEnded)
+                this.#receive();
+            this.#wakeLoop();
+            this.#lendIfStalled();
+        });
+    }
+
+    /** @returns {Promise<string | GLib.Variant | undefined>} the next item, or none at the end */
+    async read() {
+        if (this.#unread.length === 0 && !this.#hasEnded)
+            await new Promise(resolve => (this.#wakeLoop = () => resolve(undefined)));
+        if (this.#unread.length > 0)
+            this.#permits.send(true, 0, null);
+
+        return this.#unread.shift();
+    }
+
+    /** @param {Call} call - a call that something waits for */
+    addBorrower(call) {
+        const limit = call.group === this.group ? this.group?.get_max_concurrency() : 0;
+
+        // A serial group lends nothing.
+        if (limit !== 1 && (limit || call.executor === this.executor)) {
+            this.borrowers.add(call);
+            this.#lendIfStalled();
+        }
+    }
+
+    #lendIfStalled() {
+        const isStalled = () => this.#unread.length > STREAM_CAPACITY;
+
+        if (this.#isLendingDue || this.borrowers.size === 0 || !isStalled())
+            return;
+
+        // By the next turn of the main loop, a loop that awaits nothing else has caught up.
+        this.#isLendingDue = true;
+        setTimeout(() => {
+            this.#isLendingDue = false;
+            if (isStalled()) {
+                this.borrowers.forEach(call => Tp.js_lend_place(this.id, call.id));
+                this.borrowers.clear();
+            }
+        });
+    }
 }
 
 /**
@@ -144,28 +202,22 @@ function receiveItem(channel) {
  * @yields {any} what it yields
  */
 export async function* stream(module, exportName = 'default', args = [], options = NO_OPTIONS) {
-    const call = new ScriptCall(this, options, SCRIPT_OPTIONS);
-    const group = getGroup(this, options);
+    const call = new StreamCall(this, options, SCRIPT_OPTIONS);
 
-    if (typeof options.key === 'string' && group?.keyPolicy === Tp.KeyPolicy.JOIN)
+    if (typeof options.key === 'string' && call.group?.keyPolicy === Tp.KeyPolicy.JOIN)
         throw new TypeError('A stream has one reader, so it cannot have a key that is joined');
 
-    const channel = new Tp.Channel({capacity: STREAM_CAPACITY});
-    const result = call.start(module, exportName, args, channel);
-    const scope = new CancelScope(group, options.cancellable);
-    const close = () => channel.close();
+    const result = call.start(module, exportName, args);
+    const scope = new CancelScope(call.group, options.cancellable);
 
     try {
-        result.then(close, close);
-
-        for (let items; (items = await receiveItem(channel)).length > 0;) {
+        for (let item; (item = await call.read()) !== undefined;) {
             scope.throwIfCancelled();
-            yield unpackReply(items[0]);
+            yield unpackReply(item);
         }
         await result;
     } finally {
         scope.close();
-        if (CallPromise.getCall(result))
-            Tp.js_cancel(call.id);
+        call.cancel();
     }
 }
