@@ -7,9 +7,9 @@
  * thread takes small blocks from the heap a row at a time, and gives them back in the same way, so
  * that most calls need neither a lock nor an atomic operation.
  *
- * A row whose blocks are all free is *spare*. Up to 2 MB of spare rows are always kept. The rest go
- * back to the system, but not until shortly after a burst has peaked: bursts come in series, and
- * faulting pages in again would cost as much as all else in a submission.
+ * A row whose blocks are all free is *spare*. Up to 2 MB of spare rows are kept for ordinary use. The
+ * memory of a larger burst goes back to the system, but not until shortly after its peak: bursts come
+ * in series, and faulting pages in again would cost as much as all else in a submission.
  */
 
 #include "tpool/util/tp-block-private.h"
@@ -31,8 +31,11 @@
 #define HEADER_SIZE ((gsize) 2 * SMALL_ROW)
 #define MAX_ROWS (CHUNK_SIZE / SMALL_ROW)
 
-/* So many bytes of spare rows are always kept, and using more than this is a burst. */
+/* So many bytes of spare rows are kept, and using more than this is a burst. */
 #define RESERVE CHUNK_SIZE
+
+/* What is kept of them when a burst is over. */
+#define RESERVE_AFTER_BURST (RESERVE / 16)
 
 /* How long after the peak of a burst all of its memory is kept. */
 #define KEEP_TIME (500 * G_TIME_SPAN_MILLISECOND)
@@ -232,15 +235,15 @@ discard_spare_rows (Chunk *chunk)
     }
 }
 
-/* Needs the lock, and unlocks. If spare rows are due to go back to the system, gives back those of
- * one chunk, and returns TRUE. */
+/* Needs the lock, and unlocks. If more than @reserve bytes are spare, and are due to go back to the
+ * system, gives back those of one chunk, and returns TRUE. */
 static gboolean
-unlock_and_shrink (void)
+unlock_and_shrink (gsize reserve)
 {
   Chunk *chunk = NULL;
   gboolean is_empty = FALSE;
 
-  if (heap.spare_size > RESERVE && tp_deadline_has_passed (tp_relaxed_load (&heap.keep_until)))
+  if (heap.spare_size > reserve && tp_deadline_has_passed (tp_relaxed_load (&heap.keep_until)))
     {
       chunk = heap.with_spare.head->data;
       discard_spare_rows (chunk);
@@ -285,7 +288,7 @@ put_row (Row row)
   set_spare (chunk, index, TRUE);
   chunk->n_used_rows--;
   heap.used_size -= chunk->row_size;
-  unlock_and_shrink ();
+  unlock_and_shrink (RESERVE);
 }
 
 /* Gives back what was kept from a burst that is over. Returns when to call it again, or TP_NEVER.
@@ -306,7 +309,7 @@ tp_heap_trim (void)
 
   do
     g_mutex_lock (&heap.lock);
-  while (unlock_and_shrink ());
+  while (unlock_and_shrink (RESERVE_AFTER_BURST));
 
   return TP_NEVER;
 }
