@@ -12,11 +12,12 @@ static gboolean
 sleepers_will_stay (TpPool *pool)
 {
   gboolean may_retire =
-      pool->allow_core_timeout || tp_pool_count_workers (pool) > tp_relaxed_load (&pool->core_size);
+      tp_pool_get_setting (pool, TP_SETTING_CORE_TIMEOUT) ||
+      tp_pool_count_workers (pool) > tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE);
 
   /* GAsyncQueue subtracts its sleepers from its length, so this says that it is empty. */
   return g_async_queue_length_unlocked (pool->queue.batches) == -(int) pool->queue.n_sleeping &&
-         !(may_retire && pool->keep_alive == AT_ONCE);
+         !(may_retire && tp_pool_get_setting (pool, TP_SETTING_KEEP_ALIVE) == AT_ONCE);
 }
 
 /* Whether no thread of @executor will move before the caller's next call. @n_at_gate workers were

@@ -4,7 +4,7 @@
 
 #include "tpool/batch/tp-channel-private.h"
 
-#include "tpool/context/tp-async-private.h"
+#include "tpool/future/tp-future-private.h"
 
 /* How long a splice should take, with the handlers of its items-changed signal. The delivery source
  * can only stop between two splices, so this is by how much it may overrun its budget. */

@@ -201,7 +201,7 @@ static TpFuture *
 submit_item (TpMap *self, gpointer item, GError **error)
 {
   g_autoptr (TpFuture) future =
-      tp_executor_new_future (self->executor, NULL, self->work, NULL, item, self->item_destroy);
+      tp_executor_new_future (self->executor, NULL, FALSE, self->work, item, self->item_destroy);
 
   if (tp_executor_wants_times (self->executor))
     tp_future_record_times (future);

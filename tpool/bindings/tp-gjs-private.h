@@ -8,13 +8,13 @@
 
 #pragma once
 
-#include "tpool/context/tp-mailbox-private.h"
+#include "tpool/context/tp-context-private.h"
 
 extern atomic_bool tp_gjs_was_found;
 
 void tp_gjs_look_for (void);
 gboolean tp_gjs_owns_function (GCallback func, GDestroyNotify destroy);
-gboolean tp_gjs_owns_method (gpointer instance, GCallback method);
+gboolean tp_gjs_owns_method (gpointer klass, GCallback method);
 void tp_gjs_refuse (void);
 GCancellable *tp_gjs_relay_cancellable (GCancellable *cancellable, TpMailbox *mailbox);
 
@@ -47,12 +47,21 @@ tp_gjs_is_loaded (void)
 
 /* Whether a worker may call a virtual function. If not, this logs why. */
 static inline gboolean
-tp_gjs_allows_method (gpointer instance, GCallback method)
+tp_gjs_allows_method (gpointer klass, GCallback method)
 {
-  if (!tp_gjs_is_loaded () || !tp_gjs_owns_method (instance, method))
+  if (!tp_gjs_is_loaded () || !tp_gjs_owns_method (klass, method))
     return TRUE;
 
   tp_gjs_refuse ();
 
   return FALSE;
+}
+
+/* For a virtual function that only workers call, and that returns nothing. If it is JavaScript,
+ * tp_gjs_refuse() takes its place in the class. */
+static inline void
+tp_gjs_screen_method (gpointer klass, GCallback *method)
+{
+  if (tp_gjs_is_loaded () && tp_gjs_owns_method (klass, *method))
+    *method = tp_gjs_refuse;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Telling JavaScript functions from others, and relaying cancellations to their thread. */
+
 #include "tpool/bindings/tp-gjs-private.h"
 
 #include <string.h>
@@ -14,7 +16,10 @@ tp_gjs_look_for (void)
 {
   tp_fork_defer ();
   if (!tp_gjs_is_loaded () && g_type_from_name ("GjsContext") != G_TYPE_INVALID)
-    tp_relaxed_store (&tp_gjs_was_found, TRUE);
+    {
+      tp_bind_main_thread ();
+      tp_relaxed_store (&tp_gjs_was_found, TRUE);
+    }
   tp_fork_allow ();
 }
 
@@ -57,10 +62,10 @@ tp_gjs_owns_function (GCallback func, GDestroyNotify destroy)
 
 /* PyGObject, for its part, marks each type that it registers. */
 gboolean
-tp_gjs_owns_method (gpointer instance, GCallback method)
+tp_gjs_owns_method (gpointer klass, GCallback method)
 {
   return tp_gjs_is_loaded () && is_made_by_binding (method) &&
-         g_type_get_qdata (G_OBJECT_TYPE (instance),
+         g_type_get_qdata (G_TYPE_FROM_CLASS (klass),
                            g_quark_from_static_string ("PyGObject::custom")) == NULL;
 }
 
@@ -124,7 +129,7 @@ tp_gjs_relay_cancellable (GCancellable *cancellable, TpMailbox *mailbox)
   GQuark quark;
   Relay *relay;
 
-  if (!tp_gjs_is_loaded () || mailbox == NULL || tp_mailbox_is_elsewhere (mailbox))
+  if (!tp_gjs_is_loaded () || mailbox == NULL || tp_home_is_elsewhere (&mailbox->home))
     return cancellable;
 
   quark = g_quark_from_static_string ("tp-relay");

@@ -94,7 +94,7 @@ first_finished_cb (TpWatch *watch)
   Line *line = TP_CONTAINER_OF (watch, Line, first_finished);
 
   /* The child would give up its slot only a moment later. */
-  tp_run_deactivate (line->borrower);
+  tp_run_give_up_slot (line->borrower);
   serve_next (line);
 }
 
@@ -113,7 +113,7 @@ retry_later (Line *line)
 
   g_source_set_static_name (timer, "[tpool] lending");
   g_source_set_callback (timer, retry_cb, line, NULL);
-  g_source_attach (timer, tp_home_get_context (&tp_future_get_run (line->lender)->home));
+  g_source_attach (timer, tp_future_get_run (line->lender)->home.delivery->context);
 }
 
 /* Lends to the first child that can take the loan, starting with @child, the first of the line. */

@@ -166,8 +166,8 @@ call_ended (TpFuture *future, gpointer data)
     return;
 
   /* A helper thread can tell of a cancellation after the work's data has gone home. */
-  if (tp_future_has (future, TP_FUTURE_GOES_HOME) && tp_mailbox_is_elsewhere (mailbox))
-    tp_context_call (mailbox->delivery, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
+  if (tp_future_has (future, TP_FUTURE_GOES_HOME) && tp_home_is_elsewhere (&mailbox->home))
+    tp_context_call (mailbox->home.delivery, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
   else
     call_free (call);
 }

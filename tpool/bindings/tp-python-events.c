@@ -11,7 +11,7 @@
 #include "tpool/bindings/tp-python-private.h"
 
 #include "tpool/bindings/tp-turn-private.h"
-#include "tpool/context/tp-mailbox-private.h"
+#include "tpool/context/tp-context-private.h"
 #include "tpool/tp-bindings.h"
 
 #define ID_SHIFT 5

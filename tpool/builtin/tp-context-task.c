@@ -166,12 +166,12 @@ promise_progress (TpFuture *promise, double fraction, const char *text)
 }
 
 static void
-promise_publish (TpFuture *promise)
+promise_set_finished (TpFuture *promise)
 {
   Promise *self = (Promise *) tp_future_peek_extra (promise);
   g_autoptr (Call) call = NULL;
 
-  tp_future_publish (promise);
+  tp_future_set_finished (promise);
 
   g_mutex_lock (&self->extra.watches.lock);
   call = g_steal_pointer (&self->call);
@@ -187,7 +187,7 @@ promise_publish (TpFuture *promise)
 
 static const TpFutureClass promise_class = {
   .progress = promise_progress,
-  .publish = promise_publish,
+  .set_finished = promise_set_finished,
 
 };
 
@@ -198,7 +198,7 @@ promise_new (Call *call)
   Promise *promise = tp_future_new_extra (future, &promise_class, sizeof *promise);
 
   /* Its result goes home. It has no pool, which would interrupt it from any thread. */
-  tp_future_set_mailbox (future, tp_mailbox_obtain_beside (call->mailbox, NULL));
+  tp_future_set_mailbox (future, tp_mailbox_obtain (call->mailbox->home.delivery, NULL));
   promise->extra.name = g_strdup (tp_future_peek_extra (call->future)->name);
   promise->call = call_ref (call);
   tp_future_start (future);
@@ -292,7 +292,7 @@ tp_context_task_run (TpTask *task, TpFuture *future)
 
   atomic_init (&call->ref_count, 1);
   call->future = tp_future_ref (future);
-  call->mailbox = tp_mailbox_obtain_in (run->home.delivery, run->pool);
+  call->mailbox = tp_mailbox_obtain (run->home.delivery, run->pool);
   g_mutex_init (&call->lock);
 
   tp_future_watch (future, &call_ref (call)->interrupted, TP_FUTURE_EVENT_INTERRUPTED,

@@ -205,7 +205,7 @@ convert_priority (int priority)
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 {
-  static const TpFutureClass gtask_class = { .conclude = conclude };
+  static const TpFutureClass gtask_class = { .deliver = conclude };
   g_autoptr (TpFuture) future = NULL;
   GCancellable *cancellable;
   TpFutureExtra *extra;
@@ -222,7 +222,7 @@ tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
   g_mutex_init (&work->lock);
 
   /* A TpTask would do, but costs as much again as the GTask. */
-  future = tp_executor_new_future (self, NULL, run_function, NULL, g_atomic_rc_box_acquire (work),
+  future = tp_executor_new_future (self, NULL, FALSE, run_function, g_atomic_rc_box_acquire (work),
                                    work_unref);
   work->unclaimed = future;
   extra = tp_future_new_extra (future, &gtask_class, sizeof *extra);

@@ -2,7 +2,7 @@
 
 /* The GAsyncResult of all asynchronous calls, posting their callbacks, and their time limits. */
 
-#include "tpool/context/tp-async-private.h"
+#include "tpool/future/tp-future-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
 
@@ -146,7 +146,7 @@ deliver_call (TpMessage *message, gboolean orphaned)
   g_autofree PendingCall *self = (PendingCall *) message;
   g_autoptr (TpFuture) outcome = NULL;
 
-  g_clear_signal_handler (&self->handler, self->cancellable);
+  tp_cancellable_unlisten (self->cancellable, &self->handler);
   if (g_cancellable_is_cancelled (self->cancellable))
     tp_future_revoke (self->operation);
 
@@ -181,7 +181,7 @@ tp_async_call_when_ended (const TpAsyncCall *call,
 
   call_copy (&self->call, call);
   self->operation = tp_future_ref (operation);
-  self->mailbox = tp_mailbox_obtain (tp_get_caller_context (), pool);
+  self->mailbox = tp_mailbox_obtain (tp_delivery_get (tp_get_caller_context ()), pool);
 
   if (cancellable != NULL)
     {

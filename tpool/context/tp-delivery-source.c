@@ -7,7 +7,7 @@
  * dispatch once messages are overdue.
  */
 
-#include "tpool/context/tp-delivery-private.h"
+#include "tpool/context/tp-context-private.h"
 
 #include "tpool/executor/tp-executor-private.h"
 
@@ -21,22 +21,10 @@ typedef struct
   TpDelivery *delivery;
 } DeliverySource;
 
-static _Thread_local TpDelivery *being_served;
-
-/* Callbacks find their context as the thread-default one, as those of a GTask do. */
-static TpDelivery *
-begin_serving (TpDelivery *delivery)
-{
-  TpDelivery *outer = being_served;
-
-  g_main_context_push_thread_default (delivery->context);
-  being_served = delivery;
-
-  return outer;
-}
-
+/* Serving begins with g_main_context_push_thread_default(), so that callbacks find their context
+ * as the thread-default one, as those of a GTask do. */
 static void
-end_serving (TpDelivery *delivery, TpDelivery *outer)
+end_serving (TpDelivery *delivery)
 {
   /* The ready time is reset once for each dispatch, not for each message: a change is a system
    * call. */
@@ -52,14 +40,7 @@ end_serving (TpDelivery *delivery, TpDelivery *outer)
       tp_delivery_wake (delivery);
     }
 
-  being_served = outer;
   g_main_context_pop_thread_default (delivery->context);
-}
-
-gboolean
-tp_delivery_is_under_way (TpDelivery *delivery)
-{
-  return being_served == delivery;
 }
 
 /* From the main loop */
@@ -98,7 +79,7 @@ serve_list (TpMailbox *mailbox, guint rank, TpBudget *budget)
       message->deliver (message, FALSE);
       if (tp_budget_is_spent (budget))
         return FALSE;
-      if (tp_relaxed_load (&mailbox->delivery->ready_mask) & ((1u << rank) - 1))
+      if (tp_relaxed_load (&mailbox->home.delivery->ready_mask) & ((1u << rank) - 1))
         return TRUE;
     }
 
@@ -109,11 +90,12 @@ static gboolean
 dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
 {
   TpDelivery *delivery = ((DeliverySource *) source)->delivery;
-  TpDelivery *outer = begin_serving (delivery);
+
   gboolean go_on = TRUE;
   TpBudget budget;
   guint rank;
 
+  g_main_context_push_thread_default (delivery->context);
   tp_budget_init (&budget, TIME_BUDGET);
   while (go_on && tp_relaxed_load (&delivery->ready_mask) != 0)
     {
@@ -121,31 +103,9 @@ dispatch (GSource *source, GSourceFunc callback, gpointer user_data)
 
       go_on = mailbox != NULL && serve_list (mailbox, rank, &budget);
     }
-  end_serving (delivery, outer);
+  end_serving (delivery);
 
   return G_SOURCE_CONTINUE;
-}
-
-static int
-poll_pools (TpDelivery *delivery)
-{
-  g_autoslist (TpPool) pools = NULL;
-  guint timeout = G_MAXUINT;
-
-  g_mutex_lock (&tp_delivery_lock);
-  for (GList *link = delivery->pools.head; link != NULL; link = link->next)
-    if (tp_pool_needs_poll (link->data) && tp_try_ref (&((TpPool *) link->data)->ref_count))
-      pools = g_slist_prepend (pools, link->data);
-  g_mutex_unlock (&tp_delivery_lock);
-
-  for (GSList *link = pools; link != NULL; link = link->next)
-    {
-      guint wanted = (guint) tp_executor_poll (link->data);
-
-      timeout = MIN (timeout, wanted);
-    }
-
-  return (int) timeout;
 }
 
 static gboolean
@@ -154,7 +114,7 @@ prepare_overdue (GSource *source, int *timeout)
   TpDelivery *delivery = ((DeliverySource *) source)->delivery;
 
   tp_delivery_claim (delivery);
-  *timeout = poll_pools (delivery);
+  *timeout = tp_executor_poll_all (delivery);
 
   /* While `is_nudged` was set, tp_home_nudge() woke nobody. A program may be iterating the context
    * until some state changes, so this iteration must not block. */
@@ -220,24 +180,23 @@ static void
 flush_mailbox (TpDelivery *delivery, TpPool *pool, gboolean until_empty)
 {
   g_autoptr (TpMailbox) mailbox = tp_mailbox_find (delivery, pool);
-  TpDelivery *outer;
+
   gsize seen;
 
   /* The context is acquired only by the thread that it is known to belong to. */
-  if (mailbox == NULL || !has_messages (mailbox) ||
-      !tp_home_is_here (&(TpHome){ delivery, mailbox->thread }) ||
+  if (mailbox == NULL || !has_messages (mailbox) || !tp_home_is_here (&mailbox->home) ||
       !g_main_context_acquire (delivery->context))
     return;
 
   seen = tp_relaxed_load (&delivery->thread);
 
-  outer = begin_serving (delivery);
+  g_main_context_push_thread_default (delivery->context);
   do
     for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
       tp_mailbox_drain (mailbox, rank,
                         until_empty ? NULL : atomic_load (&mailbox->lists[rank].tail), FALSE);
   while (until_empty && has_messages (mailbox));
-  end_serving (delivery, outer);
+  end_serving (delivery);
 
   /* Having acquired the context for a flush is no sign that this thread runs a loop for it. */
   tp_relaxed_store (&delivery->thread, seen);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Deciding which thread a main context belongs to.
+/* The TpDelivery of each main context, and deciding which thread that context belongs to.
  *
  * GLib only tells whether the calling thread has acquired a context at this moment. Trying to
  * acquire it, to find out more, would make g_application_run() fail on the thread that it does
@@ -8,57 +8,216 @@
  * there is one, the context belongs to the thread that made the object in question and, if it is
  * the global default context, to the process's first thread. */
 
-#include "tpool/context/tp-delivery-private.h"
+#include "tpool/context/tp-context-private.h"
 
-#include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/platform/tp-platform-private.h"
-#include "tpool/tp-worker.h"
-#include "tpool/util/tp-wait-private.h"
+GMutex tp_delivery_lock;
 
-static _Thread_local GMainContext *swapped_context;
+/* Guarded by the lock. */
+static GHashTable *deliveries; /* by context */
+static GCond waking_done;
 
-/* The context on which the calling thread wants its callbacks. */
-GMainContext *
-tp_get_caller_context (void)
+static _Atomic (TpDelivery *) default_delivery; /* that context is never freed */
+static _Thread_local TpDelivery *being_woken;
+static atomic_bool main_thread_is_bound;
+
+/* Forking */
+
+static void
+lock_deliveries (void)
 {
-  GMainContext *context =
-      swapped_context != NULL ? swapped_context : g_main_context_get_thread_default ();
-
-  return context != NULL ? context : g_main_context_default ();
+  g_mutex_lock (&tp_delivery_lock);
 }
 
-/* Makes tp_get_caller_context() return @context on this thread, without acquiring it; NULL ends
- * that. Returns the previous override, or NULL. */
-GMainContext *
-tp_swap_caller_context (GMainContext *context)
+static void
+unlock_deliveries (void)
 {
-  GMainContext *before = swapped_context;
-
-  swapped_context = context;
-
-  return before;
+  g_mutex_unlock (&tp_delivery_lock);
 }
+
+static void
+recover_delivery (gpointer context, gpointer value, gpointer data)
+{
+  TpDelivery *delivery = value;
+
+  if (tp_relaxed_load (&delivery->thread) != tp_get_thread_number ())
+    tp_relaxed_store (&delivery->thread, 0);
+
+  delivery->n_waking = 0;
+  atomic_store (&delivery->is_woken, FALSE);
+  g_hash_table_foreach (delivery->mailboxes, tp_mailbox_recover_from_fork, NULL);
+}
+
+static void
+recover_deliveries (void)
+{
+  if (deliveries != NULL)
+    g_hash_table_foreach (deliveries, recover_delivery, NULL);
+  unlock_deliveries ();
+}
+
+/* Deliveries */
 
 void
-tp_thread_identity_init (TpThreadIdentity *identity)
+tp_delivery_unref (TpDelivery *delivery)
 {
-  static _Thread_local TpThreadIdentity known;
-  static _Thread_local guint fork_stamp;
+  if (!tp_unref (&delivery->ref_count))
+    return;
 
-  if (known.number == 0 || tp_fork_happened_since (fork_stamp))
+  g_hash_table_unref (delivery->mailboxes);
+  g_free (delivery);
+}
+
+/* The context is being freed. It is unlocked, and stays usable until this returns. */
+static void
+source_destroyed (gpointer data)
+{
+  TpDelivery *delivery = data;
+  GPtrArray *ready[TP_N_PRIORITIES];
+
+  lock_deliveries ();
+  if (g_hash_table_lookup (deliveries, delivery->context) == delivery)
+    g_hash_table_remove (deliveries, delivery->context);
+  delivery->source = NULL;
+
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
     {
-      known = (TpThreadIdentity){ tp_get_thread_number (), tp_thread_is_main () };
-      fork_stamp = tp_fork_stamp ();
+      ready[rank] = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_mailbox_unref);
+      for (GList *link = delivery->ready[rank].head; link != NULL; link = link->next)
+        g_ptr_array_add (ready[rank], tp_mailbox_ref (link->data));
     }
 
-  *identity = known;
+  /* From GLib 2.86, waking a context can drop the last reference to it, and so lead here. */
+  while (delivery->n_waking > (being_woken == delivery))
+    g_cond_wait (&waking_done, &tp_delivery_lock);
+  unlock_deliveries ();
+
+  for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
+    {
+      for (guint i = 0; i < ready[rank]->len; i++)
+        tp_mailbox_drain (ready[rank]->pdata[i], rank, NULL, TRUE);
+      g_ptr_array_unref (ready[rank]);
+    }
+
+  tp_delivery_unref (delivery);
+}
+
+/* Gives NULL if tpool has never used @context. */
+TpDelivery *
+tp_delivery_find (GMainContext *context)
+{
+  TpDelivery *delivery = atomic_load (&default_delivery);
+
+  if (delivery != NULL && delivery->context == context)
+    return delivery;
+
+  lock_deliveries ();
+  delivery = deliveries != NULL ? g_hash_table_lookup (deliveries, context) : NULL;
+  unlock_deliveries ();
+
+  return delivery;
+}
+
+static TpDelivery *
+delivery_new (GMainContext *context)
+{
+  static TpForkHandlers fork_handlers = { lock_deliveries, unlock_deliveries, recover_deliveries };
+  TpDelivery *delivery = g_new0 (TpDelivery, 1);
+
+  tp_fork_add_handlers (&fork_handlers);
+  atomic_init (&delivery->ref_count, 1);
+  delivery->context = context;
+  delivery->mailboxes = g_hash_table_new (NULL, NULL);
+  delivery->source = tp_delivery_attach_sources (delivery, source_destroyed);
+
+  lock_deliveries ();
+  if (deliveries == NULL)
+    deliveries = g_hash_table_new (NULL, NULL);
+  g_hash_table_insert (deliveries, context, delivery);
+  unlock_deliveries ();
+
+  if (context == g_main_context_default ())
+    atomic_store (&default_delivery, delivery);
+
+  return delivery;
+}
+
+/* The delivery lasts at least as long as @context. */
+TpDelivery *
+tp_delivery_get (GMainContext *context)
+{
+  static GMutex making_lock;
+  TpDelivery *delivery = tp_delivery_find (context);
+
+  if (delivery != NULL)
+    return delivery;
+
+  tp_fork_defer ();
+  g_mutex_lock (&making_lock);
+  delivery = tp_delivery_find (context);
+  if (delivery == NULL)
+    delivery = delivery_new (context);
+  g_mutex_unlock (&making_lock);
+  tp_fork_allow ();
+
+  return delivery;
+}
+
+/* Makes the context's next iteration return, after a dispatch. Until that has happened, further
+ * calls cost one load. The caller must own a reference to @delivery, or to its context. */
+void
+tp_delivery_wake (TpDelivery *delivery)
+{
+  TpDelivery *outer;
+  GSource *source;
+
+  if (atomic_load (&delivery->is_woken) || atomic_exchange (&delivery->is_woken, TRUE))
+    return;
+
+  tp_fork_defer ();
+  lock_deliveries ();
+  source = delivery->source;
+  delivery->n_waking++;
+  unlock_deliveries ();
+
+  outer = being_woken;
+  being_woken = delivery;
+  if (source != NULL)
+    g_source_set_ready_time (source, 0);
+  being_woken = outer;
+
+  lock_deliveries ();
+  delivery->n_waking--;
+  if (delivery->source == NULL)
+    g_cond_broadcast (&waking_done);
+  unlock_deliveries ();
+  tp_fork_allow ();
+}
+
+/* Whose context it is */
+
+static void
+forget_thread (gpointer context, gpointer value, gpointer number)
+{
+  TpDelivery *delivery = value;
+  gsize expected = GPOINTER_TO_SIZE (number);
+
+  if (atomic_compare_exchange_strong (&delivery->thread, &expected, 0))
+    tp_relaxed_store (&delivery->has_lost_thread, TRUE);
+}
+
+static void
+thread_exited (gpointer number)
+{
+  lock_deliveries ();
+  g_hash_table_foreach (deliveries, forget_thread, number);
+  unlock_deliveries ();
 }
 
 /* Records that the context belongs to the calling thread, which has acquired it. */
 void
 tp_delivery_claim (TpDelivery *delivery)
 {
-  static GPrivate at_exit = G_PRIVATE_INIT (tp_delivery_forget_thread);
+  static GPrivate at_exit = G_PRIVATE_INIT (thread_exited);
   gsize number = tp_get_thread_number ();
 
   if (tp_relaxed_load (&delivery->thread) == number)
@@ -68,29 +227,56 @@ tp_delivery_claim (TpDelivery *delivery)
   g_private_set (&at_exit, GSIZE_TO_POINTER (number));
 }
 
-static gboolean
-is_default (TpDelivery *delivery)
+/* Says that the main thread runs an interpreter whose data no other thread may release. From now
+ * on that thread counts as running its contexts, whether it has acquired them or not. */
+void
+tp_bind_main_thread (void)
 {
-  return delivery->context == g_main_context_default ();
+  tp_relaxed_store (&main_thread_is_bound, TRUE);
 }
 
 static gboolean
-belongs_to (TpDelivery *delivery, gsize home_thread, const TpThreadIdentity *identity)
+is_bound (const TpHome *home)
 {
-  gsize seen = tp_relaxed_load (&delivery->thread);
-
-  if (seen != 0)
-    return seen == identity->number;
-
-  return home_thread == identity->number || (identity->is_main && is_default (delivery));
+  return G_UNLIKELY (tp_relaxed_load (&main_thread_is_bound)) &&
+         tp_home_belongs_to (home, tp_relaxed_load (&tp_main_thread_number));
 }
+
+/* If the calling thread has acquired @context, which must be alive, this records that. */
+static gboolean
+claim_if_acquired (GMainContext *context)
+{
+  gboolean is_acquired;
+
+  tp_fork_defer ();
+  is_acquired = g_main_context_is_owner (context);
+  tp_fork_allow ();
+
+  if (is_acquired)
+    tp_delivery_claim (tp_delivery_get (context));
+
+  return is_acquired;
+}
+
+/* Whether the calling thread can be counted on to iterate @context, its thread-default one. */
+gboolean
+tp_caller_runs_context (GMainContext *context)
+{
+  if (tp_this_thread.worker != NULL && context == g_main_context_default ())
+    return FALSE;
+
+  return claim_if_acquired (context) ||
+         (G_UNLIKELY (tp_relaxed_load (&main_thread_is_bound)) &&
+          tp_get_thread_number () == tp_relaxed_load (&tp_main_thread_number));
+}
+
+/* Homes */
 
 void
 tp_home_init (TpHome *home)
 {
-  home->delivery = tp_delivery_get (tp_get_caller_context ());
-  tp_ref (&home->delivery->ref_count);
-  home->thread = tp_worker_get_current () == NULL ? tp_get_thread_number () : 0;
+  tp_home_copy (home,
+                &(TpHome){ tp_delivery_get (tp_get_caller_context ()), tp_get_home_thread () });
 }
 
 void
@@ -106,59 +292,53 @@ tp_home_clear (TpHome *home)
   g_clear_pointer (&home->delivery, tp_delivery_unref);
 }
 
-/* Only for a caller that knows the context to be alive. */
-GMainContext *
-tp_home_get_context (const TpHome *home)
-{
-  return home->delivery->context;
-}
-
-/* Asking takes the context's lock, which the child of a fork() must not inherit locked. */
-gboolean
-tp_context_is_acquired (GMainContext *context)
-{
-  gboolean is_acquired;
-
-  tp_fork_defer ();
-  is_acquired = g_main_context_is_owner (context);
-  tp_fork_allow ();
-
-  return is_acquired;
-}
-
-/* A private context may have been freed, so GLib is asked only about the default context and the
- * calling thread's own. */
 static gboolean
-is_acquired_here (TpDelivery *delivery)
+is_default (const TpHome *home)
 {
-  if (!is_default (delivery) && tp_delivery_find (tp_get_caller_context ()) != delivery)
-    return FALSE;
-
-  return tp_context_is_acquired (delivery->context);
+  return home->delivery == tp_relaxed_load (&default_delivery);
 }
 
+/* The one answer to whose context @home is. @thread is from tp_get_thread_number(). */
 gboolean
-tp_home_belongs_to (const TpHome *home, const TpThreadIdentity *identity)
+tp_home_belongs_to (const TpHome *home, gsize thread)
 {
-  return belongs_to (home->delivery, home->thread, identity);
+  gsize seen = tp_relaxed_load (&home->delivery->thread);
+
+  if (seen != 0)
+    return thread == seen;
+
+  return thread == home->thread ||
+         (thread == tp_relaxed_load (&tp_main_thread_number) && is_default (home));
 }
 
 /* Whether @home belongs to the calling thread. If this thread has acquired it, that is recorded
- * too. */
+ * first. */
 gboolean
 tp_home_is_here (const TpHome *home)
 {
-  TpDelivery *delivery = home->delivery;
-  TpThreadIdentity identity;
+  gsize thread = tp_get_thread_number ();
 
-  tp_thread_identity_init (&identity);
-  if (tp_relaxed_load (&delivery->thread) == identity.number)
-    return TRUE;
+  /* A private context may have been freed, so GLib is asked only about the default context and the
+   * calling thread's own. */
+  if (tp_relaxed_load (&home->delivery->thread) != thread &&
+      (is_default (home) || tp_delivery_find (tp_get_caller_context ()) == home->delivery))
+    claim_if_acquired (home->delivery->context);
 
-  if (is_acquired_here (delivery))
-    tp_delivery_claim (delivery);
+  return tp_home_belongs_to (home, thread);
+}
 
-  return belongs_to (delivery, home->thread, &identity);
+/* Whether a living thread is known to run the context, so that messages will not pile up. */
+gboolean
+tp_home_has_loop (const TpHome *home)
+{
+  return tp_relaxed_load (&home->delivery->thread) != 0 || is_bound (home);
+}
+
+/* Whether another thread runs the context, so that its data must be posted there to be freed. */
+gboolean
+tp_home_is_elsewhere (const TpHome *home)
+{
+  return tp_home_has_loop (home) && !tp_home_belongs_to (home, tp_get_thread_number ());
 }
 
 /* Whether a signal may be emitted inside the present call, instead of being posted. Posting is
@@ -171,14 +351,6 @@ tp_home_may_emit_here (const TpHome *home)
          (tp_home_has_loop (home) || !tp_relaxed_load (&home->delivery->has_lost_thread));
 }
 
-/* Whether a living thread was seen to have acquired the context, so that messages will not pile
- * up. */
-gboolean
-tp_home_has_loop (const TpHome *home)
-{
-  return tp_relaxed_load (&home->delivery->thread) != 0;
-}
-
 /* Makes a blocked iteration of the context return. That is for a change that has no handler, in
  * case a program calls g_main_context_iteration() until it sees that change. */
 void
@@ -189,32 +361,20 @@ tp_home_nudge (const TpHome *home)
   if (tp_relaxed_load (&delivery->thread) == tp_get_thread_number ())
     return;
 
-  /* Only tp_delivery_wake() is safe for a context that may be going. */
-  if (!is_default (delivery))
+  /* A wake-up leaves no source pending, but only tp_delivery_wake() is safe for a context that may
+   * be going. */
+  if (!is_default (home))
     tp_delivery_wake (delivery);
   else if (!atomic_load (&delivery->is_nudged) && !atomic_exchange (&delivery->is_nudged, TRUE))
     g_main_context_wakeup (delivery->context);
 }
 
-/* Whether the context of @mailbox belongs to another thread, so that a result must be posted there
- * to be freed. The context may be gone. */
-gboolean
-tp_mailbox_is_elsewhere (TpMailbox *mailbox)
-{
-  TpThreadIdentity identity;
-
-  tp_thread_identity_init (&identity);
-
-  return (tp_relaxed_load (&mailbox->delivery->thread) != 0 || tp_gjs_is_loaded ()) &&
-         !belongs_to (mailbox->delivery, mailbox->thread, &identity);
-}
-
-/* Calls @destroy on this thread. With GJS loaded it may be JavaScript's, so on any thread but that
- * of @home it is posted there instead. */
+/* Calls @destroy on this thread, unless the data may be that of an interpreter on another thread;
+ * see tp_bind_main_thread(). */
 void
 tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 {
-  if (destroy != NULL && tp_gjs_is_loaded () && !tp_home_is_here (home))
+  if (destroy != NULL && is_bound (home) && !tp_home_is_here (home))
     tp_context_call (home->delivery, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
   else
     tp_call_out (destroy, data);

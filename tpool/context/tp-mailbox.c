@@ -2,7 +2,7 @@
 
 /* Mailboxes: finding one, posting to it, and taking its messages out. */
 
-#include "tpool/context/tp-delivery-private.h"
+#include "tpool/context/tp-context-private.h"
 
 #include "tpool/executor/tp-pool-private.h"
 
@@ -16,18 +16,12 @@ get_key (TpPool *pool, gsize thread)
   return pool != NULL ? (gpointer) pool : GSIZE_TO_POINTER (2 * thread + 1);
 }
 
-static gsize
-get_home_thread (void)
-{
-  return tp_worker_get_current () == NULL ? tp_get_thread_number () : 0;
-}
-
 /* Needs the lock. */
 static TpMailbox *
 lookup (TpDelivery *delivery, TpPool *pool)
 {
   TpMailbox *mailbox =
-      g_hash_table_lookup (delivery->mailboxes, get_key (pool, get_home_thread ()));
+      g_hash_table_lookup (delivery->mailboxes, get_key (pool, tp_get_home_thread ()));
 
   return mailbox != NULL && tp_try_ref (&mailbox->ref_count) ? mailbox : NULL;
 }
@@ -40,9 +34,9 @@ tp_mailbox_find (TpDelivery *delivery, TpPool *pool)
   return lookup (delivery, pool);
 }
 
-/* The context of @delivery may be gone. */
+/* The context of @delivery may be gone. @pool may be NULL, for messages that belong to no pool. */
 TpMailbox *
-tp_mailbox_obtain_in (TpDelivery *delivery, TpPool *pool)
+tp_mailbox_obtain (TpDelivery *delivery, TpPool *pool)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
   TpMailbox *mailbox = lookup (delivery, pool);
@@ -53,44 +47,26 @@ tp_mailbox_obtain_in (TpDelivery *delivery, TpPool *pool)
   mailbox = g_new0 (TpMailbox, 1);
   atomic_init (&mailbox->ref_count, 1);
   mailbox->pool = pool != NULL ? tp_pool_ref (pool) : NULL;
-  mailbox->context = delivery->context;
-  mailbox->delivery = delivery;
-  mailbox->thread = get_home_thread ();
-  tp_ref (&delivery->ref_count);
-  g_hash_table_insert (delivery->mailboxes, get_key (pool, mailbox->thread), mailbox);
+  tp_home_copy (&mailbox->home, &(TpHome){ delivery, tp_get_home_thread () });
+  g_hash_table_insert (delivery->mailboxes, get_key (pool, mailbox->home.thread), mailbox);
 
   return mailbox;
-}
-
-/* @pool may be NULL, for messages that belong to no pool. */
-TpMailbox *
-tp_mailbox_obtain (GMainContext *context, TpPool *pool)
-{
-  return tp_mailbox_obtain_in (tp_delivery_get (context), pool);
-}
-
-/* The same for the context of another mailbox, which may be gone. */
-TpMailbox *
-tp_mailbox_obtain_beside (TpMailbox *mailbox, TpPool *pool)
-{
-  return mailbox->pool == pool ? tp_mailbox_ref (mailbox)
-                               : tp_mailbox_obtain_in (mailbox->delivery, pool);
 }
 
 void
 tp_mailbox_unref (TpMailbox *mailbox)
 {
-  gpointer key = get_key (mailbox->pool, mailbox->thread);
+  gpointer key = get_key (mailbox->pool, mailbox->home.thread);
 
   if (!tp_unref (&mailbox->ref_count))
     return;
 
   g_mutex_lock (&tp_delivery_lock);
-  if (g_hash_table_lookup (mailbox->delivery->mailboxes, key) == mailbox)
-    g_hash_table_remove (mailbox->delivery->mailboxes, key);
+  if (g_hash_table_lookup (mailbox->home.delivery->mailboxes, key) == mailbox)
+    g_hash_table_remove (mailbox->home.delivery->mailboxes, key);
   g_mutex_unlock (&tp_delivery_lock);
 
-  tp_delivery_unref (mailbox->delivery);
+  tp_home_clear (&mailbox->home);
   g_clear_pointer (&mailbox->pool, tp_pool_unref);
   g_free (mailbox);
 }
@@ -102,7 +78,7 @@ tp_mailbox_unref (TpMailbox *mailbox)
 static gboolean
 take_last (TpMailbox *mailbox, guint rank, TpMessage *message)
 {
-  TpDelivery *delivery = mailbox->delivery;
+  TpDelivery *delivery = mailbox->home.delivery;
   TpMessageList *list = &mailbox->lists[rank];
   gboolean is_last;
 
@@ -172,10 +148,13 @@ tp_mailbox_drain (TpMailbox *mailbox, guint rank, TpMessage *last, gboolean orph
     }
 }
 
-/* Needs the lock. A producer that was half way through tp_mailbox_post() will never finish. */
+/* A GHFunc for the child of a fork(), in which a producer that was half way through
+ * tp_mailbox_post() will never finish. */
 void
-tp_mailbox_recover_from_fork (TpMailbox *mailbox)
+tp_mailbox_recover_from_fork (gpointer key, gpointer value, gpointer data)
 {
+  TpMailbox *mailbox = value;
+
   for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
     {
       TpMessage *last = atomic_load (&mailbox->lists[rank].head);
@@ -210,7 +189,7 @@ make_ready (TpMailbox *mailbox, guint rank, TpMessage *first)
 {
   g_autoptr (TpMailbox) kept = tp_mailbox_ref (mailbox);
   TpMessageList *list = &kept->lists[rank];
-  TpDelivery *delivery = kept->delivery;
+  TpDelivery *delivery = kept->home.delivery;
   gint64 now = g_get_monotonic_time ();
   gboolean orphaned;
 
@@ -281,7 +260,7 @@ tp_context_call (TpDelivery *delivery,
                  gpointer data,
                  GDestroyNotify destroy)
 {
-  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain_in (delivery, pool);
+  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (delivery, pool);
   CallMessage *message = g_new (CallMessage, 1);
 
   *message = (CallMessage){ .func = func, .data = data, .destroy = destroy };

@@ -3,10 +3,7 @@
 /* Posting and emitting coalesced `notify` signals, and finding out whether a signal has
  * listeners. */
 
-#include "tpool/context/tp-notifier-private.h"
-
-#include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/platform/tp-platform-private.h"
+#include "tpool/context/tp-context-private.h"
 
 /* A subclass may listen through its class closure, which cannot be detected. Before any main loop
  * is seen, at most this many messages are posted on that chance. */
@@ -92,10 +89,10 @@ has_notify_handler (GObject *object, GParamSpec **pspecs, guint n_pspecs)
   return FALSE;
 }
 
-/* A subclass may have overridden the class closure of `notify`, as those of GJS do. GObject cannot
+/* A subclass may have overridden the class closure of a signal, as those of GJS do. GObject cannot
  * be asked whether it has. */
 static gboolean
-may_override_notify (TpNotifier *notifier)
+is_subclass (TpNotifier *notifier)
 {
   GType type = G_OBJECT_TYPE (notifier->object);
 
@@ -113,24 +110,11 @@ tp_notifier_has_listener (TpNotifier *notifier, GParamSpec **pspecs, guint n_psp
     return TRUE;
 
   tp_fork_defer ();
-  has_listener = (may_override_notify (notifier) &&
-                  (tp_gjs_is_loaded () || tp_home_has_loop (&notifier->home))) ||
+  has_listener = (is_subclass (notifier) && tp_home_has_loop (&notifier->home)) ||
                  has_notify_handler (notifier->object, pspecs, n_pspecs);
   tp_fork_allow ();
 
   return has_listener;
-}
-
-gboolean
-tp_signal_has_handler (gpointer instance, guint signal)
-{
-  gboolean has_handler;
-
-  tp_fork_defer ();
-  has_handler = g_signal_has_handler_pending (instance, signal, 0, TRUE);
-  tp_fork_allow ();
-
-  return has_handler;
 }
 
 static gboolean
@@ -155,19 +139,18 @@ new_probe_signal (void)
  *
  * GObject has no call for this, but it numbers all emission hooks in sequence. So this adds and
  * removes one: if its number equals the count of those added here, nobody else has added any. */
-gboolean
-tp_any_signal_has_hook (void)
+static gboolean
+any_signal_has_hook (void)
 {
   static GMutex lock;
   static guint signal;
   static gulong n_added;
   static gboolean has_seen_others;
-  gboolean answer;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
 
-  tp_fork_defer ();
-  g_mutex_lock (&lock);
   if (signal == 0)
     signal = new_probe_signal ();
+
   if (!has_seen_others)
     {
       gulong number = g_signal_add_emission_hook (signal, 0, do_nothing, NULL, NULL);
@@ -175,11 +158,25 @@ tp_any_signal_has_hook (void)
       g_signal_remove_emission_hook (signal, number);
       has_seen_others = number != ++n_added;
     }
-  answer = has_seen_others;
-  g_mutex_unlock (&lock);
+
+  return has_seen_others;
+}
+
+/* Whether emitting @signal may reach anyone, the class handler of a C subclass apart.
+ *
+ * GObject tells of handlers, but not of class closures or emission hooks. Those are assumed where
+ * they could exist, if the caller knows that its message @will_be_delivered and cannot pile up. */
+gboolean
+tp_notifier_has_signal_listener (TpNotifier *notifier, guint signal, gboolean will_be_delivered)
+{
+  gboolean has_listener;
+
+  tp_fork_defer ();
+  has_listener = g_signal_has_handler_pending (notifier->object, signal, 0, TRUE) ||
+                 (will_be_delivered && (is_subclass (notifier) || any_signal_has_hook ()));
   tp_fork_allow ();
 
-  return answer;
+  return has_listener;
 }
 
 static void
@@ -227,7 +224,7 @@ tp_notifier_post (TpNotifier *notifier, TpPool *pool, GParamSpec **pspecs, guint
   message = g_new (NotifyMessage, 1);
   message->notifier = notifier;
   message->object = tp_weak_ref (tp_notifier_get_weak (notifier));
-  mailbox = tp_mailbox_obtain_in (notifier->home.delivery, pool);
+  mailbox = tp_mailbox_obtain (notifier->home.delivery, pool);
   tp_mailbox_post (mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_notifications);
 }
 
@@ -239,8 +236,7 @@ tp_notifier_notify_later (TpNotifier *notifier, TpPool *pool, GParamSpec **pspec
 
   if (tp_relaxed_load (&notifier->is_posted) ||
       tp_notifier_has_listener (notifier, pspecs, n_pspecs) ||
-      (may_override_notify (notifier) &&
-       atomic_fetch_add (&n_before_loop, 1) < MAX_MESSAGES_BEFORE_LOOP))
+      (is_subclass (notifier) && atomic_fetch_add (&n_before_loop, 1) < MAX_MESSAGES_BEFORE_LOOP))
     tp_notifier_post (notifier, pool, pspecs, n_pspecs);
   else
     tp_home_nudge (&notifier->home);

@@ -2,8 +2,8 @@
 
 /* The two-phase stop: shut down, wait, shut down now, wait again. */
 
-#include "tpool/context/tp-async-private.h"
 #include "tpool/executor/tp-executor-private.h"
+#include "tpool/future/tp-future-private.h"
 #include "tpool/tp-enums.h"
 
 /* Even after a grace time of 0, interrupted tasks need a moment to return, and threads to leave. */

@@ -9,7 +9,18 @@
 
 #define DEFAULT_NAME "tpool"
 
-GParamSpec *tp_executor_properties[TP_EXECUTOR_N_PROPS];
+enum
+{
+  PROP_FIRST_SETTING = 1,
+  PROP_FIRST_COUNTER = PROP_FIRST_SETTING + TP_N_SETTINGS,
+  PROP_NAME = PROP_FIRST_COUNTER + TP_COUNTER_SPAWNED,
+  PROP_NICE,
+  N_PROPS,
+};
+
+static GParamSpec *properties[N_PROPS];
+GParamSpec **const tp_executor_setting_properties = &properties[PROP_FIRST_SETTING];
+GParamSpec **const tp_executor_counter_properties = &properties[PROP_FIRST_COUNTER];
 
 static gint64
 get_setting (TpExecutor *self, TpSetting setting)
@@ -24,130 +35,58 @@ configure (TpExecutor *self, TpSetting setting, gint64 value)
 
   for (TpSetting i = 0; i < TP_N_SETTINGS; i++)
     if (changed & (1u << i))
-      g_object_notify_by_pspec (G_OBJECT (self),
-                                tp_executor_properties[TP_EXECUTOR_PROP_CORE_POOL_SIZE + i]);
+      g_object_notify_by_pspec (G_OBJECT (self), tp_executor_setting_properties[i]);
 }
 
+/* The pool keeps each setting and counter as a gint64, which GValue converts to any of their types. */
 static void
 get_property (GObject *object, guint prop_id, GValue *value, GParamSpec *pspec)
 {
-  TpExecutor *self = TP_EXECUTOR (object);
+  TpPool *pool = tp_executor_get_pool (TP_EXECUTOR (object));
+  GValue number = G_VALUE_INIT;
+  gint64 counts[TP_N_COUNTERS];
 
-  switch (prop_id)
+  if (prop_id == PROP_NAME)
     {
-    case TP_EXECUTOR_PROP_CORE_POOL_SIZE:
-      g_value_set_uint (value, tp_executor_get_core_pool_size (self));
-      break;
-    case TP_EXECUTOR_PROP_MAXIMUM_POOL_SIZE:
-      g_value_set_uint (value, tp_executor_get_maximum_pool_size (self));
-      break;
-    case TP_EXECUTOR_PROP_KEEP_ALIVE_TIME:
-      g_value_set_int64 (value, tp_executor_get_keep_alive_time (self));
-      break;
-    case TP_EXECUTOR_PROP_ALLOW_CORE_THREAD_TIMEOUT:
-      g_value_set_boolean (value, tp_executor_get_allow_core_thread_timeout (self));
-      break;
-    case TP_EXECUTOR_PROP_QUEUE_CAPACITY:
-      g_value_set_int (value, tp_executor_get_queue_capacity (self));
-      break;
-    case TP_EXECUTOR_PROP_GROWTH_POLICY:
-      g_value_set_enum (value, tp_executor_get_growth_policy (self));
-      break;
-    case TP_EXECUTOR_PROP_PAUSED:
-      g_value_set_boolean (value, tp_executor_get_paused (self));
-      break;
-    case TP_EXECUTOR_PROP_REJECTION_POLICY:
-      g_value_set_enum (value, tp_executor_get_rejection_policy (self));
-      break;
-    case TP_EXECUTOR_PROP_RECORD_TIMES:
-      g_value_set_boolean (value, tp_executor_get_record_times (self));
-      break;
-    case TP_EXECUTOR_PROP_NAME:
-      g_value_set_string (value, tp_executor_get_name (self));
-      break;
-    case TP_EXECUTOR_PROP_NICE:
-      g_value_set_int (value, tp_executor_get_nice (self));
-      break;
-    case TP_EXECUTOR_PROP_STATE:
-      g_value_set_enum (value, tp_executor_get_state (self));
-      break;
-    case TP_EXECUTOR_PROP_POOL_SIZE:
-      g_value_set_uint (value, tp_executor_get_pool_size (self));
-      break;
-    case TP_EXECUTOR_PROP_LARGEST_POOL_SIZE:
-      g_value_set_uint (value, tp_executor_get_largest_pool_size (self));
-      break;
-    case TP_EXECUTOR_PROP_ACTIVE_COUNT:
-      g_value_set_uint (value, tp_executor_get_active_count (self));
-      break;
-    case TP_EXECUTOR_PROP_QUEUE_LENGTH:
-      g_value_set_uint (value, tp_executor_get_queue_length (self));
-      break;
-    case TP_EXECUTOR_PROP_TASK_COUNT:
-      g_value_set_uint64 (value, tp_executor_get_task_count (self));
-      break;
-    case TP_EXECUTOR_PROP_COMPLETED_TASK_COUNT:
-      g_value_set_uint64 (value, tp_executor_get_completed_task_count (self));
-      break;
-    case TP_EXECUTOR_PROP_REJECTED_COUNT:
-      g_value_set_uint64 (value, tp_executor_get_rejected_count (self));
-      break;
-    default:
-      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
+      g_value_set_string (value, pool->name);
+      return;
     }
+
+  g_value_init (&number, G_TYPE_INT64);
+
+  if (prop_id == PROP_NICE)
+    g_value_set_int64 (&number, pool->nice);
+  else if (prop_id < PROP_FIRST_COUNTER)
+    g_value_set_int64 (&number, tp_pool_get_setting (pool, prop_id - PROP_FIRST_SETTING));
+  else
+    {
+      tp_pool_get_counters (pool, counts);
+      g_value_set_int64 (&number, counts[prop_id - PROP_FIRST_COUNTER]);
+    }
+
+  g_value_transform (&number, value);
 }
 
 static void
 set_property (GObject *object, guint prop_id, const GValue *value, GParamSpec *pspec)
 {
-  TpExecutor *self = TP_EXECUTOR (object);
-  TpPool *pool = tp_executor_get_pool (self);
+  TpPool *pool = tp_executor_get_pool (TP_EXECUTOR (object));
+  GValue number = G_VALUE_INIT;
 
-  switch (prop_id)
-    {
-    case TP_EXECUTOR_PROP_CORE_POOL_SIZE:
-      tp_executor_set_core_pool_size (self, g_value_get_uint (value));
-      break;
-    case TP_EXECUTOR_PROP_MAXIMUM_POOL_SIZE:
-      tp_executor_set_maximum_pool_size (self, g_value_get_uint (value));
-      break;
-    case TP_EXECUTOR_PROP_KEEP_ALIVE_TIME:
-      tp_executor_set_keep_alive_time (self, g_value_get_int64 (value));
-      break;
-    case TP_EXECUTOR_PROP_ALLOW_CORE_THREAD_TIMEOUT:
-      tp_executor_set_allow_core_thread_timeout (self, g_value_get_boolean (value));
-      break;
-    case TP_EXECUTOR_PROP_QUEUE_CAPACITY:
-      tp_executor_set_queue_capacity (self, g_value_get_int (value));
-      break;
-    case TP_EXECUTOR_PROP_GROWTH_POLICY:
-      tp_executor_set_growth_policy (self, g_value_get_enum (value));
-      break;
-    case TP_EXECUTOR_PROP_PAUSED:
-      tp_executor_set_paused (self, g_value_get_boolean (value));
-      break;
-    case TP_EXECUTOR_PROP_REJECTION_POLICY:
-      tp_executor_set_rejection_policy (self, g_value_get_enum (value));
-      break;
-    case TP_EXECUTOR_PROP_RECORD_TIMES:
-      tp_executor_set_record_times (self, g_value_get_boolean (value));
-      break;
-    case TP_EXECUTOR_PROP_NAME:
-      pool->name =
-          g_strdup (g_value_get_string (value) != NULL ? g_value_get_string (value) : DEFAULT_NAME);
-      break;
-    case TP_EXECUTOR_PROP_NICE:
-      pool->nice = g_value_get_int (value);
-      break;
-    default:
-      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, prop_id, pspec);
-    }
+  if (prop_id == PROP_NAME)
+    pool->name =
+        g_strdup (g_value_get_string (value) != NULL ? g_value_get_string (value) : DEFAULT_NAME);
+  else if (prop_id == PROP_NICE)
+    pool->nice = g_value_get_int (value);
+  else if (g_value_transform (value, g_value_init (&number, G_TYPE_INT64)))
+    configure (TP_EXECUTOR (object), prop_id - PROP_FIRST_SETTING, g_value_get_int64 (&number));
 }
 
 void
 tp_executor_install_properties (GObjectClass *object_class)
 {
-  GParamSpec **props = tp_executor_properties;
+  GParamSpec **settings = tp_executor_setting_properties;
+  GParamSpec **counters = tp_executor_counter_properties;
   const GParamFlags readable = G_PARAM_READABLE | G_PARAM_STATIC_STRINGS;
   const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
   const GParamFlags construct_only = readable | G_PARAM_WRITABLE | G_PARAM_CONSTRUCT_ONLY;
@@ -165,7 +104,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    * Setting it above the maximum raises that too. Raising it starts workers for the
    * tasks that are queued.
    */
-  props[TP_EXECUTOR_PROP_CORE_POOL_SIZE] =
+  settings[TP_SETTING_CORE_SIZE] =
       g_param_spec_uint ("core-pool-size", NULL, NULL, 0, most, n_processors, writable);
 
   /**
@@ -176,7 +115,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    * Setting it below the core size lowers that too. Workers beyond it leave when
    * they finish their task.
    */
-  props[TP_EXECUTOR_PROP_MAXIMUM_POOL_SIZE] =
+  settings[TP_SETTING_MAX_SIZE] =
       g_param_spec_uint ("maximum-pool-size", NULL, NULL, 1, most, n_processors, writable);
 
   /**
@@ -185,15 +124,15 @@ tp_executor_install_properties (GObjectClass *object_class)
    * How long a worker beyond the core size may be idle before it leaves, in
    * microseconds, or -1 for no limit.
    */
-  props[TP_EXECUTOR_PROP_KEEP_ALIVE_TIME] = g_param_spec_int64 (
-      "keep-alive-time", NULL, NULL, -1, G_MAXINT64, G_TIME_SPAN_MINUTE, writable);
+  settings[TP_SETTING_KEEP_ALIVE] = g_param_spec_int64 ("keep-alive-time", NULL, NULL, -1,
+                                                        G_MAXINT64, G_TIME_SPAN_MINUTE, writable);
 
   /**
    * TpExecutor:allow-core-thread-timeout:
    *
    * Whether [property@Executor:keep-alive-time] applies to every worker.
    */
-  props[TP_EXECUTOR_PROP_ALLOW_CORE_THREAD_TIMEOUT] =
+  settings[TP_SETTING_CORE_TIMEOUT] =
       g_param_spec_boolean ("allow-core-thread-timeout", NULL, NULL, FALSE, writable);
 
   /**
@@ -205,7 +144,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    * Tasks that a group or a continuation holds back count too, unless the capacity
    * is 0. Lowering it drops nothing.
    */
-  props[TP_EXECUTOR_PROP_QUEUE_CAPACITY] =
+  settings[TP_SETTING_CAPACITY] =
       g_param_spec_int ("queue-capacity", NULL, NULL, -1, G_MAXINT, -1, writable);
 
   /**
@@ -213,7 +152,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * When workers beyond the core size are started.
    */
-  props[TP_EXECUTOR_PROP_GROWTH_POLICY] = g_param_spec_enum (
+  settings[TP_SETTING_GROWTH_POLICY] = g_param_spec_enum (
       "growth-policy", NULL, NULL, TP_TYPE_GROWTH_POLICY, TP_GROWTH_POLICY_QUEUE_FIRST, writable);
 
   /**
@@ -226,14 +165,14 @@ tp_executor_install_properties (GObjectClass *object_class)
    * A pending asynchronous call has a reference, as do a map and a group that was
    * made for the executor.
    */
-  props[TP_EXECUTOR_PROP_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
+  settings[TP_SETTING_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
 
   /**
    * TpExecutor:rejection-policy:
    *
    * What becomes of a task that there is no room for.
    */
-  props[TP_EXECUTOR_PROP_REJECTION_POLICY] =
+  settings[TP_SETTING_REJECTION_POLICY] =
       g_param_spec_enum ("rejection-policy", NULL, NULL, TP_TYPE_REJECTION_POLICY,
                          TP_REJECTION_POLICY_ABORT, writable);
 
@@ -243,7 +182,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    * Whether later submissions record [method@Future.get_queue_time] and
    * [method@Future.get_run_time].
    */
-  props[TP_EXECUTOR_PROP_RECORD_TIMES] =
+  settings[TP_SETTING_RECORD_TIMES] =
       g_param_spec_boolean ("record-times", NULL, NULL, FALSE, writable);
 
   /**
@@ -251,8 +190,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * The name in error messages. Threads are called `name-N`, cut to 15 bytes.
    */
-  props[TP_EXECUTOR_PROP_NAME] =
-      g_param_spec_string ("name", NULL, NULL, DEFAULT_NAME, construct_only);
+  properties[PROP_NAME] = g_param_spec_string ("name", NULL, NULL, DEFAULT_NAME, construct_only);
 
   /**
    * TpExecutor:nice:
@@ -261,7 +199,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * A value below that of the process is ignored without the privilege to set it.
    */
-  props[TP_EXECUTOR_PROP_NICE] = g_param_spec_int ("nice", NULL, NULL, -20, 19, 0, construct_only);
+  properties[PROP_NICE] = g_param_spec_int ("nice", NULL, NULL, -20, 19, 0, construct_only);
 
   /**
    * TpExecutor:state:
@@ -271,7 +209,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    * This and the counters are always current when read. Their notifications are
    * coalesced, and cost next to nothing while nobody listens.
    */
-  props[TP_EXECUTOR_PROP_STATE] =
+  counters[TP_COUNTER_STATE] =
       g_param_spec_enum ("state", NULL, NULL, TP_TYPE_RUN_STATE, TP_RUN_STATE_RUNNING, readable);
 
   /**
@@ -279,7 +217,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * How many workers there are.
    */
-  props[TP_EXECUTOR_PROP_POOL_SIZE] =
+  counters[TP_COUNTER_POOL_SIZE] =
       g_param_spec_uint ("pool-size", NULL, NULL, 0, most, 0, readable);
 
   /**
@@ -287,7 +225,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * The most workers that there have been at once.
    */
-  props[TP_EXECUTOR_PROP_LARGEST_POOL_SIZE] =
+  counters[TP_COUNTER_LARGEST_POOL_SIZE] =
       g_param_spec_uint ("largest-pool-size", NULL, NULL, 0, most, 0, readable);
 
   /**
@@ -295,7 +233,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * How many workers are running a task.
    */
-  props[TP_EXECUTOR_PROP_ACTIVE_COUNT] =
+  counters[TP_COUNTER_ACTIVE] =
       g_param_spec_uint ("active-count", NULL, NULL, 0, most, 0, readable);
 
   /**
@@ -303,7 +241,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * How many tasks are waiting, those held back included and delayed ones not.
    */
-  props[TP_EXECUTOR_PROP_QUEUE_LENGTH] =
+  counters[TP_COUNTER_QUEUE_LENGTH] =
       g_param_spec_uint ("queue-length", NULL, NULL, 0, G_MAXUINT, 0, readable);
 
   /**
@@ -311,7 +249,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * How many tasks are waiting, delayed, running or completed.
    */
-  props[TP_EXECUTOR_PROP_TASK_COUNT] =
+  counters[TP_COUNTER_TASKS] =
       g_param_spec_uint64 ("task-count", NULL, NULL, 0, G_MAXUINT64, 0, readable);
 
   /**
@@ -319,7 +257,7 @@ tp_executor_install_properties (GObjectClass *object_class)
    *
    * How many tasks the workers have run, with whatever outcome.
    */
-  props[TP_EXECUTOR_PROP_COMPLETED_TASK_COUNT] =
+  counters[TP_COUNTER_COMPLETED] =
       g_param_spec_uint64 ("completed-task-count", NULL, NULL, 0, G_MAXUINT64, 0, readable);
 
   /**
@@ -328,10 +266,10 @@ tp_executor_install_properties (GObjectClass *object_class)
    * How many times a rejection policy was applied; see
    * [signal@Executor::task-rejected].
    */
-  props[TP_EXECUTOR_PROP_REJECTED_COUNT] =
+  counters[TP_COUNTER_REJECTED] =
       g_param_spec_uint64 ("rejected-count", NULL, NULL, 0, G_MAXUINT64, 0, readable);
 
-  g_object_class_install_properties (object_class, TP_EXECUTOR_N_PROPS, props);
+  g_object_class_install_properties (object_class, N_PROPS, properties);
 }
 
 /**
@@ -600,7 +538,7 @@ tp_executor_get_rejection_policy (TpExecutor *self)
 {
   g_return_val_if_fail (TP_IS_EXECUTOR (self), TP_REJECTION_POLICY_ABORT);
 
-  return (TpRejectionPolicy) tp_relaxed_load (&tp_executor_get_private (self)->rejection_policy);
+  return (TpRejectionPolicy) get_setting (self, TP_SETTING_REJECTION_POLICY);
 }
 
 /**
@@ -616,10 +554,7 @@ tp_executor_set_rejection_policy (TpExecutor *self, TpRejectionPolicy policy)
   g_return_if_fail (TP_IS_EXECUTOR (self));
   g_return_if_fail (policy <= TP_REJECTION_POLICY_BLOCK);
 
-  if (atomic_exchange (&tp_executor_get_private (self)->rejection_policy, (int) policy) !=
-      (int) policy)
-    g_object_notify_by_pspec (G_OBJECT (self),
-                              tp_executor_properties[TP_EXECUTOR_PROP_REJECTION_POLICY]);
+  configure (self, TP_SETTING_REJECTION_POLICY, policy);
 }
 
 /**
@@ -635,7 +570,7 @@ tp_executor_get_record_times (TpExecutor *self)
 {
   g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
 
-  return tp_relaxed_load (&tp_executor_get_private (self)->record_times);
+  return (gboolean) get_setting (self, TP_SETTING_RECORD_TIMES);
 }
 
 /**
@@ -650,20 +585,20 @@ tp_executor_set_record_times (TpExecutor *self, gboolean record)
 {
   g_return_if_fail (TP_IS_EXECUTOR (self));
 
-  record = record != FALSE;
-  if (atomic_exchange (&tp_executor_get_private (self)->record_times, record) != record)
-    g_object_notify_by_pspec (G_OBJECT (self),
-                              tp_executor_properties[TP_EXECUTOR_PROP_RECORD_TIMES]);
+  configure (self, TP_SETTING_RECORD_TIMES, record != FALSE);
+}
+
+/* The number of processors, as it was when the class was set up. */
+guint
+tp_executor_get_default_size (void)
+{
+  return ((GParamSpecUInt *) tp_executor_setting_properties[TP_SETTING_CORE_SIZE])->default_value;
 }
 
 /* How many workers it is worth keeping busy, when the maximum may be as good as unlimited. */
 guint
 tp_executor_get_parallelism (TpExecutor *self)
 {
-  TpPool *pool = tp_executor_get_pool (self);
-  guint n_processors =
-      G_PARAM_SPEC_UINT (tp_executor_properties[TP_EXECUTOR_PROP_CORE_POOL_SIZE])->default_value;
-
-  return MIN (tp_relaxed_load (&pool->max_size),
-              MAX (tp_relaxed_load (&pool->core_size), n_processors));
+  return (guint) CLAMP (tp_executor_get_default_size (), get_setting (self, TP_SETTING_CORE_SIZE),
+                        get_setting (self, TP_SETTING_MAX_SIZE));
 }

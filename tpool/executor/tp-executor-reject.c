@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The rejection policies: what becomes of a job that the pool did not take. */
+/* A pool that does not take a job: the rejection policies, and waiting until it would. */
 
 #include "tpool/executor/tp-executor-private.h"
 
-#include "tpool/bindings/tp-gjs-private.h"
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/task/tp-run-private.h"
 
@@ -74,8 +73,8 @@ tp_executor_new_rejection_error (TpExecutor *self, TpAdmission admission, const 
   return new_error (self, TP_EXECUTOR_ERROR_SATURATED, "has no room for the task", spawn_error);
 }
 
-GError *
-tp_executor_new_room_deadlock_error (TpExecutor *self)
+static GError *
+new_room_deadlock_error (TpExecutor *self)
 {
   return new_error (self, TP_EXECUTOR_ERROR_WOULD_DEADLOCK,
                     "cannot make room while this thread waits for it", NULL);
@@ -115,23 +114,24 @@ deliver_rejection (TpMessage *message, gboolean orphaned)
 
 /* Whether `task-rejected` would reach anyone. Most discards are not worth making a task for. */
 static gboolean
-has_listener (TpExecutor *self, guint64 n_before)
+has_listener (TpExecutor *self, gint64 n_before)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
+  const TpHome *home = &priv->notifier.home;
+  gboolean was_heard = tp_relaxed_load (&priv->rejections_were_heard);
 
-  /* Asking about emission hooks costs more than a rejection, so in a flood that is done seldom. */
-  if (n_before < 64 || n_before % 64 == 0)
-    tp_relaxed_store (&priv->may_have_emission_hook, tp_any_signal_has_hook ());
+  /* Asking about emission hooks costs more than a rejection, so in a flood that nobody hears it is
+   * done seldom. */
+  gboolean asks_about_hooks = was_heard || n_before < 64 || n_before % 64 == 0;
+  gboolean is_heard = TP_EXECUTOR_GET_CLASS (self)->task_rejected != NULL ||
+                      tp_notifier_has_signal_listener (
+                          &priv->notifier, tp_executor_rejected_signal,
+                          asks_about_hooks && (tp_home_has_loop (home) || tp_home_is_here (home)));
 
-  /* An emission hook or a subclass's class closure may exist, but GObject cannot say. Assume one
-   * only where the signal is sure to be delivered, or messages would pile up. */
-  if ((tp_relaxed_load (&priv->may_have_emission_hook) ||
-       G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR) &&
-      (tp_home_has_loop (&priv->notifier.home) || tp_home_is_here (&priv->notifier.home)))
-    return TRUE;
+  if (is_heard != was_heard)
+    tp_relaxed_store (&priv->rejections_were_heard, is_heard);
 
-  return TP_EXECUTOR_GET_CLASS (self)->task_rejected != NULL ||
-         tp_signal_has_handler (self, tp_executor_rejected_signal);
+  return is_heard;
 }
 
 /* Counts the rejection, and returns whether it is to be signalled. */
@@ -140,12 +140,12 @@ record (Rejection *rejection)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (rejection->executor);
   TpFuture *future = tp_job_get_future (&rejection->job);
-  guint64 n_before;
+  gint64 n_before;
 
   if (future != NULL && tp_future_has (future, TP_FUTURE_INTERNAL))
     return FALSE;
 
-  n_before = atomic_fetch_add (&priv->n_rejected, 1);
+  n_before = atomic_fetch_add (&priv->pool->n_rejected, 1);
   tp_pool_note_change (priv->pool);
   if (!has_listener (rejection->executor, n_before))
     return FALSE;
@@ -306,7 +306,7 @@ block (Rejection *rejection, GError **error)
   TpPool *pool = tp_executor_get_pool (rejection->executor);
   TpFuture *future = tp_job_get_future (&rejection->job);
   TpRun *run = tp_future_get_run (future);
-  const TpHome *needed_home = run != NULL ? tp_future_get_needed_home (future, FALSE) : NULL;
+  const TpHome *needed_home = tp_run_get_needed_home (run, FALSE);
   g_autoptr (GError) failure = NULL;
 
   /* Only a task can be cancelled before its submission returns. */
@@ -315,7 +315,7 @@ block (Rejection *rejection, GError **error)
 
   if (tp_pool_needs_caller (pool) || (needed_home != NULL && tp_home_is_here (needed_home)) ||
       tp_run_needs_callers_slot (run))
-    return refuse (rejection, tp_executor_new_room_deadlock_error (rejection->executor), error);
+    return refuse (rejection, new_room_deadlock_error (rejection->executor), error);
 
   if (retry_until_final (rejection, deadline, cancellable, &failure))
     return rejection->admission == TP_ADMISSION_ACCEPTED || refuse (rejection, NULL, error);
@@ -330,29 +330,20 @@ block (Rejection *rejection, GError **error)
   return TRUE;
 }
 
-TpRejectionPolicy
-tp_executor_real_reject (TpExecutor *self, TpTask *task, TpRejectReason reason)
-{
-  return tp_executor_get_rejection_policy (self);
-}
-
 static TpRejectionPolicy
 choose_policy (Rejection *rejection)
 {
   TpExecutor *self = rejection->executor;
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
+
   TpRun *run = tp_future_get_run (tp_job_get_future (&rejection->job));
   TpRejectionPolicy policy;
 
   if (rejection->admission == TP_ADMISSION_SPAWN_FAILED)
     return TP_REJECTION_POLICY_ABORT;
 
-  if (tp_worker_get_current () != NULL && tp_gjs_owns_method (self, G_CALLBACK (klass->reject)))
-    return TP_REJECTION_POLICY_ABORT;
-
-  if (klass->reject != tp_executor_real_reject)
+  if (TP_EXECUTOR_GET_CLASS (self)->reject != tp_executor_real_reject)
     ensure_task (rejection);
-  policy = klass->reject (self, rejection->task, (TpRejectReason) rejection->admission);
+  policy = tp_executor_ask_policy (self, rejection->task, (TpRejectReason) rejection->admission);
 
   /* The submitting thread cannot run a script or context task, nor one that has to wait for a
    * delay, a predecessor or a slot. */
@@ -395,4 +386,114 @@ tp_executor_reject (TpExecutor *self,
     default:
       return refuse (&rejection, NULL, error);
     }
+}
+
+/* Waiting for room */
+
+static gboolean
+is_not_saturated (gpointer pool)
+{
+  return tp_pool_would_admit (pool) != TP_ADMISSION_SATURATED;
+}
+
+static gboolean
+check_takes_tasks (TpExecutor *self, GError **error)
+{
+  if (!tp_executor_is_shutdown (self))
+    return TRUE;
+
+  g_propagate_error (error, tp_executor_new_rejection_error (self, TP_ADMISSION_SHUT_DOWN, NULL));
+
+  return FALSE;
+}
+
+/**
+ * tp_executor_wait_for_room:
+ * @self: an executor
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @cancellable: (nullable): ends the wait
+ * @error: why the wait ended first, or %TP_EXECUTOR_ERROR_SHUT_DOWN
+ *
+ * Blocks until the executor would accept a task.
+ *
+ * Nothing is reserved, so another producer may take the room first. On the
+ * executor's own workers, a wait with no limit that finds no room fails with
+ * %TP_EXECUTOR_ERROR_WOULD_DEADLOCK.
+ *
+ * Returns: whether there was room
+ */
+gboolean
+tp_executor_wait_for_room (TpExecutor *self,
+                           GTimeSpan timeout,
+                           GCancellable *cancellable,
+                           GError **error)
+{
+  TpPool *pool;
+
+  g_return_val_if_fail (TP_IS_EXECUTOR (self), FALSE);
+  g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
+
+  pool = tp_executor_get_pool (self);
+
+  if (timeout < 0 && !is_not_saturated (pool) && tp_pool_needs_caller (pool))
+    {
+      g_propagate_error (error, new_room_deadlock_error (self));
+      return FALSE;
+    }
+
+  return tp_wait_graph_block (
+             &(TpWait){ .pool = pool, TP_POOL_EVENTS_ANY_ROOM, is_not_saturated, pool },
+             tp_deadline_after (timeout), cancellable, error) &&
+         check_takes_tasks (self, error);
+}
+
+/**
+ * tp_executor_wait_for_room_async:
+ * @self: an executor
+ * @cancellable: (nullable): ends the wait
+ * @callback: (scope async) (closure user_data) (nullable): called on the caller's thread-default
+ *   main context
+ * @user_data: data for @callback
+ *
+ * Calls back when the executor would accept a task, so that a producer on a
+ * main loop can keep a bounded queue full without overflowing it.
+ *
+ * Nothing is reserved, so another producer may take the room first.
+ */
+void
+tp_executor_wait_for_room_async (TpExecutor *self,
+                                 GCancellable *cancellable,
+                                 GAsyncReadyCallback callback,
+                                 gpointer user_data)
+{
+  static const TpCondition has_room = { TP_POOL_EVENTS_ANY_ROOM, is_not_saturated,
+                                        .destroy = (GDestroyNotify) tp_pool_unref };
+  g_autoptr (TpFuture) room = NULL;
+  TpPool *pool;
+
+  g_return_if_fail (TP_IS_EXECUTOR (self));
+  g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
+
+  pool = tp_executor_get_pool (self);
+  room = tp_future_when (&pool->watches, &has_room, tp_pool_ref (pool));
+  tp_async_call_when_ended (
+      &(TpAsyncCall){ self, tp_executor_wait_for_room_async, callback, user_data }, room, pool,
+      cancellable);
+}
+
+/**
+ * tp_executor_wait_for_room_finish:
+ * @self: an executor
+ * @result: what the callback was given
+ * @error: %G_IO_ERROR_CANCELLED or %TP_EXECUTOR_ERROR_SHUT_DOWN
+ *
+ * Gets the outcome of [method@Executor.wait_for_room_async].
+ *
+ * Returns: whether there was room
+ */
+gboolean
+tp_executor_wait_for_room_finish (TpExecutor *self, GAsyncResult *result, GError **error)
+{
+  return tp_async_finish (result, self, tp_executor_wait_for_room_async, error) != NULL &&
+         check_takes_tasks (self, error);
 }

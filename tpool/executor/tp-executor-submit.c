@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Submitting functions. Tasks, which have more to them, join this path from task/tp-run.c. */
+/* Submitting functions. Tasks, which have more to them, join this path from task/tp-run-submit.c. */
 
 #include "tpool/executor/tp-executor-private.h"
 
@@ -33,48 +33,23 @@ tp_executor_admit_future (
   return admit (self, &job, lane, when_full, error);
 }
 
-gboolean
-tp_executor_wants_times (TpExecutor *self)
-{
-  return tp_relaxed_load (&tp_executor_get_private (self)->record_times) || tp_trace_is_active ();
-}
-
-/* Chooses where a future that the calling thread submits is delivered and released. The first rule
- * that applies decides:
- *
- *   - It has a callback, or this thread has acquired its context: that context.
- *   - A worker submits it to a group: the group's home, if the parent task has a mailbox or that
- *     home has a main loop.
- *   - GJS is loaded, and this thread is no worker: this thread's context.
- *   - The parent task has a mailbox: the context of that.
- *   - Otherwise NULL, for whichever thread finishes it.
- *
- * @parent is the mailbox of the task that is submitting, or NULL. */
-static TpMailbox *
-choose_mailbox (TpExecutorPrivate *priv,
-                gboolean has_callback,
-                TpMailbox *parent,
-                const TpHome *group_home)
+/* Chooses the context on which a future that the calling thread submits is delivered and released,
+ * or NULL for whichever thread finishes it. @parent is the mailbox of the task that is submitting,
+ * or NULL. */
+static TpDelivery *
+choose_context (gboolean has_callback, TpMailbox *parent, const TpHome *group_home)
 {
   GMainContext *context = tp_get_caller_context ();
-  gboolean is_worker = !has_callback && tp_worker_get_current () != NULL;
-  gboolean has_acquired = !has_callback && !(is_worker && context == g_main_context_default ()) &&
-                          tp_context_is_acquired (context);
-  TpDelivery *delivery;
 
-  if (is_worker && !has_acquired && group_home != NULL &&
+  if (has_callback || tp_caller_runs_context (context))
+    return tp_delivery_get (context);
+
+  /* What a worker adds to a group goes to the group's home, if a main loop is known to be about. */
+  if (tp_this_thread.worker != NULL && group_home != NULL &&
       (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
-    delivery = group_home->delivery;
-  else if (!has_callback && !has_acquired && (is_worker || !tp_gjs_is_loaded ()))
-    return parent != NULL ? tp_mailbox_obtain_beside (parent, priv->pool) : NULL;
-  else
-    delivery = tp_delivery_get (context);
+    return group_home->delivery;
 
-  if (has_acquired)
-    tp_delivery_claim (delivery);
-
-  return delivery == priv->mailbox->delivery ? tp_mailbox_ref (priv->mailbox)
-                                             : tp_mailbox_obtain_in (delivery, priv->pool);
+  return parent != NULL ? parent->home.delivery : NULL;
 }
 
 /* A future for the calling thread to submit. It has two references; see tp_future_new().
@@ -82,22 +57,23 @@ choose_mailbox (TpExecutorPrivate *priv,
 TpFuture *
 tp_executor_new_future (TpExecutor *self,
                         const TpHome *group_home,
+                        gboolean has_callback,
                         TpFutureFunc work,
-                        TpFutureFunc done,
                         gpointer data,
                         GDestroyNotify destroy)
 {
   static atomic_size_t n_numbered_frames;
   TpExecutorPrivate *priv = tp_executor_get_private (self);
   TpFuture *future = tp_future_new (priv->pool, 0, work, data, destroy);
-  TpFrame *frame = tp_frame_get_current ();
+  TpFrame *frame = tp_this_thread.frame;
   TpFuture *parent = tp_frame_get_future (frame);
-  TpMailbox *mailbox = choose_mailbox (
-      priv, done != NULL, parent != NULL ? tp_future_get_mailbox (parent) : NULL, group_home);
+  TpDelivery *delivery = choose_context (
+      has_callback, parent != NULL ? tp_future_get_mailbox (parent) : NULL, group_home);
 
-  future->done = done;
-  if (mailbox != NULL)
-    tp_future_set_mailbox (future, mailbox);
+  if (delivery == priv->mailbox->home.delivery)
+    tp_future_set_mailbox (future, tp_mailbox_ref (priv->mailbox));
+  else if (delivery != NULL)
+    tp_future_set_mailbox (future, tp_mailbox_obtain (delivery, priv->pool));
 
   if (frame != NULL)
     {
@@ -105,19 +81,6 @@ tp_executor_new_future (TpExecutor *self,
         frame->number = atomic_fetch_add_explicit (&n_numbered_frames, 1, memory_order_relaxed) + 1;
       tp_relaxed_store (&future->submitter, frame->number);
     }
-
-  return future;
-}
-
-/* Submits a bare function's new future, and gives it back unless it is refused. */
-static TpFuture *
-submit_future (TpExecutor *self, TpFuture *future, GError **error)
-{
-  if (G_UNLIKELY (tp_executor_wants_times (self)))
-    tp_future_record_times (future);
-
-  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, NULL, error))
-    g_clear_pointer (&future, tp_future_unref);
 
   return future;
 }
@@ -176,9 +139,16 @@ tp_executor_dispatch (TpExecutor *self,
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (work != NULL, NULL);
 
-  future = tp_executor_new_future (self, NULL, work, done, user_data, destroy);
+  future = tp_executor_new_future (self, NULL, done != NULL, work, user_data, destroy);
+  future->done = done;
 
-  return submit_future (self, future, error);
+  if (G_UNLIKELY (tp_executor_wants_times (self)))
+    tp_future_record_times (future);
+
+  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, NULL, error))
+    g_clear_pointer (&future, tp_future_unref);
+
+  return future;
 }
 
 /**

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpExecutor: the type, its constructors, and the calls to its hooks. */
+/* TpExecutor: the type, its constructors, and how its workers are set up. */
 
 #include "tpool/executor/tp-executor-private.h"
 
@@ -58,61 +58,7 @@ G_STATIC_ASSERT (TP_EXECUTOR_MAX_POOL_SIZE == TP_CTL_MAX_WORKERS);
 
 guint tp_executor_rejected_signal;
 guint tp_executor_terminated_signal;
-
-TpExecutorPrivate *
-tp_executor_get_private (TpExecutor *self)
-{
-  return tp_executor_get_instance_private (self);
-}
-
-/* Calling the hooks */
-
-void
-tp_executor_before_execute (TpExecutor *self, TpFuture *future)
-{
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
-
-  if (tp_gjs_allows_method (self, G_CALLBACK (klass->before_execute)))
-    klass->before_execute (self, tp_future_peek_task (future));
-}
-
-void
-tp_executor_after_execute (TpExecutor *self, TpFuture *future)
-{
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
-
-  if (tp_gjs_allows_method (self, G_CALLBACK (klass->after_execute)))
-    klass->after_execute (self, tp_future_peek_task (future),
-                          future != NULL ? tp_future_peek_error (future) : NULL);
-}
-
-void
-tp_executor_tidy (TpExecutor *self)
-{
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
-
-  if (tp_gjs_allows_method (self, G_CALLBACK (klass->tidy)))
-    klass->tidy (self);
-}
-
-/* The type */
-
-/* These are here for subclasses to chain up to. */
-
-static void
-tp_executor_real_before_execute (TpExecutor *self, TpTask *task)
-{
-}
-
-static void
-tp_executor_real_after_execute (TpExecutor *self, TpTask *task, const GError *error)
-{
-}
-
-static void
-tp_executor_real_tidy (TpExecutor *self)
-{
-}
+int tp_executor_private_offset;
 
 static void
 tp_executor_dispatch_properties_changed (GObject *object, guint n_pspecs, GParamSpec **pspecs)
@@ -121,34 +67,12 @@ tp_executor_dispatch_properties_changed (GObject *object, guint n_pspecs, GParam
                                    tp_executor_parent_class, n_pspecs, pspecs);
 }
 
-static gboolean
-is_native_hook (GCallback hook, GCallback base)
-{
-  return hook != base && tp_function_get_file (hook) != NULL;
-}
-
-/* Whether a subclass has hooks in compiled code. Those of a language binding do not count, since
- * the binding's object is gone by the time of dispose. */
-gboolean
-tp_executor_has_native_hooks (TpExecutor *self)
-{
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
-
-  return is_native_hook (G_CALLBACK (klass->before_execute),
-                         G_CALLBACK (tp_executor_real_before_execute)) ||
-         is_native_hook (G_CALLBACK (klass->after_execute),
-                         G_CALLBACK (tp_executor_real_after_execute)) ||
-         is_native_hook (G_CALLBACK (klass->tidy), G_CALLBACK (tp_executor_real_tidy));
-}
-
 static void
 tp_executor_dispose (GObject *object)
 {
   TpExecutor *self = TP_EXECUTOR (object);
   TpExecutorPrivate *priv = tp_executor_get_private (self);
 
-  if (!tp_executor_has_native_hooks (self))
-    tp_relaxed_store (&priv->pool->has_execute_hooks, FALSE);
   if (priv->disposing_type == G_TYPE_INVALID && tp_executor_postpone_dispose (self))
     return;
 
@@ -161,16 +85,9 @@ tp_executor_dispose (GObject *object)
 static void
 tp_executor_constructed (GObject *object)
 {
-  TpExecutor *self = TP_EXECUTOR (object);
-  TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
-
   G_OBJECT_CLASS (tp_executor_parent_class)->constructed (object);
 
-  tp_relaxed_store (&tp_executor_get_pool (self)->has_execute_hooks,
-                    klass->before_execute != tp_executor_real_before_execute ||
-                        klass->after_execute != tp_executor_real_after_execute);
-  if (tp_executor_has_native_hooks (self))
-    tp_executor_intercept_dispose (self, tp_executor_dispose);
+  tp_executor_set_up_hooks (TP_EXECUTOR (object));
 }
 
 static void
@@ -199,11 +116,8 @@ tp_executor_class_init (TpExecutorClass *klass)
   object_class->dispose = tp_executor_dispose;
   object_class->finalize = tp_executor_finalize;
 
-  klass->before_execute = tp_executor_real_before_execute;
-  klass->after_execute = tp_executor_real_after_execute;
-  klass->reject = tp_executor_real_reject;
-  klass->tidy = tp_executor_real_tidy;
-
+  tp_executor_private_offset = g_type_class_get_instance_private_offset (klass);
+  tp_executor_install_hooks (klass);
   tp_executor_install_properties (object_class);
 
   /**
@@ -243,22 +157,18 @@ tp_executor_class_init (TpExecutorClass *klass)
 static void
 tp_executor_init (TpExecutor *self)
 {
-  TpExecutorPrivate *priv = tp_executor_get_private (self);
-  guint n_processors =
-      G_PARAM_SPEC_UINT (tp_executor_properties[TP_EXECUTOR_PROP_CORE_POOL_SIZE])->default_value;
+  TpExecutorPrivate *priv = tp_executor_get_instance_private (self);
 
   tp_gjs_look_for ();
   tp_notifier_init (&priv->notifier, self);
   priv->notifier.refresh = tp_executor_notify_counters;
 
-  priv->pool = tp_pool_new (tp_notifier_get_weak (&priv->notifier));
-  priv->pool->keep_alive = G_TIME_SPAN_MINUTE;
-  atomic_init (&priv->pool->core_size, n_processors);
-  atomic_init (&priv->pool->max_size, n_processors);
-
-  priv->mailbox = tp_mailbox_obtain_in (priv->notifier.home.delivery, priv->pool);
-  priv->pool->delivery =
-      tp_delivery_add_pool (priv->notifier.home.delivery, &priv->pool->delivery_link);
+  priv->pool = tp_pool_new (tp_notifier_get_weak (&priv->notifier), &priv->notifier.home);
+  atomic_init (&priv->pool->settings[TP_SETTING_CORE_SIZE], tp_executor_get_default_size ());
+  atomic_init (&priv->pool->settings[TP_SETTING_MAX_SIZE], tp_executor_get_default_size ());
+  atomic_init (&priv->pool->settings[TP_SETTING_KEEP_ALIVE], G_TIME_SPAN_MINUTE);
+  atomic_init (&priv->pool->settings[TP_SETTING_CAPACITY], -1);
+  priv->mailbox = tp_mailbox_obtain (priv->notifier.home.delivery, priv->pool);
 }
 
 /* Constructors */

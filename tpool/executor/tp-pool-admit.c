@@ -22,7 +22,7 @@ static inline Placement
 place (TpPool *pool, TpLaneKind kind, gboolean may_spawn)
 {
   TpWorkQueue *queue = &pool->queue;
-  guint32 ctl = tp_ctl_get (&pool->ctl);
+  guint32 ctl = atomic_load (&pool->ctl);
   guint n_workers = tp_ctl_count (ctl);
   gboolean may_grow;
 
@@ -35,10 +35,11 @@ place (TpPool *pool, TpLaneKind kind, gboolean may_spawn)
   if (n_workers == 0)
     return may_spawn ? PLACE_ON_NEW_WORKER : PLACE_NO_WORKER;
 
-  may_grow = may_spawn && n_workers < tp_relaxed_load (&pool->max_size);
-  if (may_grow && n_workers < tp_relaxed_load (&pool->core_size))
+  may_grow = may_spawn && n_workers < tp_pool_get_setting (pool, TP_SETTING_MAX_SIZE);
+  if (may_grow && n_workers < tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
     return PLACE_ON_NEW_WORKER;
-  if (may_grow && pool->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST &&
+  if (may_grow &&
+      tp_pool_get_setting (pool, TP_SETTING_GROWTH_POLICY) == TP_GROWTH_POLICY_THREADS_FIRST &&
       !tp_work_queue_has_idle_worker (queue))
     return PLACE_ON_NEW_WORKER;
 
@@ -69,7 +70,8 @@ enqueue (TpPool *pool, const TpJob *job, guint lane)
   gboolean checks_growth;
 
   tp_work_queue_push (&pool->queue, lane, job);
-  checks_growth = G_UNLIKELY (pool->growth_policy == TP_GROWTH_POLICY_WHEN_BLOCKED) &&
+  checks_growth = G_UNLIKELY (tp_pool_get_setting (pool, TP_SETTING_GROWTH_POLICY) ==
+                              TP_GROWTH_POLICY_WHEN_BLOCKED) &&
                   !pool->growth_check.is_armed && tp_pool_begin_growth_check (pool);
   tp_pool_unlock_unchanged (pool);
 
@@ -174,7 +176,7 @@ tp_pool_would_admit (TpPool *pool)
   tp_pool_lock (pool);
   placement = place (pool, TP_LANE_READY, TRUE);
   if (placement == PLACE_IN_QUEUE && !tp_work_queue_has_lasting_room (&pool->queue) &&
-      tp_pool_count_workers (pool) >= tp_relaxed_load (&pool->max_size))
+      !tp_pool_may_grow (pool))
     placement = PLACE_SATURATED;
   tp_pool_unlock_unchanged (pool);
 

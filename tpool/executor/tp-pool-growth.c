@@ -15,7 +15,7 @@ tp_pool_prestart (TpPool *pool)
 {
   tp_pool_lock (pool);
   if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING &&
-      tp_pool_count_workers (pool) < tp_relaxed_load (&pool->core_size))
+      tp_pool_count_workers (pool) < tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
     return tp_pool_add_worker (pool, NULL, NULL);
 
   tp_pool_unlock_unchanged (pool);
@@ -32,11 +32,13 @@ tp_pool_backlog_needs_worker (TpPool *pool)
   TpWorkQueue *queue = &pool->queue;
   guint n_workers = tp_pool_count_workers (pool);
 
-  if (n_workers >= tp_relaxed_load (&pool->max_size) || !tp_work_queue_has_backlog (queue))
+  if (n_workers >= tp_pool_get_setting (pool, TP_SETTING_MAX_SIZE) ||
+      !tp_work_queue_has_backlog (queue))
     return FALSE;
 
-  return n_workers < MAX (tp_relaxed_load (&pool->core_size), 1) ||
-         pool->growth_policy == TP_GROWTH_POLICY_THREADS_FIRST || tp_work_queue_is_overfull (queue);
+  return n_workers < MAX (tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE), 1) ||
+         tp_pool_get_setting (pool, TP_SETTING_GROWTH_POLICY) == TP_GROWTH_POLICY_THREADS_FIRST ||
+         tp_work_queue_is_overfull (queue);
 }
 
 /* Starts the workers that the ready jobs need. Call it after a change that did not go through
@@ -64,9 +66,9 @@ tp_pool_grow_for_backlog (TpPool *pool)
 gboolean
 tp_pool_begin_growth_check (TpPool *pool)
 {
-  pool->growth_check.is_armed = pool->growth_policy == TP_GROWTH_POLICY_WHEN_BLOCKED &&
-                                tp_pool_count_workers (pool) < tp_relaxed_load (&pool->max_size) &&
-                                tp_work_queue_has_backlog (&pool->queue);
+  pool->growth_check.is_armed =
+      tp_pool_get_setting (pool, TP_SETTING_GROWTH_POLICY) == TP_GROWTH_POLICY_WHEN_BLOCKED &&
+      tp_pool_may_grow (pool) && tp_work_queue_has_backlog (&pool->queue);
   if (!pool->growth_check.is_armed)
     pool->growth_check.n_all_blocked = pool->growth_check.n_no_progress = 0;
 
@@ -110,7 +112,7 @@ check_growth (TpTimer *timer)
 {
   TpPool *pool = TP_CONTAINER_OF (timer, TpPool, growth_check.timer);
   TpGrowthCheck *check = &pool->growth_check;
-  guint enough = MAX (tp_relaxed_load (&pool->core_size), 1);
+  guint enough = (guint) MAX (tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE), 1);
   guint64 n_completed;
   guint n_running = count_running (pool, enough, &n_completed);
 

@@ -198,7 +198,7 @@ tp_pool_track (TpFuture *future)
       g_queue_push_tail_link (&pool->tracked, &extra->tracked_link);
       g_mutex_unlock (&pool->tracked_lock);
 
-      /* Either this sees STOP, or tp_pool_interrupt() sees the future. */
+      /* Either this sees STOP, or shutdown_now() sees the future. */
       tp_race_point ();
       is_stopping = tp_pool_get_state (pool) >= TP_RUN_STATE_STOP;
     }
@@ -252,7 +252,7 @@ tp_pool_needs_caller (TpPool *pool)
   futures = tp_pool_list_tracked (pool);
   for (guint i = 0; i < futures->len; i++)
     {
-      const TpHome *home = tp_future_get_needed_home (futures->pdata[i], FALSE);
+      const TpHome *home = tp_run_get_needed_home (tp_future_get_run (futures->pdata[i]), FALSE);
 
       if (home != NULL && tp_home_is_here (home))
         return TRUE;

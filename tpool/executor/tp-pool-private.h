@@ -10,10 +10,39 @@
 
 #pragma once
 
-#include "tpool/executor/tp-ctl-private.h"
 #include "tpool/future/tp-future-private.h"
 #include "tpool/tp-executor.h"
 #include "tpool/util/tp-util-private.h"
+
+/* The control word: the run state in the top 3 bits and the worker count in the low 29, so that one
+ * load gives a consistent view of both.
+ *
+ *   from                to           when
+ *   RUNNING             SHUTDOWN     shutdown(), or the executor is disposed
+ *   RUNNING, SHUTDOWN   STOP         shutdown_now()
+ *   SHUTDOWN, STOP      TIDYING      no workers remain and no task is unfinished
+ *   TIDYING             TERMINATED   the tidy hook has returned
+ *
+ * The count is of the workers that may take tasks, those still starting included.
+ *
+ * It is written only under the work queue's lock, so that a decision to queue a task and a decision
+ * to retire or shut down never overlap. Any thread may read it without the lock, and
+ * one that sees a state also sees all that led to it.
+ */
+#define TP_CTL_COUNT_BITS 29
+#define TP_CTL_MAX_WORKERS ((1u << TP_CTL_COUNT_BITS) - 1)
+
+static inline TpRunState
+tp_ctl_state (guint32 word)
+{
+  return (TpRunState) (word >> TP_CTL_COUNT_BITS);
+}
+
+static inline guint
+tp_ctl_count (guint32 word)
+{
+  return word & TP_CTL_MAX_WORKERS;
+}
 
 /* The events of a pool's watches. */
 enum
@@ -43,16 +72,35 @@ typedef struct
   GDestroyNotify destroy;
 } TpCallback;
 
-typedef struct
+/* The executor's properties that can be changed at any time. */
+typedef enum
 {
-  guint pool_size;
-  guint largest_pool_size;
-  guint n_spawned;
-  guint active_count;
-  gsize queue_length;
-  guint64 task_count;
-  guint64 completed_task_count;
-} TpPoolCounters;
+  TP_SETTING_CORE_SIZE,
+  TP_SETTING_MAX_SIZE,
+  TP_SETTING_KEEP_ALIVE,
+  TP_SETTING_CORE_TIMEOUT,
+  TP_SETTING_CAPACITY,
+  TP_SETTING_GROWTH_POLICY,
+  TP_SETTING_PAUSED,
+  TP_SETTING_REJECTION_POLICY,
+  TP_SETTING_RECORD_TIMES,
+  TP_N_SETTINGS,
+} TpSetting;
+
+/* Its read-only properties, in the order in which they are notified. */
+typedef enum
+{
+  TP_COUNTER_STATE,
+  TP_COUNTER_REJECTED,
+  TP_COUNTER_LARGEST_POOL_SIZE,
+  TP_COUNTER_COMPLETED,
+  TP_COUNTER_POOL_SIZE,
+  TP_COUNTER_ACTIVE,
+  TP_COUNTER_QUEUE_LENGTH,
+  TP_COUNTER_TASKS,
+  TP_COUNTER_SPAWNED, /* no property: how many workers there have ever been */
+  TP_N_COUNTERS,
+} TpCounter;
 
 typedef struct _TpTimer TpTimer;
 
@@ -94,21 +142,20 @@ struct _TpPool
 {
   /* Constant once the executor is constructed. */
   TpWeak *weak_executor;
-  TpDelivery *delivery; /* of the executor's home */
+  TpHome home; /* the executor's */
   char *name;
   int nice;
 
   /* Written under the lock, read anywhere. */
-  TpCtl ctl;
-  atomic_uint core_size;
-  atomic_uint max_size;
+  _Atomic (guint32) ctl;
+  _Atomic (gint64) settings[TP_N_SETTINGS];
   /* TP_POOL_EVENT_TAKEN_MANY fires when the taken job's index in its batch has none of these
    * bits. */
   atomic_uint taken_many_mask;
   _Atomic (TpExecutor *) executor; /* a reference, while there is unfinished work */
 
   /* Kept here for the executor, so that workers can read them without it; see
-   * tp-executor-counters.c. */
+   * tp-counters.c. */
   atomic_bool has_execute_hooks;
   atomic_bool counters_watched; /* a counter had a `notify` handler when that was last checked */
   atomic_bool counters_stale;   /* a counter has changed since the last notification */
@@ -119,10 +166,9 @@ struct _TpPool
   TpWorkQueue queue;
 
   /* Guarded by the lock. */
-  TpGrowthPolicy growth_policy;
+
   guint n_spawning; /* counted workers whose thread may yet fail to be created */
-  GTimeSpan keep_alive;
-  gboolean allow_core_timeout;
+
   gboolean has_terminated; /* set after TERMINATED, once the executor has been released */
   GQueue workers;          /* workers, exiting ones included, and then spare threads */
   GQueue idle_spares;
@@ -144,8 +190,8 @@ struct _TpPool
 
   TP_CACHE_GAP;
   atomic_int ref_count;
-  GList delivery_link;
-  GList process_link;
+  _Atomic (gint64) n_rejected;
+  GList link; /* in the list of all pools */
   TpTimers timers;
   GMutex tracked_lock; /* taken after a future's lock */
   GQueue tracked;
@@ -168,18 +214,6 @@ typedef enum
   TP_ADMISSION_ACCEPTED,
 } TpAdmission;
 
-typedef enum
-{
-  TP_SETTING_CORE_SIZE,
-  TP_SETTING_MAX_SIZE,
-  TP_SETTING_KEEP_ALIVE,
-  TP_SETTING_CORE_TIMEOUT,
-  TP_SETTING_CAPACITY,
-  TP_SETTING_GROWTH_POLICY,
-  TP_SETTING_PAUSED,
-  TP_N_SETTINGS,
-} TpSetting;
-
 /* How tp_pool_admit() is to accept a job although the queue is full. */
 typedef struct
 {
@@ -191,13 +225,25 @@ typedef struct
 static inline TpRunState
 tp_pool_get_state (TpPool *pool)
 {
-  return tp_ctl_state (tp_ctl_get (&pool->ctl));
+  return tp_ctl_state (atomic_load (&pool->ctl));
 }
 
 static inline guint
 tp_pool_count_workers (TpPool *pool)
 {
-  return tp_ctl_count (tp_ctl_get (&pool->ctl));
+  return tp_ctl_count (atomic_load (&pool->ctl));
+}
+
+static inline gint64
+tp_pool_get_setting (TpPool *pool, TpSetting setting)
+{
+  return tp_relaxed_load (&pool->settings[setting]);
+}
+
+static inline gboolean
+tp_pool_may_grow (TpPool *pool)
+{
+  return tp_pool_count_workers (pool) < tp_pool_get_setting (pool, TP_SETTING_MAX_SIZE);
 }
 
 /* Whether the pool is shut down and has no worker left, so that no spare thread is needed again. */
@@ -221,26 +267,23 @@ tp_pool_unlock_unchanged (TpPool *pool)
 }
 
 /* tp-pool.c */
-TpPool *tp_pool_new (TpWeak *executor);
+TpPool *tp_pool_new (TpWeak *executor, const TpHome *home);
 TpPool *tp_pool_ref (TpPool *pool);
 void tp_pool_unref (TpPool *pool);
+GSList *tp_pool_list_needing_poll (TpDelivery *delivery);
 void tp_pool_lock_with_executor (TpPool *pool);
 void tp_pool_unlock (TpPool *pool, guint events);
+guint tp_pool_store_setting (TpPool *pool, TpSetting setting, gint64 value);
+guint tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value);
+void tp_pool_set_callback (
+    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy);
+void tp_callback_unref (TpCallback *callback);
 void tp_guard_begin (TpGuard *guard, TpPool *pool);
 void tp_guard_end (TpGuard *guard);
 void tp_guard_begin_locked (TpGuard *guard, TpPool *pool);
 void tp_guard_end_locked (TpGuard *guard);
 void tp_pool_call_out (TpPool *pool, GDestroyNotify func, gpointer data);
 gboolean tp_pool_caller_is_inside (TpPool *pool);
-
-/* tp-pool-settings.c */
-gint64 tp_pool_get_setting (TpPool *pool, TpSetting setting);
-guint tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value);
-gboolean tp_pool_has_paused_work (TpPool *pool);
-void tp_pool_get_counters (TpPool *pool, TpPoolCounters *counters);
-void tp_pool_set_callback (
-    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy);
-void tp_callback_unref (TpCallback *callback);
 
 /* tp-pool-admit.c */
 TpAdmission tp_pool_admit (
@@ -270,13 +313,13 @@ void tp_pool_grow_for_backlog (TpPool *pool);
 gboolean tp_pool_begin_growth_check (TpPool *pool);
 void tp_pool_arm_growth_check (TpPool *pool);
 
-/* tp-pool-shutdown.c */
-void tp_pool_shutdown (TpPool *pool);
-GArray *tp_pool_stop (TpPool *pool, TpGuard *guard);
-void tp_pool_interrupt (TpPool *pool);
+/* tp-shutdown.c */
 gboolean tp_pool_try_terminate (TpPool *pool);
-void tp_pool_tidy (TpPool *pool);
+void tp_pool_tidy (gpointer data);
 gboolean tp_pool_has_terminated (gpointer data);
+
+/* tp-counters.c */
+void tp_pool_get_counters (TpPool *pool, gint64 counts[TP_N_COUNTERS]);
 
 /* tp-timers.c */
 gboolean tp_timer_arm (
@@ -284,14 +327,10 @@ gboolean tp_timer_arm (
 void tp_timer_disarm (TpTimer *timer, TpPool *pool);
 void tp_timers_stop (TpPool *pool);
 
-/* What the pool calls in the executor's files. */
-void tp_executor_counters_changed (TpPool *pool);
-void tp_executor_tidy (TpExecutor *self);
-void tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpPool, tp_pool_unref)
 
-/* Call it after a counter has changed, without the lock. As a rule it is two loads. */
+/* Call it after a counter has changed, without the lock. As a rule it is two loads. See
+ * tp_executor_poll_all() for the rest. */
 static inline void
 tp_pool_note_change (TpPool *pool)
 {
@@ -299,13 +338,5 @@ tp_pool_note_change (TpPool *pool)
    * before the counters are read. */
   if ((tp_relaxed_load (&pool->counters_watched) || !tp_relaxed_load (&pool->counters_stale)) &&
       !atomic_exchange (&pool->counters_stale, TRUE))
-    tp_executor_counters_changed (pool);
-}
-
-/* Whether the main loop of the executor's home should call tp_executor_poll(). */
-static inline gboolean
-tp_pool_needs_poll (TpPool *pool)
-{
-  return atomic_load (&pool->owes_terminated) ||
-         (atomic_load (&pool->counters_stale) && !tp_relaxed_load (&pool->counters_watched));
+    tp_home_nudge (&pool->home);
 }

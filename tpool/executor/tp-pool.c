@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Making and freeing a pool, its lock and guards, and its reference to the executor. */
+/* The pool itself: its life, its lock, its settings and its guards. */
 
 #include "tpool/executor/tp-worker-private.h"
 
 #include <string.h>
 
 #include "tpool/future/tp-wait-graph-private.h"
-
-static _Thread_local TpGuard *innermost_guard;
 
 static GQueue all_pools;
 static GMutex all_pools_lock;
@@ -37,7 +35,7 @@ start_afresh (gpointer data, gpointer user_data)
 {
   TpPool *pool = data;
 
-  tp_ctl_forget_workers (&pool->ctl);
+  atomic_fetch_and (&pool->ctl, ~TP_CTL_MAX_WORKERS);
   tp_work_queue_forget (&pool->queue);
   g_queue_init (&pool->workers);
   g_queue_init (&pool->idle_spares);
@@ -56,10 +54,11 @@ start_afresh (gpointer data, gpointer user_data)
 static void
 start_all_pools_afresh (void)
 {
-  for (; innermost_guard != NULL; innermost_guard = innermost_guard->outer)
-    innermost_guard->pool = NULL;
+  for (; tp_this_thread.guard != NULL; tp_this_thread.guard = tp_this_thread.guard->outer)
+    tp_this_thread.guard->pool = NULL;
 
-  tp_worker_forget_current ();
+  tp_this_thread.worker = NULL;
+  tp_this_thread.frame = NULL;
   g_queue_foreach (&all_pools, start_afresh, NULL);
   unlock_all_pools ();
 }
@@ -67,7 +66,7 @@ start_all_pools_afresh (void)
 /* Making and freeing */
 
 TpPool *
-tp_pool_new (TpWeak *executor)
+tp_pool_new (TpWeak *executor, const TpHome *home)
 {
   static TpForkHandlers fork_handlers = { lock_all_pools, unlock_all_pools,
                                           start_all_pools_afresh };
@@ -75,13 +74,14 @@ tp_pool_new (TpWeak *executor)
 
   atomic_init (&pool->ref_count, 1);
   pool->weak_executor = tp_weak_ref (executor);
-  pool->delivery_link.data = pool->process_link.data = pool;
+  tp_home_copy (&pool->home, home);
+  pool->link.data = pool;
   tp_work_queue_init (&pool->queue);
   tp_spawner_hold ();
 
   tp_fork_add_handlers (&fork_handlers);
   g_mutex_lock (&all_pools_lock);
-  g_queue_push_tail_link (&all_pools, &pool->process_link);
+  g_queue_push_tail_link (&all_pools, &pool->link);
   g_mutex_unlock (&all_pools_lock);
 
   return pool;
@@ -103,10 +103,10 @@ tp_pool_unref (TpPool *pool)
 
   tp_fork_defer ();
   g_mutex_lock (&all_pools_lock);
-  g_queue_unlink (&all_pools, &pool->process_link);
+  g_queue_unlink (&all_pools, &pool->link);
   g_mutex_unlock (&all_pools_lock);
 
-  tp_delivery_remove_pool (pool->delivery, &pool->delivery_link);
+  tp_home_clear (&pool->home);
   tp_weak_unref (pool->weak_executor);
   tp_work_queue_clear (&pool->queue);
   g_clear_pointer (&pool->timers.armed, g_sequence_free);
@@ -115,18 +115,30 @@ tp_pool_unref (TpPool *pool)
   tp_fork_allow ();
 }
 
+/* Gives a reference to each pool that has its home on @delivery, and something to signal there. */
+GSList *
+tp_pool_list_needing_poll (TpDelivery *delivery)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&all_pools_lock);
+  GSList *pools = NULL;
+
+  for (GList *link = all_pools.head; link != NULL; link = link->next)
+    {
+      TpPool *pool = link->data;
+
+      if (pool->home.delivery == delivery &&
+          (atomic_load (&pool->owes_terminated) || atomic_load (&pool->counters_stale)) &&
+          tp_try_ref (&pool->ref_count))
+        pools = g_slist_prepend (pools, pool);
+    }
+
+  return pools;
+}
+
 /* The lock, and the executor's lifetime
  *
  * Unfinished work keeps the executor alive through one reference, not one for each task. It is
  * taken before the pool gets busy, and dropped when the last worker goes idle. */
-
-static void
-unref_executor (gpointer executor)
-{
-  tp_fork_defer ();
-  g_object_unref (executor);
-  tp_fork_allow ();
-}
 
 /* Takes the lock, having made sure that `pool->executor` has a reference, if the executor still
  * exists. The reference is taken without the lock, since that can run a binding's code. */
@@ -149,7 +161,7 @@ tp_pool_lock_with_executor (TpPool *pool)
 
       tp_pool_unlock_unchanged (pool);
       if (executor != NULL)
-        tp_call_out (unref_executor, executor);
+        tp_call_out (tp_object_unref, executor);
       tp_pool_lock (pool);
     }
 }
@@ -166,13 +178,6 @@ needs_executor (TpPool *pool)
   return pool->n_guards > 0 || pool->n_busy_spares > 0 ||
          pool->queue.n_idle < tp_pool_count_workers (pool) ||
          (!tp_work_queue_is_paused (&pool->queue) && tp_work_queue_count_all (&pool->queue) > 0);
-}
-
-static void
-tidy_and_unref (gpointer pool)
-{
-  tp_pool_tidy (pool);
-  tp_pool_unref (pool);
 }
 
 /* Unlocks after any change that may have consequences. The caller must own a reference to the pool,
@@ -197,9 +202,94 @@ tp_pool_unlock (TpPool *pool, guint events)
   if (events & TP_POOL_EVENT_WORKERS)
     tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CHANGE);
   if (is_tidying)
-    tp_call_out (tidy_and_unref, tp_pool_ref (pool));
+    tp_call_out (tp_pool_tidy, tp_pool_ref (pool));
   if (executor != NULL)
-    tp_call_out (unref_executor, executor);
+    tp_call_out (tp_object_unref, executor);
+}
+
+/* Settings */
+
+/* Needs the lock. Returns the setting's bit if it has changed. */
+guint
+tp_pool_store_setting (TpPool *pool, TpSetting setting, gint64 value)
+{
+  if (value == tp_pool_get_setting (pool, setting))
+    return 0;
+
+  tp_relaxed_store (&pool->settings[setting], value);
+
+  if (setting == TP_SETTING_PAUSED)
+    tp_work_queue_set_paused (&pool->queue, value != 0);
+
+  if (setting == TP_SETTING_CAPACITY)
+    {
+      tp_work_queue_set_capacity (&pool->queue, (int) value);
+      tp_relaxed_store (&pool->taken_many_mask,
+                        (1u << g_bit_storage (CLAMP (value / 2, 1, TP_BATCH_SIZE))) / 2 - 1);
+    }
+
+  return 1u << setting;
+}
+
+/* Returns a bit for each setting that has changed. Setting the core size above the maximum, or the
+ * reverse, changes both. */
+guint
+tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
+{
+  guint changed = 0;
+
+  /* A backlog that is resumed keeps the executor alive again. */
+  if (setting == TP_SETTING_PAUSED)
+    tp_pool_lock_with_executor (pool);
+  else
+    tp_pool_lock (pool);
+
+  if (setting == TP_SETTING_CORE_SIZE && value > tp_pool_get_setting (pool, TP_SETTING_MAX_SIZE))
+    changed = tp_pool_store_setting (pool, TP_SETTING_MAX_SIZE, value);
+  if (setting == TP_SETTING_MAX_SIZE && value < tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
+    changed = tp_pool_store_setting (pool, TP_SETTING_CORE_SIZE, value);
+  if (setting != TP_SETTING_PAUSED || tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
+    changed |= tp_pool_store_setting (pool, setting, value);
+
+  /* Idle workers have to work out again when to retire. */
+  if (changed != 0)
+    tp_work_queue_wake_all (&pool->queue);
+
+  tp_pool_unlock (pool, changed != 0 ? TP_POOL_EVENTS_CHANGE : 0);
+  tp_pool_grow_for_backlog (pool);
+
+  return changed;
+}
+
+/* @callback may be NULL. */
+void
+tp_callback_unref (TpCallback *callback)
+{
+  if (callback == NULL || !tp_unref (&callback->ref_count))
+    return;
+
+  tp_call_out (callback->destroy, callback->data);
+  g_free (callback);
+}
+
+void
+tp_pool_set_callback (
+    TpPool *pool, TpCallback **slot, GCallback func, gpointer data, GDestroyNotify destroy)
+{
+  TpCallback *callback = g_new (TpCallback, 1);
+  TpCallback *unused = callback;
+
+  *callback = (TpCallback){ 1, func, data, destroy };
+
+  tp_pool_lock (pool);
+  if (tp_pool_get_state (pool) < TP_RUN_STATE_TIDYING)
+    {
+      unused = *slot;
+      *slot = callback;
+    }
+  tp_pool_unlock_unchanged (pool);
+
+  tp_callback_unref (unused);
 }
 
 /* Guards */
@@ -209,8 +299,8 @@ void
 tp_guard_begin_locked (TpGuard *guard, TpPool *pool)
 {
   pool->n_guards++;
-  *guard = (TpGuard){ pool, innermost_guard };
-  innermost_guard = guard;
+  *guard = (TpGuard){ pool, tp_this_thread.guard };
+  tp_this_thread.guard = guard;
 }
 
 /* Needs the lock, which is to be given up with tp_pool_unlock(). */
@@ -220,7 +310,7 @@ tp_guard_end_locked (TpGuard *guard)
   if (guard->pool == NULL)
     return;
 
-  innermost_guard = guard->outer;
+  tp_this_thread.guard = guard->outer;
   g_steal_pointer (&guard->pool)->n_guards--;
 }
 
@@ -257,9 +347,9 @@ static void
 make_guarded_call (gpointer data)
 {
   g_autofree GuardedCall *call = data;
-  TpGuard guard = { call->pool, innermost_guard };
+  TpGuard guard = { call->pool, tp_this_thread.guard };
 
-  innermost_guard = &guard;
+  tp_this_thread.guard = &guard;
   call->func (call->data);
   tp_guard_end (&guard);
   tp_pool_unref (call->pool);
@@ -293,7 +383,7 @@ tp_pool_caller_is_inside (TpPool *pool)
 {
   TpWorker *worker = tp_worker_get_current ();
 
-  for (TpGuard *guard = innermost_guard; guard != NULL; guard = guard->outer)
+  for (TpGuard *guard = tp_this_thread.guard; guard != NULL; guard = guard->outer)
     if (guard->pool == pool)
       return TRUE;
 

@@ -165,3 +165,70 @@ tp_spare_wait_for_loan (TpWorker *spare)
   return !is_idle &&
          tp_wait_until (&spare->loan_watches, EVENT_LOAN, has_loan, spare, TP_NEVER, NULL, NULL);
 }
+
+/* Loans that outlast their wait */
+
+/* Gives an unfinished future that runs on a spare thread while no worker is blocked, or NULL. */
+static TpFuture *
+ref_loan_without_lender (TpPool *pool)
+{
+  TpFuture *future = NULL;
+
+  tp_wait_graph_lock ();
+  tp_pool_lock (pool);
+
+  /* Workers come before spare threads in the list. */
+  for (GList *link = pool->workers.head; link != NULL && pool->n_busy_spares > 0; link = link->next)
+    {
+      TpWorker *worker = link->data;
+
+      if (!worker->is_spare && worker->blocked_thread != NULL)
+        break;
+
+      if (worker->loan_future != NULL && !tp_future_has (worker->loan_future, TP_FUTURE_FINISHED))
+        {
+          future = tp_future_ref (worker->loan_future);
+          break;
+        }
+    }
+
+  tp_pool_unlock_unchanged (pool);
+  tp_wait_graph_unlock ();
+
+  return future;
+}
+
+/* A series is unfinished after its round, so its future does not tell this. */
+static gboolean
+loan_is_over (gpointer data)
+{
+  TpWait *wait = data;
+  gboolean is_over = TRUE;
+
+  tp_pool_lock (wait->pool);
+  for (GList *link = wait->pool->workers.head; link != NULL && is_over; link = link->next)
+    is_over = ((TpWorker *) link->data)->loan_future != wait->future;
+  tp_pool_unlock_unchanged (wait->pool);
+
+  return is_over;
+}
+
+/* For a worker whose task has lent its place, before it takes another task.
+ *
+ * A wait can end before the jobs that it started on spare threads, as a wait for any of several
+ * does. Those jobs still need a place to go on in, so the last lender keeps lending for them. */
+void
+tp_worker_finish_lending (TpWorker *worker)
+{
+  gboolean go_on = TRUE;
+
+  while (go_on)
+    {
+      g_autoptr (TpFuture) future = ref_loan_without_lender (worker->pool);
+      TpWait wait = { future, TRUE, worker->pool, TP_POOL_EVENT_PLACE, loan_is_over, &wait };
+
+      go_on = future != NULL && tp_wait_graph_block (&wait, TP_NEVER, NULL, NULL);
+    }
+
+  worker->has_lent_place = FALSE;
+}

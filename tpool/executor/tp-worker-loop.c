@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The loop of a worker's thread: get a task, run it. */
+/* What a worker does: get a task, and run it. */
 
 #include "tpool/executor/tp-worker-private.h"
 
+#include "tpool/executor/tp-executor-private.h"
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/util/tp-block-private.h"
 
@@ -21,10 +22,10 @@ tp_worker_uncount (TpWorker *worker)
 {
   tp_worker_set_idle (worker, FALSE);
   worker->is_counted = FALSE;
-  tp_ctl_remove_worker (&worker->pool->ctl);
+  atomic_fetch_sub (&worker->pool->ctl, 1);
 }
 
-/* The cancellable of bare functions. Only tp_pool_interrupt() cancels it, and for good. */
+/* The cancellable of bare functions. Only shutdown_now() cancels it, and for good. */
 
 void
 tp_worker_clear_cancellable (TpWorker *worker)
@@ -76,7 +77,7 @@ renew_cancellable (TpWorker *worker)
 static inline gboolean
 has_surplus (TpPool *pool)
 {
-  return tp_pool_count_workers (pool) > tp_relaxed_load (&pool->max_size);
+  return tp_pool_count_workers (pool) > tp_pool_get_setting (pool, TP_SETTING_MAX_SIZE);
 }
 
 /* Needs the lock. The time at which a worker that is idle may leave. */
@@ -95,10 +96,11 @@ get_retirement_time (TpWorker *worker, gint64 idle_since)
   if (worker->is_demoted)
     return idle_since;
 
-  if (!pool->allow_core_timeout && n_workers <= tp_relaxed_load (&pool->core_size))
+  if (!tp_pool_get_setting (pool, TP_SETTING_CORE_TIMEOUT) &&
+      n_workers <= tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
     return TP_NEVER;
 
-  return tp_deadline_from (idle_since, pool->keep_alive);
+  return tp_deadline_from (idle_since, tp_pool_get_setting (pool, TP_SETTING_KEEP_ALIVE));
 }
 
 /* Needs the lock. Returns FALSE if the worker is to leave, for one of three reasons: there are more
@@ -188,6 +190,172 @@ get_task (TpWorker *worker, TpJob *job)
   return get_task_slowly (worker, job);
 }
 
+/* Running a job */
+
+/* The executor, if its class has before_execute or after_execute. The pool keeps it alive while a
+ * job runs. */
+static inline TpExecutor *
+get_hooked_executor (TpPool *pool)
+{
+  return G_UNLIKELY (pool != NULL && tp_relaxed_load (&pool->has_execute_hooks))
+             ? atomic_load (&pool->executor)
+             : NULL;
+}
+
+/* Whether @job can run with no thread. The execute hooks must be called on a worker's thread, so in
+ * a pool that has them, no job can. */
+gboolean
+tp_job_is_threadless (TpPool *pool, const TpJob *job)
+{
+  TpFuture *future = tp_job_get_future (job);
+
+  return future != NULL && tp_future_to_job (future).is_threadless &&
+         !tp_relaxed_load (&pool->has_execute_hooks);
+}
+
+/* Takes the job of a future whose work has returned. @frame and @executor may be NULL. */
+static inline void
+end_future (TpFuture *future, TpFrame *frame, TpExecutor *executor)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+  gboolean repeats = extra != NULL && extra->klass->repeat != NULL && tp_future_rewind (future);
+
+  if (!repeats)
+    tp_future_finish (future);
+  if (executor != NULL)
+    tp_executor_after_execute (executor, future);
+  if (frame != NULL)
+    frame->job.data = NULL;
+
+  if (repeats)
+    extra->klass->repeat (future);
+  else
+    tp_future_deliver (future);
+}
+
+/* Records which operation occupies the worker, for the wait-for graph. */
+static void
+set_threadless_future (TpWorker *worker, TpFuture *future)
+{
+  tp_pool_lock (worker->pool);
+  worker->threadless_future = future;
+  tp_pool_unlock_unchanged (worker->pool);
+
+  if (future != NULL)
+    tp_watch_list_fire (&tp_wait_graph_watches, TP_GRAPH_EVENT_CONTEXT);
+}
+
+static gboolean
+has_returned (gpointer future)
+{
+  return tp_future_has (future, TP_FUTURE_RETURNED);
+}
+
+/* For a threadless job that a worker with a thread has taken. The thread sleeps until the operation
+ * is over, which keeps its per-thread state for later tasks. */
+static void
+sleep_through_operation (TpWorker *worker, TpFuture *future)
+{
+  set_threadless_future (worker, future);
+  tp_wait_until (&tp_future_peek_extra (future)->watches, TP_FUTURE_EVENT_RETURNED, has_returned,
+                 future, TP_NEVER, NULL, NULL);
+  set_threadless_future (worker, NULL);
+}
+
+/* Without @worker there are no hooks. If the work forks, the rest is left to the parent. */
+static inline void
+run_in_frame (TpWorker *worker, TpFrame *frame)
+{
+  TpExecutor *executor = get_hooked_executor (worker != NULL ? worker->pool : NULL);
+  TpFuture *future = tp_job_get_future (&frame->job);
+  guint fork_stamp = tp_relaxed_load (&tp_fork_generation);
+  TpJob job = frame->job;
+
+  tp_race_point ();
+  if (future != NULL && G_UNLIKELY (!tp_future_start (future)))
+    {
+      end_future (future, frame, NULL);
+      return;
+    }
+
+  if (executor != NULL)
+    tp_executor_before_execute (executor, future);
+
+  if (future != NULL)
+    future->work (future, future->data);
+  else
+    job.func (job.data);
+
+  if (tp_fork_happened_since (fork_stamp))
+    return;
+
+  if (future != NULL)
+    {
+      if (G_UNLIKELY (tp_future_to_job (future).is_threadless) && worker != NULL)
+        sleep_through_operation (worker, future);
+      end_future (future, frame, executor);
+      return;
+    }
+
+  if (executor != NULL)
+    tp_executor_after_execute (executor, NULL);
+
+  frame->job = (TpJob){ 0 };
+  if (job.destroy != NULL)
+    job.destroy (job.data);
+}
+
+/* For the caller-runs policy. No hook is called, and no counter changes. */
+void
+tp_job_run_in_caller (const TpJob *job)
+{
+  TpFrame *frame = g_new (TpFrame, 1); /* see TpWorker.frame */
+  guint fork_stamp = tp_relaxed_load (&tp_fork_generation);
+
+  *frame = (TpFrame){ *job, .outer = tp_this_thread.frame };
+  tp_this_thread.frame = frame;
+  run_in_frame (NULL, frame);
+  if (!tp_fork_happened_since (fork_stamp))
+    tp_this_thread.frame = frame->outer;
+  g_free (frame);
+}
+
+/* Running a job on no thread */
+
+static void
+operation_returned (TpWatch *watch)
+{
+  TpWorker *worker = TP_CONTAINER_OF (watch, TpWorker, returned);
+
+  set_threadless_future (worker, NULL);
+  end_future (tp_job_get_future (&worker->first_job), NULL, NULL);
+  tp_worker_add_to_tally (worker, 1);
+
+  if (worker->is_spare)
+    tp_spare_end_loan (worker, FALSE);
+  else
+    tp_worker_replace (worker, TRUE);
+  tp_worker_remove (worker);
+  tp_worker_unref (worker);
+}
+
+/* Takes a new worker, and starts its first job. The worker leaves when that is over. */
+void
+tp_job_run_threadless (TpWorker *worker)
+{
+  g_autoptr (TpFuture) future = tp_future_ref (tp_job_get_future (&worker->first_job));
+  gboolean starts = tp_future_start (future);
+
+  set_threadless_future (worker, future);
+  if (starts)
+    future->work (future, future->data);
+  else
+    tp_future_mark (future, TP_FUTURE_RETURNED);
+
+  /* Only now, so that the job cannot end while its work is still being called. */
+  tp_future_watch (future, &worker->returned, TP_FUTURE_EVENT_RETURNED, operation_returned);
+}
+
 /* The run loop */
 
 static inline void
@@ -215,7 +383,9 @@ run_task (TpWorker *worker, const TpJob *job)
 
   announce_taking (worker);
   tp_pool_note_change (pool);
-  tp_job_run (worker, job);
+  worker->frame.job = *job;
+  worker->frame.number = 0;
+  run_in_frame (worker, &worker->frame);
   if (tp_fork_happened_since (worker->fork_stamp))
     return FALSE;
 
@@ -223,7 +393,7 @@ run_task (TpWorker *worker, const TpJob *job)
   tp_worker_add_to_tally (worker, 1);
 
   if (G_UNLIKELY (worker->has_lent_place) && !worker->is_spare)
-    tp_wait_graph_finish_lending (worker);
+    tp_worker_finish_lending (worker);
 
   /* If a task has cancelled its own cancellable, that must not reach the next one. */
   if (G_UNLIKELY (g_cancellable_is_cancelled (worker->cancellable)) &&

@@ -41,7 +41,7 @@ struct _TpWorker
   GList link;
   gboolean is_counted;         /* in the ctl word */
   gboolean is_idle;            /* in the queue's n_idle */
-  GCancellable *interrupter;   /* a reference to `cancellable`, which tp_pool_interrupt() steals */
+  GCancellable *interrupter;   /* a reference to `cancellable`, which shutdown_now() steals */
   TpFuture *threadless_future; /* whose operation is under way in this place */
   TpThreadId thread_id;
   gboolean has_thread_id;
@@ -99,29 +99,22 @@ gboolean tp_worker_spawn (TpWorker *worker, GError **error);
 gboolean tp_pool_add_worker (TpPool *pool, const TpJob *first_job, GError **error);
 void tp_worker_replace (TpWorker *worker, gboolean only_for_backlog);
 void tp_worker_remove (TpWorker *worker);
-void tp_worker_forget_current (void);
 
 /* tp-worker-loop.c */
 void tp_worker_loop (TpWorker *worker);
 void tp_worker_set_idle (TpWorker *worker, gboolean is_idle);
 void tp_worker_uncount (TpWorker *worker);
 void tp_worker_clear_cancellable (TpWorker *worker);
+gboolean tp_job_is_threadless (TpPool *pool, const TpJob *job);
+void tp_job_run_threadless (TpWorker *worker);
+void tp_job_run_in_caller (const TpJob *job);
 
 /* tp-spare.c */
 TpLoanResult tp_loan_begin (TpLoan *loan, TpPool *pool, TpFuture *future, gboolean is_last_resort);
 gboolean tp_loan_start (TpLoan *loan, GError **error);
 void tp_spare_end_loan (TpWorker *spare, gboolean stays);
 gboolean tp_spare_wait_for_loan (TpWorker *spare);
-
-/* tp-job.c */
-TpFrame *tp_frame_get_current (void);
-void tp_frame_set_current (TpFrame *frame);
-gboolean tp_job_is_threadless (TpPool *pool, const TpJob *job);
-void tp_job_run (TpWorker *worker, const TpJob *job);
-void tp_job_run_threadless (TpWorker *worker);
-void tp_job_run_in_caller (const TpJob *job);
-void tp_job_fail (const TpJob *job, const GError *error);
-void tp_job_abandon_all (TpWorker *worker);
+void tp_worker_finish_lending (TpWorker *worker);
 
 /* @frame may be NULL. Gives NULL for a bare function too. */
 static inline TpFuture *

@@ -50,8 +50,6 @@
  */
 G_DEFINE_BOXED_TYPE (TpWorker, tp_worker, tp_worker_ref, tp_worker_unref)
 
-static _Thread_local TpWorker *current_worker;
-
 /**
  * tp_worker_ref:
  * @worker: a worker
@@ -99,15 +97,7 @@ tp_worker_unref (TpWorker *worker)
 TpWorker *
 tp_worker_get_current (void)
 {
-  return current_worker;
-}
-
-/* For the child of a fork(), where the pool has started afresh without the forking thread. */
-void
-tp_worker_forget_current (void)
-{
-  current_worker = NULL;
-  tp_frame_set_current (NULL);
+  return tp_this_thread.worker;
 }
 
 /**
@@ -135,7 +125,7 @@ tp_worker_get_name (TpWorker *worker)
 void
 tp_worker_run (TpWorker *worker)
 {
-  g_return_if_fail (worker != NULL && worker == current_worker);
+  g_return_if_fail (worker != NULL && worker == tp_this_thread.worker);
   g_return_if_fail (!worker->has_run && worker->failure == NULL);
 
   worker->has_run = TRUE;
@@ -156,7 +146,7 @@ tp_worker_run (TpWorker *worker)
 void
 tp_worker_fail (TpWorker *worker, const GError *error)
 {
-  g_return_if_fail (worker != NULL && worker == current_worker);
+  g_return_if_fail (worker != NULL && worker == tp_this_thread.worker);
   g_return_if_fail (!worker->has_run && worker->failure == NULL);
   g_return_if_fail (error != NULL);
 
@@ -164,6 +154,17 @@ tp_worker_fail (TpWorker *worker, const GError *error)
 }
 
 /* Leaving */
+
+/* Ends an accepted job that cannot run, or cannot go on. */
+static void
+fail_job (const TpJob *job, const GError *error)
+{
+  /* A bare function has no future to read the error from. */
+  if (job->func != NULL)
+    tp_log_unread_failure (NULL, error);
+
+  tp_job_drop (job, TP_TASK_STATE_FAILED, g_error_copy (error));
+}
 
 static GError *
 new_start_error (TpWorker *worker)
@@ -198,7 +199,7 @@ fail_start (TpWorker *worker)
 
   /* A failed spawn on the submitting thread fires no TP_POOL_EVENT_ROOM while other workers remain,
    * or a blocked submitter would wake itself and try to spawn again for ever. */
-  if (worker == current_worker || tp_pool_count_workers (pool) == 0)
+  if (worker == tp_this_thread.worker || tp_pool_count_workers (pool) == 0)
     events |= TP_POOL_EVENT_ROOM;
 
   tp_guard_begin_locked (&guard, pool);
@@ -206,7 +207,7 @@ fail_start (TpWorker *worker)
 
   error = new_start_error (worker);
   for (guint i = 0; i < jobs->len; i++)
-    tp_job_fail (&g_array_index (jobs, TpJob, i), error);
+    fail_job (&g_array_index (jobs, TpJob, i), error);
 
   tp_guard_end (&guard);
 }
@@ -244,22 +245,35 @@ tp_worker_replace (TpWorker *worker, gboolean only_for_backlog)
     is_wanted = tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING ||
                 tp_work_queue_count_all (&pool->queue) > 0;
 
-  if (is_wanted && tp_pool_count_workers (pool) < tp_relaxed_load (&pool->max_size))
+  if (is_wanted && tp_pool_may_grow (pool))
     tp_pool_add_worker (pool, NULL, NULL);
   else
     tp_pool_unlock (pool, TP_POOL_EVENTS_CHANGE);
 }
 
+/* Fails all that was running on a thread that is exiting. */
 static void
 fail_jobs_of_dead_worker (TpWorker *worker)
 {
+  g_autoptr (GError) error = g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_WORKER_DIED,
+                                          "Thread '%s' exited inside the task", worker->name);
   GCancellable *current;
 
   /* The tasks had no chance to pop theirs. */
   while ((current = g_cancellable_get_current ()) != NULL)
     g_cancellable_pop_current (current);
 
-  tp_job_abandon_all (worker);
+  while (tp_this_thread.frame != NULL)
+    {
+      TpFrame *frame = tp_this_thread.frame;
+      TpJob job = frame->job;
+
+      tp_this_thread.frame = frame->outer;
+      if (frame != &worker->frame)
+        g_free (frame);
+      if (job.func != NULL || job.data != NULL)
+        fail_job (&job, error);
+    }
 }
 
 static void
@@ -273,7 +287,7 @@ end_last_loan (TpWorker *spare)
     {
       error = new_start_error (spare);
       tp_relaxed_store (&spare->tally, 0);
-      tp_job_fail (&spare->first_job, error);
+      fail_job (&spare->first_job, error);
     }
 
   tp_spare_end_loan (spare, FALSE);
@@ -305,7 +319,8 @@ worker_exit (gpointer data)
   g_datalist_clear (&worker->locals);
   tp_worker_clear_cancellable (worker);
   tp_worker_remove (worker);
-  tp_worker_forget_current ();
+  tp_this_thread.worker = NULL;
+  tp_this_thread.frame = NULL;
   tp_worker_unref (worker);
 }
 
@@ -317,8 +332,8 @@ worker_live (gpointer data)
   TpWorker *worker = data;
   TpCallback *wrapper = worker->wrapper;
 
-  current_worker = worker;
-  tp_frame_set_current (&worker->frame);
+  tp_this_thread.worker = worker;
+  tp_this_thread.frame = &worker->frame;
   worker->is_demoted |= tp_thread_is_demoted ();
   tp_thread_set_nice (worker->pool->nice);
 
@@ -433,7 +448,7 @@ tp_worker_new (TpPool *pool, const TpJob *first_job, gboolean is_spare)
     }
   else
     {
-      tp_ctl_add_worker (&pool->ctl);
+      atomic_fetch_add (&pool->ctl, 1);
       g_queue_push_head_link (&pool->workers, &worker->link);
     }
 

@@ -6,25 +6,24 @@
  *      \__________________\______abort---> FAILED or CANCELLED
  *
  * A future has *ended* once it has one of those outcomes, which never changes. It has *finished*
- * once its work has returned or will never be called. An abort ends it without finishing it.
+ * once its work has returned or will never be called. An abort, such as a cancellation or a
+ * timeout, ends it without finishing it.
+ *
+ * At any time one party *has the job*, and with it one reference: the submitter, the queue, a
+ * worker, or whoever took it out of the queue. That party either passes the job on, or calls
+ * tp_future_finish() and then tp_future_deliver(), which calls back and releases the data. This is
+ * why each task ends once, and why its data is released once.
+ *
  * A future is *revoked* when its result is no longer wanted, which can happen even after it has
  * succeeded. Its outcome stays, but callbacks that have yet to run are told that it was cancelled.
  * It is *stale* if it is revoked, or if a cancellable or future that it depends on says it should
  * be.
- *
- * At any time one party *has the job*, and with it one reference: the submitter, the queue, a
- * worker, or whoever took it out of the queue. That party either passes the job on, or calls
- * tp_future_finish() and then tp_future_conclude(). This is why each task ends once, and why its
- * data is released once.
  */
 
 #pragma once
 
-#include "tpool/context/tp-mailbox-private.h"
-#include "tpool/platform/tp-platform-private.h"
-#include "tpool/queue/tp-batch-private.h"
+#include "tpool/context/tp-context-private.h"
 #include "tpool/tp-future.h"
-#include "tpool/util/tp-wait-private.h"
 
 /* The bits of TpFuture.word. All changes are sequentially consistent, so a thread that sees an
  * outcome sees its result. */
@@ -106,10 +105,10 @@ typedef struct
   /* For periodic work. When the work succeeds, the future becomes pending again instead of
    * finishing, and this takes the job. */
   void (*repeat) (TpFuture *future);
-  /* Calls tp_future_publish(), together with whatever must change in the same step. */
-  void (*publish) (TpFuture *future);
+  /* Calls tp_future_set_finished(), together with whatever must change in the same step. */
+  void (*set_finished) (TpFuture *future);
   /* Takes the job of a finished future, in place of tp_future_send_home(). */
-  void (*conclude) (TpFuture *future);
+  void (*deliver) (TpFuture *future);
   /* Clears the struct that starts with the TpFutureExtra, without freeing it. Runs on any
    * thread. */
   void (*finalize) (TpFutureExtra *extra);
@@ -294,26 +293,34 @@ TpFutureExtra *tp_future_extend (TpFuture *future);
 TpPool *tp_future_ref_pool (TpFuture *future);
 void tp_future_watch (TpFuture *future, TpWatch *watch, guint events, TpWatchFunc fire);
 void tp_future_unwatch (TpFuture *future, TpWatch *watch);
+void tp_future_mark_returned (TpFuture *future);
 void tp_future_record_times (TpFuture *future);
 
-/* tp-future-states.c */
+/* tp-future-states.c, for whoever has the job */
 gboolean tp_future_start (TpFuture *future);
 gboolean tp_future_rewind (TpFuture *future);
-TpTaskState tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error);
-void tp_future_mark_returned (TpFuture *future);
-void tp_future_publish (TpFuture *future);
+void tp_future_set_finished (TpFuture *future);
 void tp_future_finish (TpFuture *future);
-void tp_future_conclude (TpFuture *future);
+void tp_future_deliver (TpFuture *future);
 void tp_future_send_home (TpFuture *future, TpPriority priority);
 void tp_future_release (TpFuture *future);
 void tp_future_drop (TpFuture *future, TpTaskState outcome, GError *error);
 void tp_future_refuse (TpFuture *future, const GError *error);
 void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error);
 
+/* tp-future-states.c, for any thread */
+void tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error);
+gboolean tp_future_revoke (TpFuture *future);
+void tp_future_cancel_all (GPtrArray *futures);
+gulong tp_future_revoke_on_cancel (TpFuture *future, GCancellable *cancellable);
+void tp_future_withdraw (TpFuture *future);
+void tp_future_interrupt (TpFuture *future);
+GCancellable *tp_future_ensure_cancellable (TpFuture *future);
+
 /* tp-future-result.c */
 void tp_future_take_value (TpFuture *future, GValue *value);
 void tp_future_return_outcome (TpFuture *future, TpFuture *source);
-TpTaskState tp_future_state_for_result (TpFuture *future, guint word);
+
 const GError *tp_future_peek_error (TpFuture *future);
 gboolean tp_future_propagate (TpFuture *future, GError **error);
 gboolean tp_future_is_stale (TpFuture *future);
@@ -322,15 +329,6 @@ void tp_log_unread_failure (const char *name, const GError *error);
 void tp_future_log_if_unread (TpFuture *future);
 gboolean tp_future_result_calls_out (TpFuture *future, guint word);
 void tp_future_clear_result (TpFuture *future, guint word);
-
-/* tp-future-cancel.c */
-GCancellable *tp_future_ensure_cancellable (TpFuture *future);
-void tp_future_interrupt (TpFuture *future);
-void tp_future_withdraw (TpFuture *future);
-gboolean tp_future_stop (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupt);
-gboolean tp_future_revoke (TpFuture *future);
-void tp_future_cancel_all (GPtrArray *futures);
-gulong tp_future_revoke_on_cancel (TpFuture *future, GCancellable *cancellable);
 
 /* tp-future-wait.c */
 gboolean
@@ -347,7 +345,7 @@ typedef enum
 
 TpFuture *tp_future_combine (TpCombineMode mode, TpFuture *const *futures, guint n_futures);
 
-/* tp-condition.c */
+/* For tp_future_when(). */
 typedef struct
 {
   guint events;

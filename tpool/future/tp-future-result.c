@@ -166,26 +166,6 @@ tp_future_return_error (TpFuture *future, const GError *error)
   tp_future_take_error (future, g_error_copy (error));
 }
 
-/* The state in which the future is to end, going by the result that @word says is recorded. */
-TpTaskState
-tp_future_state_for_result (TpFuture *future, guint word)
-{
-  gboolean is_cancelled;
-
-  if (G_LIKELY (word & (TP_FUTURE_HAS_VOID | TP_FUTURE_HAS_VALUE)))
-    return TP_TASK_STATE_SUCCEEDED;
-
-  if (word & TP_FUTURE_HAS_SOURCE)
-    return tp_future_get_state (future->result.source);
-
-  if (word & TP_FUTURE_HAS_ERROR)
-    is_cancelled = g_error_matches (future->result.error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
-  else
-    is_cancelled = (word & TP_FUTURE_INTERRUPTED) != 0;
-
-  return is_cancelled ? TP_TASK_STATE_CANCELLED : TP_TASK_STATE_FAILED;
-}
-
 /* Reading */
 
 static const GError *
@@ -416,7 +396,7 @@ tp_future_clear_result (TpFuture *future, guint word)
     }
   else if (!(word & TP_FUTURE_HAS_VALUE) || !needs_clearing (&future->result.value))
     return;
-  else if ((word & TP_FUTURE_GOES_HOME) && tp_mailbox_is_elsewhere (future->mailbox))
+  else if ((word & TP_FUTURE_GOES_HOME) && tp_home_is_elsewhere (&future->mailbox->home))
     send_value_home (future);
   else
     clear_value (&future->result.value);

@@ -3,7 +3,7 @@
 /* The ways to wait for a future: blocking, on a main context, and on the thread that ends it. */
 
 #include "tpool/bindings/tp-gjs-private.h"
-#include "tpool/context/tp-async-private.h"
+#include "tpool/future/tp-future-private.h"
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/task/tp-run-private.h"
 
@@ -24,7 +24,7 @@ tp_future_await (TpFuture *future, gint64 deadline, GCancellable *cancellable, G
 
   /* A task does not spin first, since @future may be unable to start until the task lends its
    * place. */
-  return (tp_frame_get_current () == NULL && tp_wait_spin (has_ended, future)) ||
+  return (tp_this_thread.frame == NULL && tp_wait_spin (has_ended, future)) ||
          tp_wait_graph_block (&(TpWait){ future }, deadline, cancellable, error);
 }
 

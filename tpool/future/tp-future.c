@@ -127,12 +127,7 @@ extra_free (TpFutureExtra *extra)
   if (extra->klass->finalize != NULL)
     extra->klass->finalize (extra);
 
-  if (cancellable != NULL)
-    {
-      tp_fork_defer ();
-      g_object_unref (cancellable);
-      tp_fork_allow ();
-    }
+  g_clear_pointer (&cancellable, tp_object_unref);
   g_clear_error (&extra->abort_error);
   g_free (extra->name);
   g_free (extra->times);
@@ -316,6 +311,14 @@ tp_future_watch (TpFuture *future, TpWatch *watch, guint events, TpWatchFunc fir
   tp_watch_list_fire (list, events & get_past_events (tp_future_get_word (future)));
 }
 
+/* Says that the operation of a threadless job is over. The caller must own a reference. */
+void
+tp_future_mark_returned (TpFuture *future)
+{
+  tp_future_mark (future, TP_FUTURE_RETURNED);
+  tp_watch_list_fire (&tp_future_peek_extra (future)->watches, TP_FUTURE_EVENT_RETURNED);
+}
+
 void
 tp_future_unwatch (TpFuture *future, TpWatch *watch)
 {
@@ -384,7 +387,7 @@ tp_future_is_cancelled (TpFuture *future)
 TpFuture *
 tp_future_get_current (void)
 {
-  return tp_frame_get_future (tp_frame_get_current ());
+  return tp_frame_get_future (tp_this_thread.frame);
 }
 
 /**

@@ -16,7 +16,8 @@
  * out. Or something changes for a future that has not started, and the threads that saw it are
  * woken.
  *
- * The graph's lock is taken before the locks of groups, futures and pools.
+ * tp-wait-graph.c blocks a thread, tp-wait-search.c follows its wait, and tp-wait-lending.c decides
+ * what to lend. The graph's lock is taken before the locks of groups, futures and pools.
  */
 
 #pragma once
@@ -47,21 +48,40 @@ typedef struct
   gsize behind;
 } TpWait;
 
+/* One call of tp_wait_graph_block(), on the stack of its thread. */
 struct _TpBlockedThread
 {
   const TpWait *wait;
   TpWorker *worker; /* or NULL */
   TpFrame *frame;   /* the innermost, or NULL */
-  TpThreadIdentity identity;
+  gsize number;     /* of the thread */
+  gboolean lends;   /* the wait has no timeout */
 
   /* Guarded by the graph's lock. */
   GList link;           /* its data is set while the thread is in the graph */
   TpWaiter *waiter;     /* on which it sleeps at present */
-  gboolean is_over;     /* its wait is over, but it has yet to get its place or slots back */
+  gboolean is_over;     /* its wait is over, but it may have yet to get its place or slots back */
   TpFuture *wants_slot; /* the future whose slot it could not take back, or NULL */
   atomic_uint last_search;
   TpBlockedThread *chain_end; /* see skip_chain() */
   guint64 chain_stamp;
+  /* References to whatever `waiter` watches. TpFutureClass.get_needs() appends to `futures`. */
+  GPtrArray *futures;
+  GPtrArray *pools;
+  gboolean watches_graph;
+
+  /* Only the thread itself uses the rest. */
+  gboolean has_lent_place;
+  gboolean spare_failed; /* a spare thread could not start, so lend only as a last resort */
+  GPtrArray *path;       /* see find_first_needed() */
+  gboolean path_has_alternatives;
+  GError *failure; /* what has ended the wait */
+
+  /* What tp_wait_decide() has decided under the lock, to be done after unlocking. */
+  TpLoan loan;
+  gboolean loan_is_last_resort;
+  TpPool *moved_in; /* where a borrowed slot has made a job ready */
+  GError *obstacle; /* why the thread could never go on */
 };
 
 /* A future that a wait depends on. */
@@ -72,18 +92,17 @@ typedef struct
   gboolean is_alternative; /* another future would do instead */
 } TpNeeded;
 
-/* What a blocked thread has found by searching the graph, between two sleeps. */
+/* One search through the graph, and what it has found. */
 typedef struct
 {
-  TpBlockedThread *thread;
-  GPtrArray *futures; /* references that keep the watched lists alive until the next step */
-  GPtrArray *pools;
+  TpBlockedThread *thread; /* the one that searches */
+  gboolean may_take_shortcuts;
+  GArray *todo; /* of TpNeeded; the search is breadth first, and uses no recursion */
 
-  GPtrArray *queued;     /* the futures that a lent place or slot would start, nearest first */
-  GPtrArray *visited;    /* the futures on the way */
-  gboolean found_motion; /* something that the wait depends on is making progress */
-  gboolean found_self;   /* the wait depends on its own thread */
-  gboolean watches_graph;
+  GPtrArray *queued;      /* the futures that a lent place or slot would start, nearest first */
+  GPtrArray *visited;     /* the futures on the way */
+  gboolean found_motion;  /* something that the wait depends on is making progress */
+  gboolean found_self;    /* the wait depends on its own thread */
   gboolean took_shortcut; /* so it has not seen all that is on the way */
 } TpSearch;
 
@@ -92,20 +111,24 @@ extern GQueue tp_wait_graph_threads;
 extern guint64 tp_wait_graph_stamp; /* grows when the wait of a thread in the graph ends */
 
 /* tp-wait-graph.c */
+void tp_wait_graph_lock (void);
+void tp_wait_graph_unlock (void);
 gboolean tp_wait_graph_block (const TpWait *wait,
                               gint64 deadline,
                               GCancellable *cancellable,
                               GError **error);
 void tp_wait_graph_return_place (TpPool *pool);
-void tp_wait_graph_finish_lending (TpWorker *worker);
 void tp_wait_graph_expect_waiters (int change);
 
-/* tp-wait-search.c. These need the graph's lock. */
-void tp_search_init (TpSearch *search, TpBlockedThread *thread);
-void tp_search_reset (TpSearch *search);
+/* tp-wait-lending.c and tp-wait-search.c. These need the graph's lock. */
+void tp_wait_decide (TpBlockedThread *self);
+TpPool *tp_wait_get_pool (TpBlockedThread *thread, TpFuture *future);
+GArray *tp_wait_list_needed (TpBlockedThread *thread);
+TpBlockedThread *tp_wait_graph_find_thread (gsize number);
+void tp_search_run (TpSearch *search, const TpNeeded *start);
 void tp_search_clear (TpSearch *search);
-void tp_search_list_needed (TpSearch *search, GArray *needed);
-void tp_search_run (TpSearch *search, const TpNeeded *start, gboolean may_take_shortcuts);
-TpBlockedThread *tp_search_find_thread (gsize number);
 
-char *tp_wait_graph_describe_wait (TpFuture *future);
+/* executor/tp-describe.c */
+GError *tp_describe_deadlock (GPtrArray *cycle, TpFuture *own);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (TpSearch, tp_search_clear)

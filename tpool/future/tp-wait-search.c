@@ -19,41 +19,6 @@
 /* The number of the present search. What it has visited has that number in its `last_search`. */
 static guint serial;
 
-typedef struct
-{
-  TpSearch *search;
-  GArray *todo; /* of TpNeeded; the walk is breadth first, and uses no recursion */
-  gboolean may_take_shortcuts;
-} Walk;
-
-void
-tp_search_init (TpSearch *search, TpBlockedThread *thread)
-{
-  *search = (TpSearch){ thread };
-}
-
-void
-tp_search_clear (TpSearch *search)
-{
-  g_clear_pointer (&search->futures, g_ptr_array_unref);
-  g_clear_pointer (&search->pools, g_ptr_array_unref);
-  g_clear_pointer (&search->queued, g_ptr_array_unref);
-  g_clear_pointer (&search->visited, g_ptr_array_unref);
-}
-
-/* Drops what the searches before the thread's last sleep have found. Any number of searches may
- * follow. */
-void
-tp_search_reset (TpSearch *search)
-{
-  tp_search_clear (search);
-  search->futures = tp_future_array_new ();
-  search->pools = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_pool_unref);
-  search->queued = g_ptr_array_new ();
-  search->visited = g_ptr_array_new ();
-  search->watches_graph = FALSE;
-}
-
 /* Sets @mark, a `last_search` field. Returns FALSE if the present search had set it already. */
 static gboolean
 is_new (atomic_uint *mark)
@@ -75,115 +40,134 @@ is_out_of_the_way (const TpNeeded *node)
 }
 
 static void
-watch_graph (TpSearch *search)
+watch_graph (TpBlockedThread *thread)
 {
-  if (!search->watches_graph)
-    tp_waiter_watch (search->thread->waiter, &tp_wait_graph_watches,
+  if (!thread->watches_graph)
+    tp_waiter_watch (thread->waiter, &tp_wait_graph_watches,
                      TP_GRAPH_EVENT_CHANGE | TP_GRAPH_EVENT_CONTEXT);
-  search->watches_graph = TRUE;
+
+  thread->watches_graph = TRUE;
 }
 
-/* Appends what the future's class names to the search's futures, and returns the first index. */
-static guint
-get_needs (TpSearch *search, const TpNeeded *node, TpNeeds *needs)
+/* Gives the pool of an unfinished @future, or NULL. It lasts as long as the thread's waiter. */
+TpPool *
+tp_wait_get_pool (TpBlockedThread *thread, TpFuture *future)
+{
+  TpPool *pool = tp_future_ref_pool (future);
+
+  if (pool != NULL)
+    g_ptr_array_add (thread->pools, pool);
+
+  return pool;
+}
+
+static void
+add_needed (GArray *list, TpFuture *future, gboolean until_finished, gboolean is_alternative)
+{
+  g_array_append_vals (list, &(TpNeeded){ future, until_finished, is_alternative }, 1);
+}
+
+/* Adds to @todo the futures that the class of @node's future says it needs. Returns whether there
+ * are any, and in @kind how it needs them. */
+static gboolean
+add_needs (TpBlockedThread *thread, const TpNeeded *node, GArray *todo, TpNeedsKind *kind)
 {
   const TpFutureClass *klass = tp_future_extend (node->future)->klass;
-  guint first = search->futures->len;
+  TpNeeds needs = { thread->waiter, thread->futures, TP_NEEDS_ALL, node->until_finished };
+  guint first = thread->futures->len;
 
-  *needs = (TpNeeds){ search->thread->waiter, search->futures, TP_NEEDS_ALL, node->until_finished };
   if (klass->get_needs != NULL)
-    klass->get_needs (node->future, needs);
+    klass->get_needs (node->future, &needs);
 
-  return first;
+  for (guint i = first; i < thread->futures->len; i++)
+    add_needed (todo, thread->futures->pdata[i], needs.until_finished,
+                node->is_alternative || needs.kind != TP_NEEDS_ALL);
+
+  *kind = needs.kind;
+
+  return first < thread->futures->len;
 }
 
 /* Lists the futures that the thread's own wait comes down to, through combinations, continuations,
  * slots and joined keys. It does not go on to other threads' waits. */
-void
-tp_search_list_needed (TpSearch *search, GArray *needed)
+GArray *
+tp_wait_list_needed (TpBlockedThread *thread)
 {
-  const TpWait *wait = search->thread->wait;
   g_autoptr (GArray) todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+  GArray *needed = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
 
   serial++;
-  g_array_append_vals (todo, &(TpNeeded){ wait->future, wait->until_finished }, 1);
+  add_needed (todo, thread->wait->future, thread->wait->until_finished, FALSE);
+
   for (guint next = 0; next < todo->len && needed->len < TP_MAX_NEEDS; next++)
     {
       TpNeeded node = g_array_index (todo, TpNeeded, next);
-      TpNeeds needs;
-      guint first;
-      TpRun *run;
+      TpRun *run = tp_future_get_run (node.future);
+      TpNeedsKind kind;
 
       if (is_out_of_the_way (&node) || !is_new (&tp_future_extend (node.future)->last_search))
         continue;
 
       /* A continuation changes its needs when it is queued. So does a delayed run or a series when
        * it falls due, which may be just after the caller has found nothing to lend it. */
-      run = tp_future_get_run (node.future);
       if (run != NULL && (run->is_continuation || run->timer.future != NULL))
-        watch_graph (search);
+        watch_graph (thread);
 
-      first = get_needs (search, &node, &needs);
-      if (first == search->futures->len || needs.kind != TP_NEEDS_ALL)
+      if (!add_needs (thread, &node, todo, &kind) || kind != TP_NEEDS_ALL)
         g_array_append_val (needed, node);
-
-      for (guint i = first; i < search->futures->len; i++)
-        g_array_append_vals (todo,
-                             &(TpNeeded){ search->futures->pdata[i], needs.until_finished,
-                                          node.is_alternative || needs.kind != TP_NEEDS_ALL },
-                             1);
     }
+
+  return needed;
 }
 
-/* The walk */
+/* The search */
 
+/* Has the search visit @future later. */
 static void
-add_future (Walk *walk, TpFuture *future, gboolean until_finished)
+add_future (TpSearch *search, TpFuture *future, gboolean until_finished)
 {
-  g_array_append_vals (walk->todo, &(TpNeeded){ future, until_finished }, 1);
+  g_ptr_array_add (search->thread->futures, tp_future_ref (future));
+  add_needed (search->todo, future, until_finished, FALSE);
 }
 
-static void visit_pool (Walk *walk, TpPool *pool);
-static void visit_thread (Walk *walk, TpBlockedThread *thread);
+static void visit_pool (TpSearch *search, TpPool *pool);
+static void visit_thread (TpSearch *search, TpBlockedThread *thread);
 
 TpBlockedThread *
-tp_search_find_thread (gsize number)
+tp_wait_graph_find_thread (gsize number)
 {
   for (GList *link = tp_wait_graph_threads.head; link != NULL; link = link->next)
-    if (((TpBlockedThread *) link->data)->identity.number == number)
+    if (((TpBlockedThread *) link->data)->number == number)
       return link->data;
 
   return NULL;
 }
 
 static void
-follow_wait (Walk *walk, TpBlockedThread *thread)
+follow_wait (TpSearch *search, TpBlockedThread *thread)
 {
   if (thread->wants_slot != NULL)
     {
-      TpSearch *search = walk->search;
-      TpNeeds needs = { search->thread->waiter, search->futures };
-      guint first = search->futures->len;
+      g_autoptr (GPtrArray) users = tp_future_array_new ();
 
-      tp_run_list_slot_users (tp_future_get_run (thread->wants_slot), &needs);
-      for (guint i = first; i < search->futures->len; i++)
-        add_future (walk, search->futures->pdata[i], TRUE);
-      g_ptr_array_add (search->futures, tp_future_ref (thread->wants_slot)); /* for its group */
+      tp_run_list_slot_users (tp_future_get_run (thread->wants_slot),
+                              &(TpNeeds){ search->thread->waiter, users });
+      for (guint i = 0; i < users->len; i++)
+        add_future (search, users->pdata[i], TRUE);
+
+      /* The waiter now watches the group of that future. */
+      g_ptr_array_add (search->thread->futures, tp_future_ref (thread->wants_slot));
     }
   else if (thread->is_over)
-    walk->search->found_motion = TRUE; /* a spare thread is using the place that it wants back */
+    search->found_motion = TRUE; /* a spare thread is using the place that it wants back */
   else if (thread->wait->behind != 0)
-    visit_thread (walk, tp_search_find_thread (thread->wait->behind));
+    visit_thread (search, tp_wait_graph_find_thread (thread->wait->behind));
   else if (thread->wait->future != NULL)
-    {
-      g_ptr_array_add (walk->search->futures, tp_future_ref (thread->wait->future));
-      add_future (walk, thread->wait->future, thread->wait->until_finished);
-    }
+    add_future (search, thread->wait->future, thread->wait->until_finished);
   else
     {
-      watch_graph (walk->search);
-      g_ptr_array_add (walk->search->pools, tp_pool_ref (thread->wait->pool));
-      visit_pool (walk, thread->wait->pool);
+      watch_graph (search->thread);
+      visit_pool (search, thread->wait->pool);
     }
 }
 
@@ -206,12 +190,11 @@ get_awaited_thread (TpBlockedThread *thread)
  * That shortcut may pass a thread that has just been woken. To lend a place then is harmless, but a
  * deadlock has to be confirmed without shortcuts. */
 static TpBlockedThread *
-skip_chain (Walk *walk, TpBlockedThread *first)
+skip_chain (TpSearch *search, TpBlockedThread *first)
 {
-  TpSearch *search = walk->search;
   TpBlockedThread *end = first, *next;
 
-  if (walk->may_take_shortcuts && first != search->thread &&
+  if (search->may_take_shortcuts && first != search->thread &&
       first->chain_stamp == tp_wait_graph_stamp)
     end = first->chain_end;
   search->took_shortcut |= end != first;
@@ -232,23 +215,23 @@ skip_chain (Walk *walk, TpBlockedThread *first)
 
 /* @thread is NULL for one that is not blocked. */
 static void
-visit_thread (Walk *walk, TpBlockedThread *thread)
+visit_thread (TpSearch *search, TpBlockedThread *thread)
 {
   if (thread != NULL)
-    thread = skip_chain (walk, thread);
+    thread = skip_chain (search, thread);
 
-  if (thread == walk->search->thread)
-    walk->search->found_self = TRUE;
+  if (thread == search->thread)
+    search->found_self = TRUE;
   else if (thread == NULL || tp_waiter_is_woken (thread->waiter))
-    walk->search->found_motion = TRUE;
+    search->found_motion = TRUE;
   else if (is_new (&thread->last_search))
-    follow_wait (walk, thread);
+    follow_wait (search, thread);
 }
 
 /* Needs the pool's lock. Returns whether every worker is blocked or threadless. Adds the blocked
- * ones to @threads, and the futures of the threadless ones to the walk. */
+ * ones to @threads, and the futures of the threadless ones to the search. */
 static gboolean
-list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
+list_stopped_places (TpSearch *search, TpPool *pool, GPtrArray *threads)
 {
   if (tp_work_queue_is_paused (&pool->queue) || tp_pool_count_workers (pool) == 0)
     return FALSE;
@@ -265,10 +248,7 @@ list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
       if (worker->blocked_thread != NULL)
         g_ptr_array_add (threads, worker->blocked_thread);
       else if (worker->threadless_future != NULL)
-        {
-          g_ptr_array_add (walk->search->futures, tp_future_ref (worker->threadless_future));
-          add_future (walk, worker->threadless_future, TRUE);
-        }
+        add_future (search, worker->threadless_future, TRUE);
       else
         return FALSE;
     }
@@ -279,7 +259,7 @@ list_stopped_places (Walk *walk, TpPool *pool, GPtrArray *threads)
 }
 
 static void
-visit_pool (Walk *walk, TpPool *pool)
+visit_pool (TpSearch *search, TpPool *pool)
 {
   g_autoptr (GPtrArray) threads = NULL;
 
@@ -288,12 +268,12 @@ visit_pool (Walk *walk, TpPool *pool)
 
   threads = g_ptr_array_new ();
   tp_pool_lock (pool);
-  if (!list_stopped_places (walk, pool, threads))
-    walk->search->found_motion = TRUE;
+  if (!list_stopped_places (search, pool, threads))
+    search->found_motion = TRUE;
   tp_pool_unlock_unchanged (pool);
 
-  for (guint i = 0; i < threads->len && !walk->search->found_motion; i++)
-    visit_thread (walk, threads->pdata[i]);
+  for (guint i = 0; i < threads->len && !search->found_motion; i++)
+    visit_thread (search, threads->pdata[i]);
 }
 
 static gboolean
@@ -305,16 +285,12 @@ is_ready (TpPool *pool, TpFuture *future)
 }
 
 static void
-visit_pending_future (Walk *walk, TpFuture *future)
+visit_pending_future (TpSearch *search, TpFuture *future)
 {
-  TpSearch *search = walk->search;
-  TpPool *pool = tp_future_ref_pool (future);
-
-  if (pool != NULL)
-    g_ptr_array_add (search->pools, pool);
+  TpPool *pool = tp_wait_get_pool (search->thread, future);
 
   if (pool != NULL && is_ready (pool, future))
-    visit_pool (walk, pool);
+    visit_pool (search, pool);
   else
     search->found_motion = TRUE;
 
@@ -329,22 +305,21 @@ static TpBlockedThread *
 find_thread_of (const TpHome *home)
 {
   for (GList *link = tp_wait_graph_threads.head; link != NULL; link = link->next)
-    if (tp_home_belongs_to (home, &((TpBlockedThread *) link->data)->identity))
+    if (tp_home_belongs_to (home, ((TpBlockedThread *) link->data)->number))
       return link->data;
 
   return NULL;
 }
 
 static void
-visit_future (Walk *walk, const TpNeeded *node)
+visit_future (TpSearch *search, const TpNeeded *node)
 {
-  TpSearch *search = walk->search;
   TpFutureExtra *extra = tp_future_extend (node->future);
   gboolean is_pending = tp_future_get_state (node->future) == TP_TASK_STATE_PENDING;
-  const TpHome *home = tp_future_get_needed_home (
-      node->future, node->until_finished && node->future != search->thread->wait->future);
-  TpNeeds needs;
-  guint first;
+  const TpHome *home =
+      tp_run_get_needed_home (tp_future_get_run (node->future),
+                              node->until_finished && node->future != search->thread->wait->future);
+  TpNeedsKind kind;
 
   search->found_motion = is_out_of_the_way (node);
   if (search->found_motion || !is_new (&extra->last_search))
@@ -352,47 +327,49 @@ visit_future (Walk *walk, const TpNeeded *node)
 
   g_ptr_array_add (search->visited, node->future);
   if (is_pending && !tp_future_has (node->future, TP_FUTURE_PROMISE))
-    watch_graph (search);
+    watch_graph (search->thread);
 
-  if (home != NULL && (tp_home_is_here (home) || !is_pending))
+  if (home != NULL && tp_home_is_here (home))
+    search->found_self = TRUE;
+  else if (home != NULL && !is_pending)
+    visit_thread (search, find_thread_of (home));
+  else if (add_needs (search->thread, node, search->todo, &kind))
     {
-      visit_thread (walk, tp_home_is_here (home) ? search->thread : find_thread_of (home));
-      return;
+      if (kind == TP_NEEDS_SLOT)
+        g_ptr_array_add (search->queued, node->future);
     }
-
-  first = get_needs (search, node, &needs);
-  for (guint i = first; i < search->futures->len; i++)
-    add_future (walk, search->futures->pdata[i], needs.until_finished);
-
-  if (first < search->futures->len && needs.kind == TP_NEEDS_SLOT)
-    g_ptr_array_add (search->queued, node->future);
-  else if (first == search->futures->len && is_pending)
-    visit_pending_future (walk, node->future);
-  else if (first == search->futures->len)
-    visit_thread (walk, extra->blocked_thread);
+  else if (is_pending)
+    visit_pending_future (search, node->future);
+  else
+    visit_thread (search, extra->blocked_thread);
 }
 
 /* Searches from @start, or from the whole of the thread's wait if that is NULL. */
 void
-tp_search_run (TpSearch *search, const TpNeeded *start, gboolean may_take_shortcuts)
+tp_search_run (TpSearch *search, const TpNeeded *start)
 {
-  g_autoptr (GArray) todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
-  Walk walk = { search, todo, may_take_shortcuts };
-
   serial++;
-  search->found_motion = search->found_self = search->took_shortcut = FALSE;
-  g_ptr_array_set_size (search->queued, 0);
-  g_ptr_array_set_size (search->visited, 0);
+  search->todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+  search->queued = g_ptr_array_new ();
+  search->visited = g_ptr_array_new ();
 
   if (start != NULL)
-    add_future (&walk, start->future, start->until_finished);
+    g_array_append_vals (search->todo, start, 1);
   else
-    follow_wait (&walk, search->thread);
+    follow_wait (search, search->thread);
 
-  for (guint next = 0; next < todo->len && !search->found_motion; next++)
+  for (guint next = 0; next < search->todo->len && !search->found_motion; next++)
     {
-      TpNeeded node = g_array_index (todo, TpNeeded, next);
+      TpNeeded node = g_array_index (search->todo, TpNeeded, next);
 
-      visit_future (&walk, &node);
+      visit_future (search, &node);
     }
+}
+
+void
+tp_search_clear (TpSearch *search)
+{
+  g_array_unref (search->todo);
+  g_ptr_array_unref (search->queued);
+  g_ptr_array_unref (search->visited);
 }

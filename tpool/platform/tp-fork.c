@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Making a fork() wait for the threads that defer it, and calling the handlers around it. */
+
 #include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"
@@ -29,7 +31,6 @@ static struct
 } deferring[16];
 static atomic_uint n_forking;
 
-static _Thread_local guint own_depth;
 static _Thread_local guint depth_before_fork;
 
 static TpForkHandlers *all_handlers;
@@ -48,31 +49,39 @@ wait_for_zero (atomic_uint *count, gint64 deadline)
     g_usleep (POLL_INTERVAL);
 }
 
+G_GNUC_NO_INLINE static void
+let_fork_go_first (atomic_uint *count)
+{
+  gint64 deadline = g_get_monotonic_time () + LONGEST_FORK;
+
+  while (atomic_load (&n_forking) > 0 && g_get_monotonic_time () < deadline)
+    {
+      atomic_fetch_sub (count, 1);
+      wait_for_zero (&n_forking, deadline);
+      atomic_fetch_add (count, 1);
+    }
+}
+
 /* May wait for a fork, so the outermost call must be made with none of tpool's locks held. */
 void
 tp_fork_defer (void)
 {
-  if (own_depth++ > 0)
+  atomic_uint *count;
+
+  if (tp_this_thread.fork_deferrals++ > 0)
     return;
 
-  atomic_fetch_add (get_own_count (), 1);
-  for (gint64 deadline = 0; G_UNLIKELY (atomic_load (&n_forking) > 0);)
-    {
-      if (deadline == 0)
-        deadline = g_get_monotonic_time () + LONGEST_FORK;
-      else if (g_get_monotonic_time () >= deadline)
-        break;
+  count = get_own_count ();
+  atomic_fetch_add (count, 1);
 
-      atomic_fetch_sub (get_own_count (), 1);
-      wait_for_zero (&n_forking, deadline);
-      atomic_fetch_add (get_own_count (), 1);
-    }
+  if (G_UNLIKELY (atomic_load (&n_forking) > 0))
+    let_fork_go_first (count);
 }
 
 void
 tp_fork_allow (void)
 {
-  if (--own_depth == 0)
+  if (--tp_this_thread.fork_deferrals == 0)
     atomic_fetch_sub (get_own_count (), 1);
 }
 
@@ -80,11 +89,11 @@ tp_fork_allow (void)
 guint
 tp_fork_suspend_deferral (void)
 {
-  guint depth = own_depth;
+  guint depth = tp_this_thread.fork_deferrals;
 
   if (depth > 0)
     {
-      own_depth = 1;
+      tp_this_thread.fork_deferrals = 1;
       tp_fork_allow ();
     }
 
@@ -97,7 +106,7 @@ tp_fork_resume_deferral (guint depth)
   if (depth > 0)
     {
       tp_fork_defer ();
-      own_depth = depth;
+      tp_this_thread.fork_deferrals = depth;
     }
 }
 
@@ -131,6 +140,7 @@ static void
 in_child (void)
 {
   tp_fork_generation++;
+  tp_main_thread_number = tp_get_thread_number ();
   atomic_store (&n_forking, 0);
   for (guint i = 0; i < G_N_ELEMENTS (deferring); i++)
     atomic_store (&deferring[i].n_threads, 0);

@@ -4,7 +4,7 @@
  * predecessor ends. It then runs like any other, if only to pass a failure on, so no chain is
  * ever walked by recursion. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 #include "tpool/bindings/tp-gjs-private.h"
 
@@ -83,15 +83,6 @@ next_finished (TpWatch *watch)
   link_unref (link);
 }
 
-static TpTaskGroup *
-ref_group (TpFuture *future)
-{
-  TpRun *run = tp_future_get_run (future);
-
-  return run != NULL && run->group_state != NULL ? tp_weak_get (run->group_state->weak_group)
-                                                 : NULL;
-}
-
 /**
  * tp_future_chain_with:
  * @future: a future
@@ -133,7 +124,7 @@ tp_future_chain_with (TpFuture *future,
   continuation = g_new (Continuation, 1);
   *continuation = (Continuation){ tp_future_ref (future), func, user_data, destroy };
   task = tp_task_new_of_type (TP_TYPE_TASK, continuation_run, continuation, continuation_free);
-  tp_task_get_private (task)->options.group = ref_group (future);
+  tp_task_get_private (task)->options.group = tp_run_ref_group (tp_future_get_run (future));
 
   /* The run's reference has to be the last, or the data might be released on the wrong thread. */
   schedule.predecessor = tp_future_is_done (future) ? NULL : future;

@@ -6,7 +6,7 @@
  * off that list, since a group may be freed on any thread, and the owner may be a widget.
  * Instead, tp_group_set_owner() drops the outdated entries each time that the list has doubled. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 #include "tpool/platform/tp-platform-private.h"
 
@@ -17,21 +17,6 @@ typedef struct
 } Owned;
 
 #define OWNED_KEY "tp-owned-groups"
-
-/* Returns whether @owner is still the group's owner. If so, @forgets also unsets it. */
-static gboolean
-check_owner (TpGroupState *state, GObject *owner, gboolean forgets)
-{
-  gboolean is_owner;
-
-  tp_group_lock (state);
-  is_owner = state->owner == owner;
-  if (is_owner && forgets)
-    state->owner = NULL;
-  tp_group_unlock (state);
-
-  return is_owner;
-}
 
 static void
 close_groups (GObject *owner)
@@ -45,8 +30,12 @@ close_groups (GObject *owner)
    * helper thread runs the user code that follows from the cancellations. */
   tp_callouts_postpone ();
   for (guint i = 0; i < owned->states->len; i++)
-    if (check_owner (owned->states->pdata[i], owner, TRUE))
-      tp_group_cancel (owned->states->pdata[i], TRUE);
+    {
+      TpGroupState *state = owned->states->pdata[i];
+
+      if (atomic_compare_exchange_strong (&state->owner, &(GObject *){ owner }, NULL))
+        tp_group_cancel (state, TRUE);
+    }
   tp_callouts_hand_over ();
 
   g_ptr_array_unref (owned->states);
@@ -124,7 +113,7 @@ tp_group_set_owner (TpGroupState *state, GObject *owner)
   if (owned != NULL && owned->states->len >= owned->prune_at)
     {
       for (guint i = owned->states->len; i-- > 0;)
-        if (!check_owner (owned->states->pdata[i], owner, FALSE))
+        if (atomic_load (&((TpGroupState *) owned->states->pdata[i])->owner) != owner)
           g_ptr_array_remove_index_fast (owned->states, i);
       owned->prune_at = 2 * owned->states->len + 1;
     }
@@ -132,7 +121,5 @@ tp_group_set_owner (TpGroupState *state, GObject *owner)
   if (owned != NULL)
     g_ptr_array_add (owned->states, tp_group_state_ref (state));
 
-  tp_group_lock (state);
-  state->owner = owner;
-  tp_group_unlock (state);
+  atomic_store (&state->owner, owner);
 }

@@ -7,35 +7,28 @@
  * A run whose thread blocks in a wait offers its slot, and the wait-for graph may lend that to a
  * run that is waited for. So the limit applies to the runs that have a slot and are not waiting. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /* These need the group's lock. */
-
-static void
-set_slot_list (TpRun *run, GQueue *list)
-{
-  tp_run_move_link (&run->slot_link, &run->slot_list, list);
-}
 
 static gboolean
 has_slot (TpRun *run)
 {
-  return run->slot_list == &run->group_state->with_slot;
+  return run->slot.list == &run->group_state->with_slot;
 }
 
-/* A follower has a `slot_list` too, but that is its shared run's list of followers. */
 static gboolean
 awaits_slot (TpRun *run)
 {
-  return run->slot_list != NULL && !has_slot (run) && run->shared == NULL;
+  return run->slot.list != NULL && !has_slot (run);
 }
 
 static void
 line_up_for_slot (TpRun *run, gboolean at_front)
 {
-  set_slot_list (run, NULL);
-  run->slot_list = &run->group_state->waiting[TP_PRIORITY_RANK (tp_run_get_priority (run))];
-  (at_front ? g_queue_push_head_link : g_queue_push_tail_link) (run->slot_list, &run->slot_link);
+  tp_run_link_move (&run->slot, NULL);
+  run->slot.list = &run->group_state->waiting[TP_PRIORITY_RANK (tp_run_get_priority (run))];
+  (at_front ? g_queue_push_head_link : g_queue_push_tail_link) (run->slot.list, &run->slot.link);
 }
 
 /* Moves the run's job to a lane of @kind. Returns FALSE if it is not queued, or is there
@@ -79,33 +72,21 @@ fill_slots (TpGroupState *state)
 
   while (has_free_slot (state) && (run = peek_waiting (state)) != NULL)
     {
-      set_slot_list (run, &state->with_slot);
+      tp_run_link_move (&run->slot, &state->with_slot);
       move_job (run, TP_LANE_READY);
     }
-}
-
-/* If this fails for a new run, admit() queues it in a held lane and then calls
- * tp_run_become_due(). */
-gboolean
-tp_group_try_take_slot (TpRun *run)
-{
-  if (!has_free_slot (run->group_state))
-    return FALSE;
-
-  set_slot_list (run, &run->group_state->with_slot);
-
-  return TRUE;
 }
 
 /* For a queued run that waits for nothing else: makes it ready, or lines it up for a slot. */
 void
 tp_group_request_slot (TpRun *run)
 {
-  if (run->slot_list != NULL || tp_future_has (run->future, TP_FUTURE_FINISHED))
+  if (run->slot.list != NULL || tp_future_has (run->future, TP_FUTURE_FINISHED))
     return;
 
-  if (tp_group_try_take_slot (run))
+  if (has_free_slot (run->group_state))
     {
+      tp_run_link_move (&run->slot, &run->group_state->with_slot);
       move_job (run, TP_LANE_READY);
       return;
     }
@@ -124,12 +105,12 @@ tp_group_request_slot (TpRun *run)
 void
 tp_group_give_up_slot (TpRun *run)
 {
-  if (run->slot_list == NULL || run->shared != NULL)
+  if (run->slot.list == NULL)
     return;
 
   run->group_state->n_lending -= run->lends_slot;
   run->lends_slot = FALSE;
-  set_slot_list (run, NULL);
+  tp_run_link_move (&run->slot, NULL);
   fill_slots (run->group_state);
   run->group_state->events |= TP_GROUP_EVENT_CHANGE;
 }
@@ -153,24 +134,23 @@ tp_group_reorder (TpRun *run, gboolean to_front)
     }
 
   if (awaits_slot (run) &&
-      (to_front || run->slot_list != &run->group_state->waiting[TP_PRIORITY_RANK (priority)]))
+      (to_front || run->slot.list != &run->group_state->waiting[TP_PRIORITY_RANK (priority)]))
     line_up_for_slot (run, to_front);
 
   return tp_pool_reorder (run->pool, run->future, priority, to_front);
 }
 
+/* For a change of `limit` or `is_paused`. */
 void
-tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_paused)
+tp_group_apply_slot_settings (TpGroupState *state)
 {
   GList *previous;
 
-  state->limit = limit;
-  state->is_paused = is_paused;
   state->events |= TP_GROUP_EVENT_CHANGE;
 
   /* A pause also holds back the runs that have a slot but have not started. They give it up and
    * line up again, in order, ahead of the others. */
-  for (GList *link = is_paused ? state->with_slot.tail : NULL; link != NULL; link = previous)
+  for (GList *link = state->is_paused ? state->with_slot.tail : NULL; link != NULL; link = previous)
     {
       previous = link->prev;
       if (move_job (link->data, TP_LANE_HELD))
@@ -180,8 +160,7 @@ tp_group_configure_slots (TpGroupState *state, guint limit, gboolean is_paused)
   fill_slots (state);
 }
 
-/* These take the group's lock themselves. All but the last two are called under the lock of the
- * wait-for graph. */
+/* These take the group's lock themselves. */
 
 static gboolean
 lock_if_grouped (TpRun *run)
@@ -193,6 +172,36 @@ lock_if_grouped (TpRun *run)
 
   return TRUE;
 }
+
+/* For a run that is not queued yet. If this fails, admit() queues it in a held lane and then calls
+ * tp_run_become_due(). */
+gboolean
+tp_run_try_take_slot (TpRun *run)
+{
+  gboolean is_free;
+
+  if (!lock_if_grouped (run))
+    return TRUE;
+
+  is_free = has_free_slot (run->group_state);
+  if (is_free)
+    tp_run_link_move (&run->slot, &run->group_state->with_slot);
+  tp_group_unlock (run->group_state);
+
+  return is_free;
+}
+
+void
+tp_run_give_up_slot (TpRun *run)
+{
+  if (!lock_if_grouped (run))
+    return;
+
+  tp_group_give_up_slot (run);
+  tp_group_unlock (run->group_state);
+}
+
+/* Lending, for the wait-for graph */
 
 /* Unlike has_free_slot(), this counts the slots that waiting runs have offered. */
 static gboolean
@@ -269,7 +278,7 @@ tp_run_borrow_slot (TpRun *run)
   borrows = awaits_slot (run) && !state->is_paused && state->limit > 1 && has_unused_slot (state);
   if (borrows)
     {
-      set_slot_list (run, &state->with_slot);
+      tp_run_link_move (&run->slot, &state->with_slot);
       tp_pool_move (run->pool, run->future, TP_LANE_READY);
     }
   tp_group_unlock (state);
@@ -311,15 +320,4 @@ tp_run_needs_callers_slot (TpRun *run)
   tp_group_unlock (run->group_state);
 
   return answer;
-}
-
-/* Unpauses the run's group. A pool that is shut down could otherwise never terminate. */
-void
-tp_run_resume_group (TpRun *run)
-{
-  g_autoptr (TpTaskGroup) group =
-      run->group_state != NULL ? tp_weak_get (run->group_state->weak_group) : NULL;
-
-  if (group != NULL)
-    tp_task_group_set_paused (group, FALSE);
 }

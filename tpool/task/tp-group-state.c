@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The runs of a group: their counts and progress, cancelling them all, and `drained`. */
+/* A run's way through its group: the counts, the progress, the keys and `drained`. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 #include <string.h>
 
@@ -41,28 +41,25 @@ tp_group_state_unref (TpGroupState *state)
   g_free (state);
 }
 
-/* The lock */
-
-/* Needs the lock. Takes @link, which is a run's `link` or `slot_link`, out of *@list, and
- * appends it to @to unless that is NULL. @list points to the matching field, `list` or
- * `slot_list`. */
+/* Takes @link out of its list, and appends it to @list unless that is NULL. */
 void
-tp_run_move_link (GList *link, GQueue **list, GQueue *to)
+tp_run_link_move (TpRunLink *link, GQueue *list)
 {
-  if (*list != NULL)
-    g_queue_unlink (*list, link);
-
-  *list = to;
-  if (to != NULL)
-    g_queue_push_tail_link (to, link);
+  if (link->list != NULL)
+    g_queue_unlink (link->list, &link->link);
+  link->list = list;
+  if (list != NULL)
+    g_queue_push_tail_link (list, &link->link);
 }
 
-static void
-empty_slot_list (GQueue *list)
+void
+tp_run_list_empty (GQueue *list)
 {
   while (list->head != NULL)
-    tp_run_move_link (list->head, &((TpRun *) list->head->data)->slot_list, NULL);
+    tp_run_link_move (TP_CONTAINER_OF (list->head, TpRunLink, link), NULL);
 }
+
+/* The lock */
 
 /* In the child of a fork(), the runs that were pending stay with the parent. */
 static void
@@ -76,12 +73,10 @@ start_afresh (TpGroupState *state)
 
   for (GList *link = state->finished.head; link != NULL; link = link->next)
     ((TpRun *) link->data)->is_member = ((TpRun *) link->data)->is_active = FALSE;
-  while (state->pending.head != NULL)
-    tp_run_move_link (state->pending.head, &((TpRun *) state->pending.head->data)->list, NULL);
-
-  empty_slot_list (&state->with_slot);
+  tp_run_list_empty (&state->pending);
+  tp_run_list_empty (&state->with_slot);
   for (guint i = 0; i < TP_N_PRIORITIES; i++)
-    empty_slot_list (&state->waiting[i]);
+    tp_run_list_empty (&state->waiting[i]);
 
   g_hash_table_remove_all (state->keys);
   state->n_active = state->n_members = state->n_lending = 0;
@@ -119,21 +114,23 @@ tp_group_unlock (TpGroupState *state)
 
 /* Progress. These need the lock. */
 
-/* Notifies the properties from TP_GROUP_PROP_PROGRESS up to @last. */
+/* Notifies `progress`, and with it `n-pending` if that has changed, and `busy` if that has too. */
 static void
-notify_later (TpRun *run, TpTaskGroupProperty last)
+notify_later (TpRun *run, gboolean count_changed, gboolean busy_changed)
 {
   TpNotifier *notifier = &run->group->notifier;
+  guint n_changed = 1 + count_changed + busy_changed;
 
   /* With a main loop, post without checking for handlers: one coalesced message serves many
    * runs, and costs less than asking GObject at each. */
-  (tp_home_has_loop (&notifier->home) ? tp_notifier_post : tp_notifier_notify_later) (
-      notifier, run->pool, &tp_task_group_properties[TP_GROUP_PROP_PROGRESS],
-      last - TP_GROUP_PROP_PROGRESS + 1);
+  if (tp_home_has_loop (&notifier->home))
+    tp_notifier_post (notifier, run->pool, tp_task_group_count_properties, n_changed);
+  else
+    tp_notifier_notify_later (notifier, run->pool, tp_task_group_count_properties, n_changed);
 }
 
-static void
-begin_round_if_due (TpGroupState *state)
+void
+tp_group_begin_round_if_due (TpGroupState *state)
 {
   if (state->pending.length > 0 || (state->n_accepted < state->n_expected && !state->was_cancelled))
     return;
@@ -157,21 +154,14 @@ tp_group_get_progress (TpGroupState *state)
 }
 
 void
-tp_group_set_expected (TpGroupState *state, guint n_expected)
-{
-  begin_round_if_due (state);
-  state->n_expected = n_expected;
-}
-
-void
 tp_group_set_run_progress (TpRun *run, double fraction)
 {
-  if (run->list != &run->group_state->pending)
+  if (run->stage.list != &run->group_state->pending)
     return;
 
   run->group_state->partial += fraction - run->progress;
   run->progress = fraction;
-  notify_later (run, TP_GROUP_PROP_PROGRESS);
+  notify_later (run, FALSE, FALSE);
 }
 
 /* A run's way through its group */
@@ -181,7 +171,7 @@ tp_group_set_run_progress (TpRun *run, double fraction)
 static gboolean
 is_submitted_by_cancelled_run (TpGroupState *state)
 {
-  TpRun *parent = tp_future_get_run (tp_frame_get_future (tp_frame_get_current ()));
+  TpRun *parent = tp_future_get_run (tp_frame_get_future (tp_this_thread.frame));
 
   return parent != NULL && parent->group_state == state &&
          (tp_future_is_cancelled (parent->future) || tp_future_is_stale (parent->future));
@@ -204,14 +194,14 @@ tp_group_enter (TpRun *run, GError **error)
     refusal = "The task that submits it was cancelled";
   else
     {
-      begin_round_if_due (state);
-      tp_run_move_link (&run->link, &run->list, &state->pending);
+      tp_group_begin_round_if_due (state);
+      tp_run_link_move (&run->stage, &state->pending);
       run->is_member = run->is_active = TRUE;
       run->claims_key = run->key != NULL;
       state->n_members++;
       state->n_active++;
       state->n_accepted++;
-      notify_later (run, state->pending.length == 1 ? TP_GROUP_PROP_BUSY : TP_GROUP_PROP_N_PENDING);
+      notify_later (run, TRUE, state->pending.length == 1);
     }
   tp_group_unlock (state);
 
@@ -221,30 +211,74 @@ tp_group_enter (TpRun *run, GError **error)
   return refusal == NULL;
 }
 
+/* Whether accepting @run would cancel a run that takes room in the same queue. A full queue then
+ * admits @run, since the earlier run is cancelled only afterwards. */
+gboolean
+tp_group_would_free_room (TpRun *run)
+{
+  gboolean frees_room;
+  TpLaneKind kind;
+  TpRun *earlier;
+
+  tp_group_lock (run->group_state);
+  earlier = run->claims_key ? g_hash_table_lookup (run->group_state->keys, run->key) : NULL;
+  frees_room = earlier != NULL && earlier->pool == run->pool &&
+               tp_pool_find (run->pool, earlier->future, &kind) && kind != TP_LANE_DELAYED;
+  tp_group_unlock (run->group_state);
+
+  return frees_room;
+}
+
+/* For a run that was accepted: records it under its key, and revokes the earlier run with that
+ * key, even one that has ended and only waits to be delivered. A run that was discarded replaces
+ * nothing. Both admit() and run_work() call this, and only the first call counts. */
+void
+tp_group_claim_key (TpRun *run)
+{
+  TpGroupState *state = run->group_state;
+  g_autoptr (TpFuture) replaced = NULL;
+  TpRun *earlier;
+
+  tp_group_lock (state);
+  if (run->claims_key && !tp_future_has (run->future, TP_FUTURE_ABORTED))
+    {
+      earlier = g_hash_table_lookup (state->keys, run->key);
+      g_hash_table_replace (state->keys, run->key, run);
+      if (earlier != NULL)
+        tp_future_mark (earlier->future, TP_FUTURE_REVOKED);
+      if (earlier != NULL && !tp_future_has (earlier->future, TP_FUTURE_FINISHED))
+        replaced = tp_future_ref (earlier->future);
+    }
+  run->claims_key = FALSE;
+  tp_group_unlock (state);
+
+  if (replaced != NULL)
+    tp_future_cancel (replaced, TRUE);
+}
+
 /* Marks the future finished and moves the run out of `pending` under one lock, so that no thread
  * sees one change without the other. */
 void
-tp_group_publish (TpRun *run)
+tp_group_set_finished (TpRun *run)
 {
   TpGroupState *state = run->group_state;
 
   tp_group_lock (state);
-  tp_future_publish (run->future);
-  if (run->list == &state->pending)
+  tp_future_set_finished (run->future);
+  if (run->stage.list == &state->pending)
     {
-      tp_run_move_link (&run->link, &run->list, &state->finished);
+      tp_run_link_move (&run->stage, &state->finished);
       state->partial = state->pending.length > 0 ? state->partial - run->progress : 0;
       if (tp_future_has (run->future, TP_FUTURE_REFUSED))
         state->n_accepted--;
       else
         state->owes_drained = TRUE;
-      notify_later (run, state->pending.length == 0 ? TP_GROUP_PROP_BUSY : TP_GROUP_PROP_N_PENDING);
+      notify_later (run, TRUE, state->pending.length == 0);
     }
   tp_group_unlock (state);
 }
 
-/* Gives up the slot of a finished run whose completion has been posted. A second call does
- * nothing. */
+/* Gives up the slot of a finished run whose outcome has been posted. */
 void
 tp_group_deactivate (TpRun *run)
 {
@@ -283,9 +317,9 @@ emit_drained (gpointer data)
     g_signal_emit (group, tp_task_group_drained_signal, 0);
 }
 
-/* For a run that is being released. */
+/* For a run that is being released, by a message on the context @being_served or else with NULL. */
 void
-tp_group_leave (TpRun *run)
+tp_group_leave (TpRun *run, TpDelivery *being_served)
 {
   TpGroupState *state = run->group_state;
   TpHome *home = &run->group->notifier.home;
@@ -302,10 +336,10 @@ tp_group_leave (TpRun *run)
 
   /* If the last completion is being delivered on the group's context, emit right after it. That
    * keeps `drained` ahead of the executor's `terminated`. */
-  if (run->is_being_delivered && tp_delivery_is_under_way (home->delivery))
+  if (being_served == home->delivery)
     emit_drained (run->group);
-  else if (tp_signal_has_handler (run->group, tp_task_group_drained_signal) ||
-           (tp_home_has_loop (home) && tp_any_signal_has_hook ()))
+  else if (tp_notifier_has_signal_listener (&run->group->notifier, tp_task_group_drained_signal,
+                                            tp_home_has_loop (home)))
     tp_context_call (home->delivery, run->pool, TP_PRIORITY_NORMAL, emit_drained,
                      g_object_ref (run->group), g_object_unref);
 }
@@ -317,121 +351,8 @@ tp_group_forget (TpRun *run)
   TpGroupState *state = run->group_state;
 
   tp_group_lock (state);
-  tp_run_move_link (&run->link, &run->list, NULL);
+  tp_run_link_move (&run->stage, NULL);
   if (run->key != NULL && g_hash_table_lookup (state->keys, run->key) == run)
     g_hash_table_remove (state->keys, run->key);
   tp_group_unlock (state);
-}
-
-/* The group as a whole */
-
-/* Needs the lock. */
-static void
-mark_revoked (TpRun *run, gboolean silences)
-{
-  tp_future_mark (run->future, TP_FUTURE_REVOKED);
-  if (run->shared != NULL)
-    tp_future_mark (run->shared->future, TP_FUTURE_REVOKED);
-  if (silences && run->is_member)
-    tp_task_silence (run->extra.task, run->future);
-}
-
-/* Cancels the pending runs, and marks the finished ones to be delivered as cancelled. All are
- * marked under the lock first, so that none can start because another has left its slot. */
-void
-tp_group_cancel (TpGroupState *state, gboolean closes)
-{
-  g_autoptr (GPtrArray) futures = tp_future_array_new ();
-  GList *next;
-
-  tp_group_lock (state);
-  state->was_cancelled = TRUE;
-  if (closes)
-    {
-      TpTaskGroup *group = tp_weak_enter (state->weak_group);
-
-      atomic_store (&state->is_closed, TRUE);
-      if (group != NULL)
-        atomic_store (&group->notifier.is_silenced, TRUE);
-      tp_weak_leave (state->weak_group);
-    }
-
-  for (GList *link = state->finished.head; link != NULL; link = next)
-    {
-      TpRun *run = link->data;
-
-      next = link->next;
-      mark_revoked (run, closes);
-      if (!run->is_member)
-        tp_run_move_link (link, &run->list, NULL);
-    }
-
-  for (GList *link = state->pending.head; link != NULL; link = link->next)
-    {
-      mark_revoked (link->data, closes);
-      g_ptr_array_add (futures, tp_future_ref (((TpRun *) link->data)->future));
-    }
-  tp_group_unlock (state);
-
-  tp_future_cancel_all (futures);
-}
-
-static gboolean
-is_idle (gpointer data)
-{
-  TpGroupState *state = data;
-  gboolean answer;
-
-  tp_group_lock (state);
-  answer = state->n_active == 0;
-  tp_group_unlock (state);
-
-  return answer;
-}
-
-/* Tells the wait-for graph which runs a wait for the group depends on. */
-static void
-list_pending (gpointer data, TpNeeds *needs)
-{
-  TpGroupState *state = data;
-  guint n_left = TP_MAX_NEEDS;
-  GList *link;
-
-  needs->until_finished = TRUE;
-  tp_waiter_watch (needs->waiter, &state->watches, TP_GROUP_EVENT_CHANGE);
-
-  /* Once none is pending, the runs that still have a slot are those that are being concluded. */
-  tp_group_lock (state);
-  link = state->pending.head != NULL ? state->pending.head : state->with_slot.head;
-  for (; link != NULL && n_left > 0; link = link->next, n_left--)
-    g_ptr_array_add (needs->futures, tp_future_ref (((TpRun *) link->data)->future));
-  tp_group_unlock (state);
-}
-
-/* A future that succeeds when the work of all runs has returned, and their completions are
- * posted. */
-TpFuture *
-tp_group_when_idle (TpGroupState *state)
-{
-  static const TpCondition condition = { TP_GROUP_EVENT_IDLE, is_idle, list_pending,
-                                         (GDestroyNotify) tp_group_state_unref };
-
-  return tp_future_when (&state->watches, &condition, tp_group_state_ref (state));
-}
-
-char *
-tp_group_describe (TpGroupState *state)
-{
-  GString *text = g_string_new (NULL);
-
-  tp_group_lock (state);
-  g_string_append_printf (text, "%u pending", state->pending.length);
-  if (state->limit > 0)
-    g_string_append_printf (text, ", at most %u at once", state->limit);
-  g_string_append (text, atomic_load (&state->is_closed) ? ", closed"
-                         : state->is_paused              ? ", paused"
-                                                         : "");
-  tp_group_unlock (state);
-
-  return g_string_free (text, FALSE);
 }

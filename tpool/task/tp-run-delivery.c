@@ -2,7 +2,7 @@
 
 /* Reporting on a run: its task's state and progress, `finished`, its callback, and its release. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 /* While it is live */
 
@@ -33,24 +33,18 @@ unlock_run (TpRun *run)
     }
 }
 
-/* Notifies the state of the task, or starts the followers of a shared run. Only for whoever has
- * the job. */
+/* Only for whoever has the job. */
 void
 tp_run_note_start (TpRun *run)
 {
-  if (!run->is_shared)
+  if (run->is_shared)
     {
-      atomic_store (&run->has_started, TRUE);
-      tp_task_note_state (run->extra.task, run->pool);
+      tp_shared_run_note_start (run);
       return;
     }
 
-  lock_run (run);
   atomic_store (&run->has_started, TRUE);
-  for (GList *link = run->followers.head; link != NULL; link = link->next)
-    if (tp_future_start (((TpRun *) link->data)->future))
-      tp_run_note_start (link->data);
-  unlock_run (run);
+  tp_task_note_state (run->extra.task, run->pool);
 }
 
 /* Needs lock_run(). */
@@ -60,56 +54,78 @@ tp_run_set_progress (TpRun *run, double fraction, const char *text)
   if (tp_future_is_done (run->future))
     return;
 
-  if (!run->is_shared)
+  if (run->is_shared)
     {
-      tp_task_note_progress (run->extra.task, run->pool, fraction, text);
-      if (run->group_state != NULL)
-        tp_group_set_run_progress (run, fraction);
+      tp_shared_run_set_progress (run, fraction, text);
       return;
     }
 
-  /* Kept for the followers that join later. */
-  run->progress = fraction;
-  g_free (run->progress_text);
-  run->progress_text = g_strdup (text);
-
-  for (GList *link = run->followers.head; link != NULL; link = link->next)
-    tp_run_set_progress (link->data, fraction, text);
+  tp_task_note_progress (run->extra.task, run->pool, fraction, text);
+  if (run->group_state != NULL)
+    tp_group_set_run_progress (run, fraction);
 }
 
+/* TpFutureClass.progress. */
 void
-tp_run_note_progress (TpRun *run, double fraction, const char *text)
+tp_run_note_progress (TpFuture *future, double fraction, const char *text)
 {
+  TpRun *run = tp_future_get_run (future);
+
   lock_run (run);
   tp_run_set_progress (run, fraction, text);
   unlock_run (run);
 }
 
-/* For a shutdown that has taken the job out of the queue. Adds to @tasks a reference to the
- * run's task, or to those of its followers, unless they were cancelled. */
-void
-tp_run_collect_tasks (TpRun *run, GPtrArray *tasks)
-{
-  guint first = tasks->len;
+/* The release. @being_served is the context on which the calling thread is delivering one of the
+ * run's messages, or NULL. */
 
-  if (!run->is_shared)
+/* Runs user code, and frees the run unless its future has other references. */
+static void
+release (TpRun *run, TpDelivery *being_served)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
+    tp_cancellable_unlisten (run->cancellables[i].cancellable, &run->cancellables[i].handler);
+
+  if (run->group_state != NULL)
     {
-      if (!tp_future_is_done (run->future))
-        g_ptr_array_add (tasks, g_object_ref (run->extra.task));
-      return;
+      tp_group_leave (run, being_served);
+      g_clear_object (&run->group);
     }
 
-  /* g_object_ref() can take an interpreter's lock, so it is called after unlocking.
-   * `is_handed_back` keeps the followers from releasing their tasks meanwhile. */
-  lock_run (run);
-  run->is_handed_back = TRUE;
-  for (GList *link = run->followers.head; link != NULL; link = link->next)
-    if (!tp_future_is_done (((TpRun *) link->data)->future))
-      g_ptr_array_add (tasks, ((TpRun *) link->data)->extra.task);
-  unlock_run (run);
+  g_clear_object (&run->source_object);
+  tp_future_release (run->future);
+}
 
-  for (guint i = first; i < tasks->len; i++)
-    g_object_ref (tasks->pdata[i]);
+static void
+release_here (gpointer run)
+{
+  release (run, NULL);
+}
+
+static void
+deliver_release (TpMessage *message, gboolean orphaned)
+{
+  TpFuture *future = TP_CONTAINER_OF (message, TpFuture, message);
+
+  release (future->data, orphaned ? NULL : future->mailbox->home.delivery);
+}
+
+/* Drops one of `n_users`. After the last, the run is released: on the context of its future's
+ * mailbox if it has one, and otherwise on this thread. */
+static void
+stop_using (TpRun *run, TpDelivery *being_served)
+{
+  TpMailbox *mailbox = tp_future_get_mailbox (run->future);
+
+  if (!tp_unref (&run->n_users))
+    return;
+
+  if (being_served != NULL && (mailbox == NULL || mailbox->home.delivery == being_served))
+    release (run, being_served);
+  else if (mailbox == NULL || tp_future_has (run->future, TP_FUTURE_REFUSED))
+    tp_pool_call_out (run->pool, release_here, run);
+  else
+    tp_mailbox_post (mailbox, tp_run_get_priority (run), &run->future->message, deliver_release);
 }
 
 /* On a main context. Any handler may cancel the task or close its group, so ref_outcome() and
@@ -154,126 +170,75 @@ emit_finished (TpRun *run)
   g_signal_emit (task, tp_task_finished_signal, 0, outcome);
 }
 
-static void
-call_back (TpRun *run)
-{
-  g_autoptr (TpFuture) outcome = ref_outcome (run);
-
-  tp_async_call_now (
-      &(TpAsyncCall){ run->source_object, tp_executor_run_async, run->callback, run->user_data },
-      outcome);
-}
-
 /* Whether the future is delivered on the context on which its task emits signals. */
 static gboolean
 goes_to_task_home (TpRun *run)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (run->future);
 
-  return mailbox != NULL && mailbox->delivery == run->home.delivery;
-}
-
-/* The future's `done`, called by the future's own message. tp_run_release() follows at once. */
-void
-tp_run_done (TpFuture *future, gpointer data)
-{
-  TpRun *run = data;
-
-  if (goes_to_task_home (run))
-    emit_finished (run);
-  call_back (run);
-  run->is_being_delivered = TRUE;
-}
-
-/* The future's destroy notify. The task is released right after it. */
-void
-tp_run_release (gpointer data)
-{
-  TpRun *run = data;
-
-  /* A run with no mailbox is released inside tp_run_deliver(), before run_conclude() has given
-   * up the slot. Do that now, so that the slot is free while the user's destroy notify runs. */
-  if (!run->is_being_delivered)
-    tp_run_deactivate (run);
-
-  for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
-    if (run->cancellables[i].handler != 0)
-      {
-        tp_fork_defer ();
-        g_clear_signal_handler (&run->cancellables[i].handler, run->cancellables[i].cancellable);
-        tp_fork_allow ();
-      }
-
-  if (run->group_state != NULL)
-    {
-      tp_group_leave (run);
-      g_clear_object (&run->group);
-    }
-  g_clear_object (&run->source_object);
-}
-
-/* A Notice is a message that only emits `finished`, or only calls the callback. Notices take the
- * place of tp_run_done() in two cases: the task's home is not the callback's context, and
- * neither should wait for the other; or return-on-cancel delivers while the work still runs. */
-
-typedef struct
-{
-  TpMessage message;
-  TpRun *run;
-  void (*func) (TpRun *run);
-  GMainContext *context;
-} Notice;
-
-/* Drops one of `n_unreleased`, and releases the run after the last. @served is the context on
- * which this thread is delivering a Notice, or NULL. */
-static void
-release_if_last (TpRun *run, GMainContext *served)
-{
-  TpMailbox *mailbox = tp_future_get_mailbox (run->future);
-
-  if (!tp_unref (&run->n_unreleased))
-    return;
-
-  run->future->done = NULL;
-  run->is_being_delivered = served != NULL && (mailbox == NULL || mailbox->context == served);
-  if (run->is_being_delivered)
-    tp_future_release (run->future);
-  else
-    tp_future_send_home (run->future, tp_run_get_priority (run));
+  return mailbox != NULL && mailbox->home.delivery == run->home.delivery;
 }
 
 static void
-deliver_notice (TpMessage *message, gboolean orphaned)
+deliver_to_task (TpMessage *message, gboolean orphaned)
 {
-  g_autofree Notice *notice = (Notice *) message;
+  TpRun *run = TP_CONTAINER_OF (message, TpRun, to_task);
 
   if (!orphaned)
-    notice->func (notice->run);
-  release_if_last (notice->run, orphaned ? NULL : notice->context);
+    emit_finished (run);
+
+  stop_using (run, orphaned ? NULL : run->home.delivery);
 }
 
 static void
-post_notice (TpRun *run, TpMailbox *mailbox, void (*func) (TpRun *run))
+deliver_to_submitter (TpMessage *message, gboolean orphaned)
 {
-  Notice *notice = g_new (Notice, 1);
+  TpRun *run = TP_CONTAINER_OF (message, TpRun, to_submitter);
 
-  *notice = (Notice){ .run = run, func, mailbox->context };
-  tp_ref (&run->n_unreleased);
-  tp_mailbox_post (mailbox, tp_run_get_priority (run), &notice->message, deliver_notice);
-}
+  if (!orphaned && goes_to_task_home (run))
+    emit_finished (run);
 
-static void
-post_notices (TpRun *run, gboolean has_signals)
-{
-  if (has_signals)
+  if (!orphaned)
     {
-      g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain_in (run->home.delivery, run->pool);
+      g_autoptr (TpFuture) outcome = ref_outcome (run);
 
-      post_notice (run, mailbox, emit_finished);
+      tp_async_call_now (&(TpAsyncCall){ run->source_object, tp_executor_run_async, run->callback,
+                                         run->user_data },
+                         outcome);
     }
 
-  if (run->callback != NULL)
-    post_notice (run, tp_future_get_mailbox (run->future), call_back);
+  stop_using (run, orphaned ? NULL : run->future->mailbox->home.delivery);
+}
+
+/* Posting */
+
+/* Posts the outcome to the submitter's context, if the future has a mailbox. If the task has its
+ * home on another and is listened to, that gets a message of its own, so that neither context
+ * waits for the other. Returns whether there was any message. One of them takes over the job's
+ * share of `n_users` if @passes_job, and the run may then be gone. */
+static gboolean
+post_outcome (TpRun *run, gboolean passes_job)
+{
+  TpMailbox *submitters = tp_future_get_mailbox (run->future);
+  TpPriority priority = tp_run_get_priority (run);
+  g_autoptr (TpMailbox) tasks = NULL;
+  int n_messages;
+
+  if (!goes_to_task_home (run) && tp_task_has_listener (run->extra.task))
+    tasks = tp_mailbox_obtain (run->home.delivery, run->pool);
+  else if (!goes_to_task_home (run))
+    tp_home_nudge (&run->home);
+
+  n_messages = (tasks != NULL) + (submitters != NULL);
+  if (n_messages > passes_job)
+    atomic_fetch_add (&run->n_users, n_messages - passes_job);
+
+  if (tasks != NULL)
+    tp_mailbox_post (tasks, priority, &run->to_task, deliver_to_task);
+  if (submitters != NULL)
+    tp_mailbox_post (submitters, priority, &run->to_submitter, deliver_to_submitter);
+
+  return n_messages > 0;
 }
 
 /* Needs the lock. Whether an aborted run cannot finish before some work has returned. For a first
@@ -288,7 +253,7 @@ waits_for_work (TpRun *run)
 }
 
 /* For a run that is cancelled before it can finish. The work may take long to return, so the
- * task's state is notified now, and with return-on-cancel the completion is posted too. */
+ * task's state is notified now, and with return-on-cancel the outcome is posted too. */
 void
 tp_run_note_abort (TpRun *run)
 {
@@ -296,9 +261,9 @@ tp_run_note_abort (TpRun *run)
   if (!tp_future_has (run->future, TP_FUTURE_FINISHED) && waits_for_work (run))
     {
       tp_task_note_state (run->extra.task, run->pool);
-      run->was_delivered_early = run->returns_on_cancel;
-      if (run->was_delivered_early)
-        post_notices (run, goes_to_task_home (run) || tp_task_has_listener (run->extra.task));
+      run->was_posted = run->returns_on_cancel;
+      if (run->was_posted)
+        post_outcome (run, FALSE);
     }
   unlock_run (run);
 }
@@ -310,38 +275,29 @@ log_failure (gpointer future)
   tp_future_unref (future);
 }
 
-/* Takes the job of a run that has finished. Posts its signals and its callback, and has it
- * released after them. */
+/* Takes the job of a run that has finished. Posts its outcome, and has it released after that. */
 void
 tp_run_deliver (TpRun *run)
 {
-  TpFuture *future = run->future;
-  TpTask *task = run->extra.task;
-  gboolean needs_notices;
-
-  if (tp_future_has (future, TP_FUTURE_REFUSED))
-    {
-      if (run->is_latest)
-        tp_task_note_state (task, run->pool);
-      tp_future_send_home (future, TP_PRIORITY_NORMAL);
-      return;
-    }
+  g_autoptr (TpFuture) kept = run->group_state != NULL ? tp_future_ref (run->future) : NULL;
+  gboolean has_passed_job = FALSE;
 
   /* An unread failure is normally logged when the future is freed. But programs keep the future
    * of a periodic task only to cancel it, and would never learn that the task has stopped. */
-  if (run->period > 0 && tp_future_get_state (future) == TP_TASK_STATE_FAILED &&
-      !run->was_awaited && !tp_task_has_listener (task))
-    tp_pool_call_out (run->pool, log_failure, tp_future_ref (future));
+  if (run->period > 0 && tp_future_get_state (run->future) == TP_TASK_STATE_FAILED &&
+      !run->was_awaited && !tp_task_has_listener (run->extra.task))
+    tp_pool_call_out (run->pool, log_failure, tp_future_ref (run->future));
 
-  needs_notices =
-      !run->was_delivered_early && !goes_to_task_home (run) && tp_task_has_listener (task);
-  if (needs_notices)
-    post_notices (run, TRUE);
-  else if (!goes_to_task_home (run))
-    tp_home_nudge (&run->home);
+  if (tp_future_has (run->future, TP_FUTURE_REFUSED))
+    tp_task_note_state (run->extra.task, run->pool);
+  else if (!run->was_posted)
+    has_passed_job = post_outcome (run, TRUE);
 
-  if (needs_notices || run->was_delivered_early)
-    release_if_last (run, NULL);
-  else
-    tp_future_send_home (future, tp_run_get_priority (run));
+  /* The outcome is posted before the slot goes to the next run, so that those of a serial group
+   * arrive in the order in which the tasks ran. The slot is free before any destroy notify runs. */
+  if (kept != NULL)
+    tp_group_deactivate (run);
+
+  if (!has_passed_job)
+    stop_using (run, NULL);
 }

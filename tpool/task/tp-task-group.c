@@ -2,7 +2,7 @@
 
 /* TpTaskGroup: the type and its settings. What it does is in tp-group-*.c. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
 #include "tpool/tp-enum-types.h"
 
@@ -55,13 +55,28 @@
  */
 G_DEFINE_FINAL_TYPE (TpTaskGroup, tp_task_group, G_TYPE_OBJECT)
 
-GParamSpec *tp_task_group_properties[TP_GROUP_N_PROPS];
+typedef enum
+{
+  PROP_EXECUTOR = 1,
+  PROP_OWNER,
+  PROP_MAX_CONCURRENCY,
+  PROP_KEY_POLICY,
+  PROP_PAUSED,
+  PROP_N_EXPECTED,
+  PROP_PROGRESS,
+  PROP_N_PENDING,
+  PROP_BUSY,
+  N_PROPS,
+} Property;
+
+static GParamSpec *props[N_PROPS];
+GParamSpec **const tp_task_group_count_properties = &props[PROP_PROGRESS];
 guint tp_task_group_drained_signal;
 
 static void
-notify (TpTaskGroup *self, TpTaskGroupProperty property)
+notify (TpTaskGroup *self, Property property)
 {
-  g_object_notify_by_pspec (G_OBJECT (self), tp_task_group_properties[property]);
+  g_object_notify_by_pspec (G_OBJECT (self), props[property]);
 }
 
 /* The type */
@@ -73,31 +88,31 @@ tp_task_group_get_property (GObject *object, guint prop_id, GValue *value, GPara
 
   switch (prop_id)
     {
-    case TP_GROUP_PROP_EXECUTOR:
+    case PROP_EXECUTOR:
       g_value_set_object (value, tp_task_group_get_executor (self));
       break;
-    case TP_GROUP_PROP_OWNER:
+    case PROP_OWNER:
       g_value_set_object (value, tp_task_group_get_owner (self));
       break;
-    case TP_GROUP_PROP_MAX_CONCURRENCY:
+    case PROP_MAX_CONCURRENCY:
       g_value_set_uint (value, tp_task_group_get_max_concurrency (self));
       break;
-    case TP_GROUP_PROP_KEY_POLICY:
+    case PROP_KEY_POLICY:
       g_value_set_enum (value, tp_task_group_get_key_policy (self));
       break;
-    case TP_GROUP_PROP_PAUSED:
+    case PROP_PAUSED:
       g_value_set_boolean (value, tp_task_group_get_paused (self));
       break;
-    case TP_GROUP_PROP_N_EXPECTED:
+    case PROP_N_EXPECTED:
       g_value_set_uint (value, tp_task_group_get_n_expected (self));
       break;
-    case TP_GROUP_PROP_PROGRESS:
+    case PROP_PROGRESS:
       g_value_set_double (value, tp_task_group_get_progress (self));
       break;
-    case TP_GROUP_PROP_N_PENDING:
+    case PROP_N_PENDING:
       g_value_set_uint (value, tp_task_group_get_n_pending (self));
       break;
-    case TP_GROUP_PROP_BUSY:
+    case PROP_BUSY:
       g_value_set_boolean (value, tp_task_group_get_busy (self));
       break;
     default:
@@ -112,22 +127,22 @@ tp_task_group_set_property (GObject *object, guint prop_id, const GValue *value,
 
   switch (prop_id)
     {
-    case TP_GROUP_PROP_EXECUTOR:
+    case PROP_EXECUTOR:
       self->executor = g_value_dup_object (value);
       break;
-    case TP_GROUP_PROP_OWNER:
+    case PROP_OWNER:
       tp_task_group_set_owner (self, g_value_get_object (value));
       break;
-    case TP_GROUP_PROP_MAX_CONCURRENCY:
+    case PROP_MAX_CONCURRENCY:
       tp_task_group_set_max_concurrency (self, g_value_get_uint (value));
       break;
-    case TP_GROUP_PROP_KEY_POLICY:
+    case PROP_KEY_POLICY:
       tp_task_group_set_key_policy (self, g_value_get_enum (value));
       break;
-    case TP_GROUP_PROP_PAUSED:
+    case PROP_PAUSED:
       tp_task_group_set_paused (self, g_value_get_boolean (value));
       break;
-    case TP_GROUP_PROP_N_EXPECTED:
+    case PROP_N_EXPECTED:
       tp_task_group_set_n_expected (self, g_value_get_uint (value));
       break;
     default:
@@ -168,7 +183,7 @@ static void
 tp_task_group_class_init (TpTaskGroupClass *klass)
 {
   GObjectClass *object_class = G_OBJECT_CLASS (klass);
-  GParamSpec **props = tp_task_group_properties;
+
   const GParamFlags readable = G_PARAM_READABLE | G_PARAM_STATIC_STRINGS;
   const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
 
@@ -184,8 +199,8 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * Where [method@TaskGroup.submit_task] sends tasks; by default, to
    * [func@Executor.get_default].
    */
-  props[TP_GROUP_PROP_EXECUTOR] = g_param_spec_object ("executor", NULL, NULL, TP_TYPE_EXECUTOR,
-                                                       writable | G_PARAM_CONSTRUCT_ONLY);
+  props[PROP_EXECUTOR] = g_param_spec_object ("executor", NULL, NULL, TP_TYPE_EXECUTOR,
+                                              writable | G_PARAM_CONSTRUCT_ONLY);
 
   /**
    * TpTaskGroup:owner:
@@ -194,7 +209,7 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * disposed, emits `destroy`, or is a GTK window that is destroyed. The group has
    * no reference to it.
    */
-  props[TP_GROUP_PROP_OWNER] = g_param_spec_object ("owner", NULL, NULL, G_TYPE_OBJECT, writable);
+  props[PROP_OWNER] = g_param_spec_object ("owner", NULL, NULL, G_TYPE_OBJECT, writable);
 
   /**
    * TpTaskGroup:max-concurrency:
@@ -210,7 +225,7 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * count meanwhile, so that they can start. A serial queue never overlaps its
    * tasks: there, such a wait fails with %TP_EXECUTOR_ERROR_WOULD_DEADLOCK.
    */
-  props[TP_GROUP_PROP_MAX_CONCURRENCY] =
+  props[PROP_MAX_CONCURRENCY] =
       g_param_spec_uint ("max-concurrency", NULL, NULL, 0, G_MAXUINT, 0, writable);
 
   /**
@@ -224,8 +239,8 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * same executor. The first task's work does the run, so if that task is cancelled,
    * its callbacks still wait for the work to return. Periodic tasks always replace.
    */
-  props[TP_GROUP_PROP_KEY_POLICY] = g_param_spec_enum ("key-policy", NULL, NULL, TP_TYPE_KEY_POLICY,
-                                                       TP_KEY_POLICY_REPLACE, writable);
+  props[PROP_KEY_POLICY] = g_param_spec_enum ("key-policy", NULL, NULL, TP_TYPE_KEY_POLICY,
+                                              TP_KEY_POLICY_REPLACE, writable);
 
   /**
    * TpTaskGroup:paused:
@@ -238,7 +253,7 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    *
    * Since: 1.1
    */
-  props[TP_GROUP_PROP_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
+  props[PROP_PAUSED] = g_param_spec_boolean ("paused", NULL, NULL, FALSE, writable);
 
   /**
    * TpTaskGroup:n-expected:
@@ -251,8 +266,7 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    *
    * Since: 1.1
    */
-  props[TP_GROUP_PROP_N_EXPECTED] =
-      g_param_spec_uint ("n-expected", NULL, NULL, 0, G_MAXUINT, 0, writable);
+  props[PROP_N_EXPECTED] = g_param_spec_uint ("n-expected", NULL, NULL, 0, G_MAXUINT, 0, writable);
 
   /**
    * TpTaskGroup:progress:
@@ -261,24 +275,23 @@ tp_task_group_class_init (TpTaskGroupClass *klass)
    * was last idle, or of [property@TaskGroup:n-expected] if that is more. What
    * pending tasks have reported is counted in.
    */
-  props[TP_GROUP_PROP_PROGRESS] = g_param_spec_double ("progress", NULL, NULL, 0, 1, 0, readable);
+  props[PROP_PROGRESS] = g_param_spec_double ("progress", NULL, NULL, 0, 1, 0, readable);
 
   /**
    * TpTaskGroup:n-pending:
    *
    * How many of the group's tasks are waiting or running.
    */
-  props[TP_GROUP_PROP_N_PENDING] =
-      g_param_spec_uint ("n-pending", NULL, NULL, 0, G_MAXUINT, 0, readable);
+  props[PROP_N_PENDING] = g_param_spec_uint ("n-pending", NULL, NULL, 0, G_MAXUINT, 0, readable);
 
   /**
    * TpTaskGroup:busy:
    *
    * Whether any of the group's tasks is waiting or running.
    */
-  props[TP_GROUP_PROP_BUSY] = g_param_spec_boolean ("busy", NULL, NULL, FALSE, readable);
+  props[PROP_BUSY] = g_param_spec_boolean ("busy", NULL, NULL, FALSE, readable);
 
-  g_object_class_install_properties (object_class, TP_GROUP_N_PROPS, props);
+  g_object_class_install_properties (object_class, N_PROPS, props);
 
   /**
    * TpTaskGroup::drained:
@@ -329,15 +342,9 @@ tp_task_group_new (TpExecutor *executor)
 GObject *
 tp_task_group_get_owner (TpTaskGroup *self)
 {
-  GObject *value;
-
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), NULL);
 
-  tp_group_lock (self->state);
-  value = self->state->owner;
-  tp_group_unlock (self->state);
-
-  return value;
+  return atomic_load (&self->state->owner);
 }
 
 /**
@@ -357,7 +364,7 @@ tp_task_group_set_owner (TpTaskGroup *self, gpointer owner)
     return;
 
   tp_group_set_owner (self->state, owner);
-  notify (self, TP_GROUP_PROP_OWNER);
+  notify (self, PROP_OWNER);
 }
 
 /**
@@ -387,15 +394,9 @@ tp_task_group_get_executor (TpTaskGroup *self)
 guint
 tp_task_group_get_max_concurrency (TpTaskGroup *self)
 {
-  guint value;
-
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
 
-  tp_group_lock (self->state);
-  value = self->state->limit;
-  tp_group_unlock (self->state);
-
-  return value;
+  return atomic_load (&self->state->limit);
 }
 
 /**
@@ -413,12 +414,12 @@ tp_task_group_set_max_concurrency (TpTaskGroup *self, guint limit)
   g_return_if_fail (TP_IS_TASK_GROUP (self));
 
   tp_group_lock (self->state);
-  is_change = limit != self->state->limit;
-  tp_group_configure_slots (self->state, limit, self->state->is_paused);
+  is_change = atomic_exchange (&self->state->limit, limit) != limit;
+  tp_group_apply_slot_settings (self->state);
   tp_group_unlock (self->state);
 
   if (is_change)
-    notify (self, TP_GROUP_PROP_MAX_CONCURRENCY);
+    notify (self, PROP_MAX_CONCURRENCY);
 }
 
 /**
@@ -434,15 +435,9 @@ tp_task_group_set_max_concurrency (TpTaskGroup *self, guint limit)
 gboolean
 tp_task_group_get_paused (TpTaskGroup *self)
 {
-  gboolean value;
-
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), FALSE);
 
-  tp_group_lock (self->state);
-  value = self->state->is_paused;
-  tp_group_unlock (self->state);
-
-  return value;
+  return atomic_load (&self->state->is_paused);
 }
 
 /**
@@ -462,13 +457,12 @@ tp_task_group_set_paused (TpTaskGroup *self, gboolean paused)
   g_return_if_fail (TP_IS_TASK_GROUP (self));
 
   tp_group_lock (self->state);
-  is_change = (paused != FALSE) != self->state->is_paused;
-  if (is_change)
-    tp_group_configure_slots (self->state, self->state->limit, paused != FALSE);
+  is_change = atomic_exchange (&self->state->is_paused, paused != FALSE) != (paused != FALSE);
+  tp_group_apply_slot_settings (self->state);
   tp_group_unlock (self->state);
 
   if (is_change)
-    notify (self, TP_GROUP_PROP_PAUSED);
+    notify (self, PROP_PAUSED);
 }
 
 /**
@@ -484,15 +478,9 @@ tp_task_group_set_paused (TpTaskGroup *self, gboolean paused)
 guint
 tp_task_group_get_n_expected (TpTaskGroup *self)
 {
-  guint value;
-
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), 0);
 
-  tp_group_lock (self->state);
-  value = self->state->n_expected;
-  tp_group_unlock (self->state);
-
-  return value;
+  return atomic_load (&self->state->n_expected);
 }
 
 /**
@@ -507,21 +495,18 @@ tp_task_group_get_n_expected (TpTaskGroup *self)
 void
 tp_task_group_set_n_expected (TpTaskGroup *self, guint n_expected)
 {
-  gboolean is_change;
-
   g_return_if_fail (TP_IS_TASK_GROUP (self));
 
+  if (n_expected == atomic_load (&self->state->n_expected))
+    return;
+
   tp_group_lock (self->state);
-  is_change = n_expected != self->state->n_expected;
-  if (is_change)
-    tp_group_set_expected (self->state, n_expected);
+  tp_group_begin_round_if_due (self->state);
+  atomic_store (&self->state->n_expected, n_expected);
   tp_group_unlock (self->state);
 
-  if (is_change)
-    {
-      notify (self, TP_GROUP_PROP_N_EXPECTED);
-      notify (self, TP_GROUP_PROP_PROGRESS);
-    }
+  notify (self, PROP_N_EXPECTED);
+  notify (self, PROP_PROGRESS);
 }
 
 /**
@@ -554,7 +539,7 @@ tp_task_group_set_key_policy (TpTaskGroup *self, TpKeyPolicy policy)
   g_return_if_fail (policy <= TP_KEY_POLICY_JOIN);
 
   if (atomic_exchange (&self->state->key_policy, (int) policy) != (int) policy)
-    notify (self, TP_GROUP_PROP_KEY_POLICY);
+    notify (self, PROP_KEY_POLICY);
 }
 
 /**

@@ -4,7 +4,6 @@
 
 #pragma once
 
-#include "tpool/context/tp-notifier-private.h"
 #include "tpool/future/tp-future-private.h"
 #include "tpool/tp-task-group.h"
 
@@ -63,12 +62,18 @@ typedef struct
 extern GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
 extern guint tp_task_finished_signal;
 
+G_GNUC_INTERNAL extern int tp_task_private_offset;
+
+static inline TpTaskPrivate *
+tp_task_get_private (TpTask *self)
+{
+  return G_STRUCT_MEMBER_P (self, tp_task_private_offset);
+}
+
 /* tp-task.c */
-TpTaskPrivate *tp_task_get_private (TpTask *self);
 TpTask *
 tp_task_new_of_type (GType type, TpFutureFunc func, gpointer user_data, GDestroyNotify destroy);
 
-/* tp-task-wrap.c */
 TpTask *tp_task_wrap (TpJob *job, const TpHome *home);
 TpJob tp_task_unwrap (TpTask *self);
 

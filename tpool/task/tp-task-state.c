@@ -88,9 +88,9 @@ tp_task_has_listener (TpTask *self)
   TpNotifier *notifier = &tp_task_get_private (self)->notifier;
 
   return TP_TASK_GET_CLASS (self)->finished != NULL ||
-         tp_signal_has_handler (self, tp_task_finished_signal) ||
          tp_notifier_has_listener (notifier, &tp_task_properties[TP_TASK_PROP_STATE], 3) ||
-         (tp_home_has_loop (&notifier->home) && tp_any_signal_has_hook ());
+         tp_notifier_has_signal_listener (notifier, tp_task_finished_signal,
+                                          tp_home_has_loop (&notifier->home));
 }
 
 /* Makes tp_task_get_future() return @outcome, the cancelled stand-in for a stale @future, unless

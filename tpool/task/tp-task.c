@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* TpTask: the type and its options. What it shows of its runs is in tp-task-state.c. */
+/* TpTask: the type, and making one. What it shows of its runs is in tp-task-state.c. */
 
 #include "tpool/task/tp-task-private.h"
 
@@ -65,16 +65,10 @@
  */
 
 static gpointer tp_task_parent_class;
-static int private_offset;
+int tp_task_private_offset;
 
 GParamSpec *tp_task_properties[TP_TASK_N_PROPS];
 guint tp_task_finished_signal;
-
-TpTaskPrivate *
-tp_task_get_private (TpTask *self)
-{
-  return G_STRUCT_MEMBER_P (self, private_offset);
-}
 
 static void
 tp_task_real_run (TpTask *self, TpFuture *future)
@@ -238,7 +232,7 @@ tp_task_class_init (gpointer klass, gpointer class_data)
   const GParamFlags writable = readable | G_PARAM_WRITABLE | G_PARAM_EXPLICIT_NOTIFY;
 
   tp_task_parent_class = g_type_class_peek_parent (klass);
-  g_type_class_adjust_private_offset (klass, &private_offset);
+  g_type_class_adjust_private_offset (klass, &tp_task_private_offset);
 
   object_class->get_property = tp_task_get_property;
   object_class->set_property = tp_task_set_property;
@@ -373,6 +367,7 @@ tp_task_init (GTypeInstance *instance, gpointer klass)
   TpTaskPrivate *priv = tp_task_get_private (self);
 
   priv->options.timeout = -1;
+  tp_gjs_screen_method (klass, (GCallback *) &TP_TASK_CLASS (klass)->run);
   tp_notifier_init (&priv->notifier, self);
 }
 
@@ -393,7 +388,7 @@ tp_task_get_type (void)
     {
       GType registered = g_type_register_static (G_TYPE_OBJECT, "TpTask", &info, 0);
 
-      private_offset = g_type_add_instance_private (registered, sizeof (TpTaskPrivate));
+      tp_task_private_offset = g_type_add_instance_private (registered, sizeof (TpTaskPrivate));
       g_once_init_leave (&type, registered);
     }
 
@@ -447,4 +442,65 @@ tp_task_get_data (TpTask *self)
   g_return_val_if_fail (TP_IS_TASK (self), NULL);
 
   return tp_task_get_private (self)->data;
+}
+
+/* Making a task of a function that was rejected or drained, for the user to see */
+
+static void
+call_bare_func (gpointer self)
+{
+  TpTaskPrivate *priv = tp_task_get_private (self);
+
+  priv->bare_func (priv->data);
+}
+
+/* The reverse of tp_task_wrap() for a bare function. The job has a reference to the task. */
+TpJob
+tp_task_unwrap (TpTask *self)
+{
+  return (TpJob){ call_bare_func, g_object_ref (self), { g_object_unref } };
+}
+
+/* Returns a reference to the task of @job, which the calling thread has. If the job has no task,
+ * a new one is made, and takes over releasing the job's data. */
+TpTask *
+tp_task_wrap (TpJob *job, const TpHome *home)
+{
+  TpFuture *future = tp_job_get_future (job);
+  TpTask *self = tp_future_peek_task (future);
+  TpTaskPrivate *priv;
+  TpFutureExtra *extra;
+
+  if (self != NULL)
+    return g_object_ref (self);
+
+  if (job->func == call_bare_func)
+    {
+      job->destroy = NULL;
+      return job->data;
+    }
+
+  self = g_object_new (TP_TYPE_TASK, NULL);
+  priv = tp_task_get_private (self);
+  tp_home_clear (&priv->notifier.home);
+  tp_home_copy (&priv->notifier.home, home);
+
+  if (future == NULL)
+    {
+      priv->bare_func = job->func;
+      priv->data = job->data;
+      priv->destroy = g_steal_pointer (&job->destroy);
+
+      return self;
+    }
+
+  priv->func = future->work;
+  priv->data = future->data;
+  priv->destroy = g_steal_pointer (&future->destroy);
+
+  /* The completion callback still needs the data. */
+  extra = tp_future_extend (future);
+  extra->task = g_object_ref (self);
+
+  return self;
 }

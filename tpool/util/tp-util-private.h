@@ -53,8 +53,36 @@ void tp_race_point (void);
 #define tp_race_point() ((void) 0)
 #endif
 
+/* What tpool keeps for each thread. It is one variable, because finding a thread-local variable of
+ * a shared library takes a function call. */
+typedef struct
+{
+  gsize number;                 /* see tp_get_thread_number(); 0 until that is called */
+  guint fork_deferrals;         /* how deep the thread is in tp_fork_defer() */
+  guint postponements;          /* how deep it is in tp_callouts_postpone() */
+  GArray *callouts;             /* those that were postponed, or NULL */
+  GMainContext *caller_context; /* overrides the thread-default one for tpool, or NULL */
+  struct _TpWorker *worker;     /* or NULL */
+  struct _TpFrame *frame;       /* the innermost job; on a worker never NULL, even between jobs */
+  struct _TpGuard *guard;       /* the innermost, or NULL */
+} TpThread;
+
+G_GNUC_INTERNAL extern _Thread_local TpThread tp_this_thread;
+
+/* The number of the thread that the process started with. */
+extern atomic_size_t tp_main_thread_number;
+
+gsize tp_assign_thread_number (void);
+
 /* Tells threads apart, and is never 0. Unlike a GThread's address, it is not used again. */
-gsize tp_get_thread_number (void);
+static inline gsize
+tp_get_thread_number (void)
+{
+  return G_LIKELY (tp_this_thread.number != 0) ? tp_this_thread.number : tp_assign_thread_number ();
+}
+
+/* g_object_unref(), for an object whose finalization takes GLib's locks; see tp_fork_defer(). */
+void tp_object_unref (gpointer object);
 
 /* Names of tasks and threads, made fit for logs and for the kernel. */
 

@@ -39,7 +39,6 @@ tp_spin_relax (guint rounds)
 
 void tp_call_out (GDestroyNotify func, gpointer data);
 
-gboolean tp_callouts_are_postponed (void);
 void tp_callouts_postpone (void);
 void tp_callouts_run (void);
 void tp_callouts_hand_over (void);
@@ -48,6 +47,13 @@ gulong tp_cancellable_listen (GCancellable *cancellable,
                               GDestroyNotify func,
                               gpointer data,
                               GDestroyNotify destroy);
+void tp_cancellable_unlisten (GCancellable *cancellable, gulong *handler);
+
+static inline gboolean
+tp_callouts_are_postponed (void)
+{
+  return tp_this_thread.postponements > 0;
+}
 
 /* Watches: one-shot callbacks for the events of a future, a pool, a group or a channel.
  *

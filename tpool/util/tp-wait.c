@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The wait loop, its waiters, and the wait check through which an interpreter can interrupt it. */
+/* Waiting: the loop, its waiters, the check through which an interpreter can interrupt it, and
+ * spinning. */
 
 #include "tpool/util/tp-wait-private.h"
 
@@ -138,12 +139,7 @@ sleep_until (TpWaiter *waiter, gint64 deadline, GCancellable *cancellable)
   waiter->is_asleep = FALSE;
   g_mutex_unlock (&waiter->lock);
 
-  if (handler != 0)
-    {
-      tp_fork_defer ();
-      g_signal_handler_disconnect (cancellable, handler);
-      tp_fork_allow ();
-    }
+  tp_cancellable_unlisten (cancellable, &handler);
 }
 
 /* The check */
@@ -184,15 +180,6 @@ check_passes (gboolean even_if_early)
 }
 
 /* Waiting */
-
-/* Spins briefly until @predicate is true, if that has been paying off for this thread's waits. */
-gboolean
-tp_wait_spin (TpPredicate predicate, gpointer data)
-{
-  static _Thread_local TpSpinner spinner;
-
-  return tp_spinner_is_willing (&spinner) && tp_spinner_spin (&spinner, predicate, data);
-}
 
 /* Fails if the wait is cancelled, is past its deadline, or is interrupted by the thread's wait
  * check. A wait with no @error could not report an interruption, so the wait check is skipped for
@@ -280,4 +267,69 @@ tp_wait_until (TpWatchList *list,
   return predicate (data) ||
          tp_wait_loop (condition_step, &(Condition){ list, events, predicate, data }, deadline,
                        cancellable, error);
+}
+
+/* Spinning. Each spin that finds nothing doubles the number of spins that are skipped. */
+
+/* About what it costs to sleep and be woken, in microseconds. */
+#define SPIN_TIME 25
+
+/* Between two tests of the predicate. Each test takes a cache line from the thread that is waited
+ * for. */
+#define RELAX_ROUNDS 16
+
+#define MAX_PENALTY 255
+
+static gboolean
+has_several_cores (void)
+{
+  static atomic_uint n_cores;
+
+  if (tp_relaxed_load (&n_cores) == 0)
+    tp_relaxed_store (&n_cores, tp_get_n_processors ());
+
+  return tp_relaxed_load (&n_cores) > 1;
+}
+
+gboolean
+tp_spinner_is_willing (TpSpinner *spinner)
+{
+  if (spinner->skip == 0)
+    return has_several_cores ();
+
+  spinner->skip--;
+
+  return FALSE;
+}
+
+/* Never yields the processor: on a busy machine that costs a whole time slice. */
+gboolean
+tp_spinner_spin (TpSpinner *spinner, TpPredicate predicate, gpointer data)
+{
+  gint64 deadline = g_get_monotonic_time () + SPIN_TIME;
+
+  do
+    {
+      tp_spin_relax (RELAX_ROUNDS);
+      if (predicate (data))
+        {
+          spinner->penalty /= 2;
+          return TRUE;
+        }
+    }
+  while (g_get_monotonic_time () < deadline);
+
+  spinner->skip = spinner->penalty;
+  spinner->penalty = MIN (spinner->penalty * 2 + 1, MAX_PENALTY);
+
+  return FALSE;
+}
+
+/* Spins briefly until @predicate is true, if that has been paying off for this thread's waits. */
+gboolean
+tp_wait_spin (TpPredicate predicate, gpointer data)
+{
+  static _Thread_local TpSpinner spinner;
+
+  return tp_spinner_is_willing (&spinner) && tp_spinner_spin (&spinner, predicate, data);
 }

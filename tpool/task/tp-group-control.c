@@ -2,7 +2,60 @@
 
 /* Cancelling a TpTaskGroup, and waiting for it. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
+
+/* Cancelling */
+
+/* Needs the lock. */
+static void
+mark_revoked (TpRun *run, gboolean silences)
+{
+  tp_future_mark (run->future, TP_FUTURE_REVOKED);
+  if (run->shared != NULL)
+    tp_future_mark (run->shared->future, TP_FUTURE_REVOKED);
+  if (silences && run->is_member)
+    tp_task_silence (run->extra.task, run->future);
+}
+
+/* Cancels the pending runs, and marks the finished ones to be delivered as cancelled. All are
+ * marked under the lock first, so that none can start because another has left its slot. */
+void
+tp_group_cancel (TpGroupState *state, gboolean closes)
+{
+  g_autoptr (GPtrArray) futures = tp_future_array_new ();
+  GList *next;
+
+  tp_group_lock (state);
+  state->was_cancelled = TRUE;
+  if (closes)
+    {
+      TpTaskGroup *group = tp_weak_enter (state->weak_group);
+
+      atomic_store (&state->is_closed, TRUE);
+      if (group != NULL)
+        atomic_store (&group->notifier.is_silenced, TRUE);
+      tp_weak_leave (state->weak_group);
+    }
+
+  for (GList *link = state->finished.head; link != NULL; link = next)
+    {
+      TpRun *run = link->data;
+
+      next = link->next;
+      mark_revoked (run, closes);
+      if (!run->is_member)
+        tp_run_link_move (&run->stage, NULL);
+    }
+
+  for (GList *link = state->pending.head; link != NULL; link = link->next)
+    {
+      mark_revoked (link->data, closes);
+      g_ptr_array_add (futures, tp_future_ref (((TpRun *) link->data)->future));
+    }
+  tp_group_unlock (state);
+
+  tp_future_cancel_all (futures);
+}
 
 /**
  * tp_task_group_cancel:
@@ -54,6 +107,51 @@ tp_task_group_is_closed (TpTaskGroup *self)
   return atomic_load (&self->state->is_closed);
 }
 
+/* Waiting */
+
+static gboolean
+is_idle (gpointer data)
+{
+  TpGroupState *state = data;
+  gboolean answer;
+
+  tp_group_lock (state);
+  answer = state->n_active == 0;
+  tp_group_unlock (state);
+
+  return answer;
+}
+
+/* Tells the wait-for graph which runs a wait for the group depends on. */
+static void
+list_pending (gpointer data, TpNeeds *needs)
+{
+  TpGroupState *state = data;
+  guint n_left = TP_MAX_NEEDS;
+  GList *link;
+
+  needs->until_finished = TRUE;
+  tp_waiter_watch (needs->waiter, &state->watches, TP_GROUP_EVENT_CHANGE);
+
+  /* Once none is pending, the runs that still have a slot are those that are being delivered. */
+  tp_group_lock (state);
+  link = state->pending.head != NULL ? state->pending.head : state->with_slot.head;
+  for (; link != NULL && n_left > 0; link = link->next, n_left--)
+    g_ptr_array_add (needs->futures, tp_future_ref (((TpRun *) link->data)->future));
+  tp_group_unlock (state);
+}
+
+/* A future that succeeds when the work of all runs has returned, and their completions are
+ * posted. */
+static TpFuture *
+when_idle (TpGroupState *state)
+{
+  static const TpCondition condition = { TP_GROUP_EVENT_IDLE, is_idle, list_pending,
+                                         (GDestroyNotify) tp_group_state_unref };
+
+  return tp_future_when (&state->watches, &condition, tp_group_state_ref (state));
+}
+
 /**
  * tp_task_group_wait:
  * @self: a group
@@ -75,7 +173,7 @@ gboolean
 tp_task_group_wait (TpTaskGroup *self, GTimeSpan timeout, GCancellable *cancellable, GError **error)
 {
   g_autoptr (TpFuture) idle = NULL;
-  gboolean is_idle;
+  gboolean succeeded;
 
   g_return_val_if_fail (TP_IS_TASK_GROUP (self), FALSE);
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
@@ -84,11 +182,11 @@ tp_task_group_wait (TpTaskGroup *self, GTimeSpan timeout, GCancellable *cancella
   if (!tp_task_group_get_busy (self))
     return TRUE;
 
-  idle = tp_group_when_idle (self->state);
-  is_idle = tp_future_await (idle, tp_deadline_after (timeout), cancellable, error);
+  idle = when_idle (self->state);
+  succeeded = tp_future_await (idle, tp_deadline_after (timeout), cancellable, error);
   tp_future_cancel (idle, FALSE);
 
-  return is_idle;
+  return succeeded;
 }
 
 /**
@@ -117,7 +215,7 @@ tp_task_group_wait_async (TpTaskGroup *self,
   g_return_if_fail (TP_IS_TASK_GROUP (self));
   g_return_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable));
 
-  idle = tp_group_when_idle (self->state);
+  idle = when_idle (self->state);
   tp_async_call_when_ended (&call, idle, tp_executor_get_pool (tp_task_group_get_executor (self)),
                             cancellable);
 }

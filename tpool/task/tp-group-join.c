@@ -1,57 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Keys: a run that replaces the earlier one with its key, and runs that join one shared run. */
+/* TP_KEY_POLICY_JOIN. The runs with one key are not queued. They are the *followers* of one more
+ * run, the *shared run*, which users never see and which is queued for them all. So any follower
+ * can be cancelled alone.
+ *
+ * The shared run has the jobs of its followers, and finishes them with its own outcome. It calls
+ * the task of its first follower, which therefore cannot finish before the shared run does. */
 
-#include "tpool/task/tp-group-state-private.h"
+#include "tpool/task/tp-run-private.h"
 
-/* Replacing */
-
-/* Whether accepting @run would cancel a run that takes room in the same queue. A full queue then
- * admits @run, since the earlier run is cancelled only afterwards. */
-gboolean
-tp_group_would_free_room (TpRun *run)
-{
-  gboolean frees_room;
-  TpLaneKind kind;
-  TpRun *earlier;
-
-  tp_group_lock (run->group_state);
-  earlier = run->claims_key ? g_hash_table_lookup (run->group_state->keys, run->key) : NULL;
-  frees_room = earlier != NULL && earlier->pool == run->pool &&
-               tp_pool_find (run->pool, earlier->future, &kind) && kind != TP_LANE_DELAYED;
-  tp_group_unlock (run->group_state);
-
-  return frees_room;
-}
-
-/* For a run that was accepted: records it under its key, and revokes the earlier run with that
- * key, even one that has ended and only waits to be delivered. A run that was discarded replaces
- * nothing. Both admit() and run_work() call this, and only the first call counts. */
-void
-tp_group_claim_key (TpRun *run)
-{
-  TpGroupState *state = run->group_state;
-  g_autoptr (TpFuture) replaced = NULL;
-  TpRun *earlier;
-
-  tp_group_lock (state);
-  if (run->claims_key && !tp_future_has (run->future, TP_FUTURE_ABORTED))
-    {
-      earlier = g_hash_table_lookup (state->keys, run->key);
-      g_hash_table_replace (state->keys, run->key, run);
-      if (earlier != NULL)
-        tp_future_mark (earlier->future, TP_FUTURE_REVOKED);
-      if (earlier != NULL && !tp_future_has (earlier->future, TP_FUTURE_FINISHED))
-        replaced = tp_future_ref (earlier->future);
-    }
-  run->claims_key = FALSE;
-  tp_group_unlock (state);
-
-  if (replaced != NULL)
-    tp_future_cancel (replaced, TRUE);
-}
-
-/* Joining */
+/* Followers */
 
 /* @run may be NULL. */
 gboolean
@@ -87,7 +45,7 @@ add_follower (TpRun *run, TpRun *shared)
   run->claims_key = FALSE;
   run->is_first_follower = shared->n_interested++ == 0;
   tp_future_ref (shared->future);
-  tp_run_move_link (&run->slot_link, &run->slot_list, &shared->followers);
+  tp_run_link_move (&run->following, &shared->followers);
 
   if (atomic_load (&shared->has_started) && tp_future_start (run->future))
     {
@@ -120,25 +78,23 @@ tp_group_join (TpRun *run, TpRun *new_shared)
   return shared != NULL;
 }
 
-/* For any run with a key that was aborted; does nothing unless it is a follower. The follower
- * finishes at once, unless it is the first, whose task the shared run uses. The last follower to
- * be aborted cancels the shared run. */
+/* A follower that is aborted finishes at once, unless it is the first. The last one to be aborted
+ * cancels the shared run. */
 void
-tp_group_note_follower_abort (TpRun *run)
+tp_follower_note_abort (TpRun *run)
 {
   gboolean is_last = FALSE, leaves = FALSE;
-  TpRun *shared;
+  TpRun *shared = run->shared;
 
   tp_group_lock (run->group_state);
-  shared = run->shared;
-  if (shared != NULL && !tp_future_is_done (shared->future))
+  if (!tp_future_is_done (shared->future))
     {
       is_last = --shared->n_interested == 0;
       leaves = !run->is_first_follower && !shared->is_handed_back;
       if (is_last)
         tp_future_mark (shared->future, TP_FUTURE_REVOKED);
       if (leaves)
-        tp_run_move_link (&run->slot_link, &run->slot_list, NULL);
+        tp_run_link_move (&run->following, NULL);
     }
   tp_group_unlock (run->group_state);
 
@@ -146,6 +102,31 @@ tp_group_note_follower_abort (TpRun *run)
     tp_future_cancel (shared->future, TRUE);
   if (leaves)
     tp_future_drop (run->future, TP_TASK_STATE_CANCELLED, NULL);
+}
+
+/* The shared run */
+
+void
+tp_shared_run_note_start (TpRun *shared)
+{
+  tp_group_lock (shared->group_state);
+  atomic_store (&shared->has_started, TRUE);
+  for (GList *link = shared->followers.head; link != NULL; link = link->next)
+    if (tp_future_start (((TpRun *) link->data)->future))
+      tp_run_note_start (link->data);
+  tp_group_unlock (shared->group_state);
+}
+
+/* Needs the lock. The progress is kept for the followers that join later. */
+void
+tp_shared_run_set_progress (TpRun *shared, double fraction, const char *text)
+{
+  shared->progress = fraction;
+  g_free (shared->progress_text);
+  shared->progress_text = g_strdup (text);
+
+  for (GList *link = shared->followers.head; link != NULL; link = link->next)
+    tp_run_set_progress (link->data, fraction, text);
 }
 
 /* Lists the futures of the followers. With @takes_jobs, the caller also gets the job of each. */
@@ -157,18 +138,17 @@ list_followers (TpRun *shared, gboolean takes_jobs)
   tp_group_lock (shared->group_state);
   for (GList *link = shared->followers.head; link != NULL; link = link->next)
     g_ptr_array_add (futures, tp_future_ref (((TpRun *) link->data)->future));
-  while (takes_jobs && shared->followers.head != NULL)
-    tp_run_move_link (shared->followers.head, &((TpRun *) shared->followers.head->data)->slot_list,
-                      NULL);
+  if (takes_jobs)
+    tp_run_list_empty (&shared->followers);
   tp_group_unlock (shared->group_state);
 
   return futures;
 }
 
 /* For a shared run that was aborted. A cancellation, such as by a timeout, ends the followers
- * now, which wakes their waiters. A failure reaches them in tp_group_conclude_followers(). */
+ * now, which wakes their waiters. A failure reaches them in tp_shared_run_deliver(). */
 void
-tp_group_abort_followers (TpRun *shared)
+tp_shared_run_note_abort (TpRun *shared)
 {
   g_autoptr (GPtrArray) followers = NULL;
 
@@ -181,13 +161,34 @@ tp_group_abort_followers (TpRun *shared)
                      g_error_copy (tp_future_peek_error (shared->future)));
 }
 
-/* Gives the outcome of a shared run that has finished to each follower, and delivers those. */
+/* For a shutdown that has taken the job out of the queue. Adds to @tasks a reference to the task of
+ * each follower that was not cancelled. */
 void
-tp_group_conclude_followers (TpRun *shared)
+tp_shared_run_collect_tasks (TpRun *shared, GPtrArray *tasks)
 {
+  g_autoptr (GPtrArray) followers = NULL;
+
+  /* This keeps the followers from releasing their tasks. The lock cannot, since g_object_ref() may
+   * take that of an interpreter. */
+  tp_group_lock (shared->group_state);
+  shared->is_handed_back = TRUE;
+  tp_group_unlock (shared->group_state);
+
+  followers = list_followers (shared, FALSE);
+  for (guint i = 0; i < followers->len; i++)
+    if (!tp_future_is_done (followers->pdata[i]))
+      g_ptr_array_add (tasks, g_object_ref (tp_future_peek_task (followers->pdata[i])));
+}
+
+/* Takes the job of a shared run that has finished, and gives its outcome to each follower. */
+void
+tp_shared_run_deliver (TpRun *shared)
+{
+  g_autoptr (TpFuture) job = shared->future;
   g_autoptr (GPtrArray) followers = list_followers (shared, TRUE);
 
-  shared->extra.task = NULL;
+  tp_group_deactivate (shared);
+  shared->extra.task = NULL; /* it was borrowed from the first follower */
   for (guint i = 0; i < followers->len; i++)
     {
       TpFuture *future = followers->pdata[i];
@@ -198,9 +199,9 @@ tp_group_conclude_followers (TpRun *shared)
       if (run->extra.times != NULL && shared->extra.times != NULL)
         *run->extra.times = *shared->extra.times;
       if (!tp_future_is_done (future))
-        tp_future_return_outcome (future, shared->future);
+        tp_future_return_outcome (future, job);
 
       tp_future_finish (future);
-      tp_future_conclude (future);
+      tp_future_deliver (future);
     }
 }

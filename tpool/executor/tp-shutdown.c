@@ -1,11 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Shutting a TpExecutor down, and waiting for the end. */
+/* The way from RUNNING to TERMINATED, and waiting for the end. */
 
 #include "tpool/executor/tp-executor-private.h"
 
 #include "tpool/future/tp-wait-graph-private.h"
 #include "tpool/task/tp-run-private.h"
+
+/* Needs the lock. Does nothing if the state is @state or a later one already. */
+static void
+advance (TpPool *pool, TpRunState state)
+{
+  if (tp_pool_get_state (pool) < state)
+    atomic_store (&pool->ctl, (guint32) state << TP_CTL_COUNT_BITS | tp_pool_count_workers (pool));
+}
+
+/* Terminating */
 
 static void
 emit_terminated (gpointer executor)
@@ -14,17 +24,6 @@ emit_terminated (gpointer executor)
    * their way through another. */
   tp_notifier_flush (&tp_executor_get_private (executor)->notifier, NULL);
   g_signal_emit (executor, tp_executor_terminated_signal, 0);
-}
-
-/* GObject cannot be asked about an overridden class handler or an emission hook, so those are
- * assumed only if the message will not pile up. */
-static gboolean
-has_terminated_listener (TpExecutor *self, gboolean will_be_delivered)
-{
-  return TP_EXECUTOR_GET_CLASS (self)->terminated != NULL ||
-         tp_signal_has_handler (self, tp_executor_terminated_signal) ||
-         (will_be_delivered &&
-          (G_OBJECT_TYPE (self) != TP_TYPE_EXECUTOR || tp_any_signal_has_hook ()));
 }
 
 /* Call it when `owes_terminated` is set. A message keeps the executor alive, so none is posted
@@ -38,21 +37,165 @@ tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
   atomic_store (&priv->pool->counters_stale, TRUE);
   tp_executor_post_counters (self);
 
-  if (!has_terminated_listener (self, is_delivering || tp_home_has_loop (&priv->notifier.home)))
+  if (TP_EXECUTOR_GET_CLASS (self)->terminated == NULL &&
+      !tp_notifier_has_signal_listener (&priv->notifier, tp_executor_terminated_signal,
+                                        is_delivering || tp_home_has_loop (&priv->notifier.home)))
     tp_home_nudge (&priv->notifier.home);
-  else if (atomic_exchange (&priv->pool->owes_terminated, FALSE) && !priv->is_abandoned)
+  else if (atomic_exchange (&priv->pool->owes_terminated, FALSE))
     tp_context_call (priv->notifier.home.delivery, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
                      g_object_ref (self), g_object_unref);
 }
 
-/* A shutdown resumes the pool. */
+/* Needs the lock; tp_pool_unlock() calls it after everything that may allow termination. Returns
+ * TRUE once, to the caller that must then call tp_pool_tidy(). */
+gboolean
+tp_pool_try_terminate (TpPool *pool)
+{
+  TpRunState state = tp_pool_get_state (pool);
+
+  if (state == TP_RUN_STATE_RUNNING || state >= TP_RUN_STATE_TIDYING ||
+      tp_work_queue_count_all (&pool->queue) > 0)
+    return FALSE;
+
+  /* Nothing more will come for the idle workers. */
+  if (pool->queue.n_sleeping > pool->queue.n_unwoken)
+    tp_work_queue_wake_all (&pool->queue);
+
+  if (pool->workers.length > 0 || pool->n_guards > 0)
+    return FALSE;
+
+  advance (pool, TP_RUN_STATE_TIDYING);
+
+  return TRUE;
+}
+
+/* Takes a reference to a pool, and moves that from TIDYING to TERMINATED. Runs user code. */
+void
+tp_pool_tidy (gpointer data)
+{
+  g_autoptr (TpPool) pool = data;
+  TpExecutor *executor = atomic_load (&pool->executor);
+  TpGuard guard;
+
+  /* The guard makes tp_pool_caller_is_inside() true, so that a hook that waits for termination
+   * fails instead of hanging. */
+  tp_pool_lock (pool);
+  tp_guard_begin_locked (&guard, pool);
+  tp_work_queue_trim (&pool->queue);
+  tp_pool_unlock_unchanged (pool);
+
+  if (executor != NULL)
+    tp_executor_tidy (executor);
+  tp_callback_unref (g_steal_pointer (&pool->thread_factory));
+  tp_callback_unref (g_steal_pointer (&pool->worker_wrapper));
+  tp_timers_stop (pool);
+  tp_spawner_release ();
+
+  tp_pool_lock (pool);
+  advance (pool, TP_RUN_STATE_TERMINATED);
+  executor = atomic_exchange (&pool->executor, NULL);
+  tp_pool_unlock_unchanged (pool);
+
+  /* Waiting threads are woken last, so that they find `terminated` posted and the executor
+   * released. */
+  if (executor != NULL && tp_executor_get_private (executor)->is_abandoned)
+    tp_executor_call_dispose (executor);
+  else if (executor != NULL)
+    {
+      atomic_store (&pool->owes_terminated, TRUE);
+      tp_executor_post_terminated (executor, FALSE);
+    }
+  g_clear_object (&executor);
+
+  tp_pool_lock (pool);
+  tp_guard_end_locked (&guard);
+  pool->has_terminated = TRUE;
+  tp_pool_unlock (pool, TP_POOL_EVENT_TERMINATED);
+}
+
+gboolean
+tp_pool_has_terminated (gpointer data)
+{
+  TpPool *pool = data;
+  gboolean has_terminated;
+
+  tp_pool_lock (pool);
+  has_terminated = pool->has_terminated;
+
+  /* In the child of a fork(), no worker is left to find that the pool may terminate. */
+  tp_pool_unlock (pool, 0);
+
+  return has_terminated;
+}
+
+/* Shutting down */
+
+/* Needs the lock, and unlocks. Resumes the pool and refuses new jobs. @guard delays termination, so
+ * that what the caller goes on to do comes before `terminated`. */
 static void
-notify_resumed (TpExecutor *self)
+leave_running (TpExecutor *self, TpRunState state, TpGuard *guard)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
+  gboolean was_paused = tp_pool_store_setting (priv->pool, TP_SETTING_PAUSED, FALSE) != 0;
 
-  tp_notifier_notify_later (&priv->notifier, priv->pool,
-                            &tp_executor_properties[TP_EXECUTOR_PROP_PAUSED], 1);
+  advance (priv->pool, state);
+  tp_work_queue_close (&priv->pool->queue);
+  tp_guard_begin_locked (guard, priv->pool);
+  tp_pool_unlock (priv->pool, TP_POOL_EVENTS_CHANGE);
+
+  if (was_paused)
+    tp_notifier_notify_later (&priv->notifier, priv->pool,
+                              &tp_executor_setting_properties[TP_SETTING_PAUSED], 1);
+}
+
+/* Needs the lock. Takes out the jobs that never started. */
+static GArray *
+take_unstarted_jobs (TpPool *pool)
+{
+  GArray *jobs = g_array_new (FALSE, FALSE, sizeof (TpJob));
+  guint n_handed_off = (guint) tp_work_queue_count_handed_off (&pool->queue);
+
+  /* A job that was accepted only because a worker was idle counts as started, even if that worker
+   * has not woken yet. Those go back into the queue. */
+  tp_work_queue_drain (&pool->queue, TP_LANE_READY, jobs);
+  n_handed_off = MIN (n_handed_off, jobs->len);
+  for (guint i = 0; i < n_handed_off; i++)
+    tp_pool_put_back (pool, &g_array_index (jobs, TpJob, i), TP_LANE_DEFAULT);
+  if (n_handed_off > 0)
+    g_array_remove_range (jobs, 0, n_handed_off);
+
+  tp_work_queue_drain (&pool->queue, TP_LANE_HELD, jobs);
+  tp_work_queue_drain (&pool->queue, TP_LANE_DELAYED, jobs);
+
+  return jobs;
+}
+
+/* Interrupts all running work. Work that gets its cancellable later sees STOP, and cancels that
+ * itself. */
+static void
+interrupt_all (TpPool *pool)
+{
+  g_autoptr (GPtrArray) cancellables = NULL;
+  g_autoptr (GPtrArray) futures = NULL;
+
+  cancellables = g_ptr_array_new_with_free_func (g_object_unref);
+
+  tp_pool_lock (pool);
+  for (GList *link = pool->workers.head; link != NULL; link = link->next)
+    {
+      TpWorker *worker = link->data;
+
+      if (worker->interrupter != NULL)
+        g_ptr_array_add (cancellables, g_steal_pointer (&worker->interrupter));
+    }
+  tp_pool_unlock_unchanged (pool);
+
+  for (guint i = 0; i < cancellables->len; i++)
+    g_cancellable_cancel (cancellables->pdata[i]);
+
+  futures = tp_pool_list_tracked (pool);
+  for (guint i = 0; i < futures->len; i++)
+    tp_future_interrupt (futures->pdata[i]);
 }
 
 gboolean
@@ -67,6 +210,17 @@ tp_executor_check_stoppable (TpExecutor *self, GError **error)
   return FALSE;
 }
 
+/* For a run whose job the caller has. Adds to @tasks its task or tasks, unless they were
+ * cancelled. */
+static void
+collect_tasks (TpRun *run, GPtrArray *tasks)
+{
+  if (run->is_shared)
+    tp_shared_run_collect_tasks (run, tasks);
+  else if (!tp_future_is_done (run->future))
+    g_ptr_array_add (tasks, g_object_ref (run->extra.task));
+}
+
 /* Takes a job that never started, and adds to @tasks its task or tasks, for the user to
  * resubmit. */
 static void
@@ -76,7 +230,7 @@ hand_back (TpExecutor *self, TpJob *job, GPtrArray *tasks)
   TpRun *run = tp_future_get_run (future);
 
   if (run != NULL)
-    tp_run_collect_tasks (run, tasks);
+    collect_tasks (run, tasks);
   else if (future == NULL ||
            !(tp_future_is_done (future) || tp_future_has (future, TP_FUTURE_INTERNAL)))
     g_ptr_array_add (tasks, tp_task_wrap (job, &tp_executor_get_private (self)->notifier.home));
@@ -93,12 +247,12 @@ end_delay (TpFuture *future, GPtrArray *cancelled_tasks)
   TpRun *run = tp_future_get_run (future);
   TpGuard guard;
 
-  if (run->has_key && run->period == 0)
+  if (run->key != NULL && run->period == 0)
     tp_run_become_due (run);
   else if (tp_pool_take (run->pool, future, &guard))
     {
       if (cancelled_tasks != NULL && run->period == 0)
-        tp_run_collect_tasks (run, cancelled_tasks);
+        collect_tasks (run, cancelled_tasks);
       tp_future_drop (future, TP_TASK_STATE_CANCELLED, NULL);
       tp_guard_end (&guard);
     }
@@ -118,7 +272,12 @@ tp_executor_end_delays (TpExecutor *self, GPtrArray *cancelled_tasks)
 
   held = tp_pool_list_queued (pool, TP_LANE_HELD);
   for (guint i = 0; i < held->len; i++)
-    tp_run_resume_group (tp_future_get_run (held->pdata[i]));
+    {
+      g_autoptr (TpTaskGroup) group = tp_run_ref_group (tp_future_get_run (held->pdata[i]));
+
+      if (group != NULL)
+        tp_task_group_set_paused (group, FALSE);
+    }
 }
 
 /* Adds the one-shot timers that it cancels to @cancelled_tasks, unless that is NULL. */
@@ -126,19 +285,16 @@ void
 tp_executor_begin_shutdown (TpExecutor *self, GPtrArray *cancelled_tasks)
 {
   TpPool *pool = tp_executor_get_pool (self);
-  gboolean was_paused;
   TpGuard guard;
 
   if (!tp_executor_check_stoppable (self, NULL) || tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
     return;
 
-  /* The guard delays termination, so that the notifications below come before `terminated`. */
-  tp_guard_begin (&guard, pool);
-  was_paused = (gboolean) tp_pool_get_setting (pool, TP_SETTING_PAUSED);
-  tp_pool_shutdown (pool);
-  if (was_paused)
-    notify_resumed (self);
+  tp_pool_lock_with_executor (pool);
+  leave_running (self, TP_RUN_STATE_SHUTDOWN, &guard);
 
+  /* A paused pool may have a backlog and no workers. */
+  tp_pool_grow_for_backlog (pool);
   tp_executor_end_delays (self, cancelled_tasks);
   tp_guard_end (&guard);
 }
@@ -181,7 +337,7 @@ tp_executor_shutdown_now (TpExecutor *self)
 {
   g_autoptr (GArray) jobs = NULL;
   GPtrArray *tasks;
-  gboolean was_paused;
+  TpPool *pool;
   TpGuard guard;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
@@ -190,12 +346,12 @@ tp_executor_shutdown_now (TpExecutor *self)
   if (!tp_executor_check_stoppable (self, NULL))
     return tasks;
 
-  was_paused = tp_executor_get_paused (self);
-  jobs = tp_pool_stop (tp_executor_get_pool (self), &guard);
-  if (was_paused)
-    notify_resumed (self);
+  pool = tp_executor_get_pool (self);
+  tp_pool_lock_with_executor (pool);
+  jobs = take_unstarted_jobs (pool);
+  leave_running (self, TP_RUN_STATE_STOP, &guard);
+  interrupt_all (pool);
 
-  tp_pool_interrupt (tp_executor_get_pool (self));
   for (guint i = 0; i < jobs->len; i++)
     hand_back (self, &g_array_index (jobs, TpJob, i), tasks);
 
@@ -203,6 +359,8 @@ tp_executor_shutdown_now (TpExecutor *self)
 
   return tasks;
 }
+
+/* Waiting */
 
 /* Whether a flush by the calling thread delivers the executor's signals. */
 static gboolean
@@ -265,7 +423,7 @@ tp_executor_await_termination (TpExecutor *self,
   if (tp_pool_caller_is_inside (pool))
     return has_terminated;
 
-  /* This stands in for an iteration of the main loop; see tp_executor_poll(). */
+  /* This stands in for an iteration of the main loop; see tp_executor_poll_all(). */
   tp_executor_post_counters (self);
   if (atomic_load (&pool->owes_terminated))
     tp_executor_post_terminated (self, is_home_here (self));
