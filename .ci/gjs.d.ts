@@ -2,7 +2,9 @@
 
 // As much of GJS and of the typelibs as the checked JavaScript uses.
 
-declare const imports: {gi: {Tp: typeof import('gi://Tp').default, GIRepository: any}};
+declare const imports: {
+    gi: {Tp: typeof import('gi://Tp').default, GIRepository: any, versions: Record<string, string>},
+};
 
 declare function print(...values: unknown[]): void;
 declare function printerr(...values: unknown[]): void;
@@ -14,13 +16,14 @@ interface ImportMeta {
 }
 
 declare module 'system' {
-    const System: {programArgs: string[], exit(status: number): never, gc(): void};
+    const System: {programArgs: string[], version: number, exit(status: number): never, gc(): void};
     export default System;
 }
 
 declare module 'gi://GLib' {
     namespace GLib {
         const PRIORITY_DEFAULT: number, SOURCE_REMOVE: boolean;
+        const FileTest: {IS_DIR: number};
         const IOCondition: {IN: number};
         const LogLevelFlags: {LEVEL_CRITICAL: number, LEVEL_WARNING: number};
         const SeekType: {SET: number};
@@ -70,6 +73,7 @@ declare module 'gi://GLib' {
 
         function canonicalize_filename(name: string, base: string | null): string;
         function close(fd: number): boolean;
+        function file_test(path: string, test: number): boolean;
         function filename_from_uri(uri: string): [string, string | null];
         function idle_add(priority: number, func: () => boolean): number;
         function get_num_processors(): number;

@@ -47,15 +47,15 @@ export const LEAVES = [
 ];
 
 // With shared objects and cycles.
-export function makeValue(random, depth = 3, earlier = []) {
+export function makeValue(random, depth = 3, earlier = [], leaves = LEAVES) {
     const choice = random(depth > 0 ? 8 : 2);
     const children = () => Array.from({length: random(5)},
-        (_, i) => [`key ${i}`, makeValue(random, depth - 1, earlier)]);
+        (_, i) => [`key ${i}`, makeValue(random, depth - 1, earlier, leaves)]);
 
     if (choice === 0 && earlier.length > 0)
         return earlier[random(earlier.length)];
 
-    const value = choice < 4 ? LEAVES[random(LEAVES.length)]()
+    const value = choice < 4 ? leaves[random(leaves.length)]()
         : [[], {}, new Map(), new Set()][choice - 4];
 
     earlier.push(value);

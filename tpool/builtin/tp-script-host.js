@@ -315,19 +315,28 @@ function runPromiseJobs() {
  *
  * @param {string} library - the file of the program's tpool, beside which the typelib is installed
  */
-function holdCollector(library = '') {
-    const {Repository} = imports.gi.GIRepository;
+function holdCollector(library) {
     const folder = GLib.path_get_dirname(library);
+    const typelibs = `${folder}/girepository-1.0`;
 
-    if (library.startsWith('/') && Repository.get_default().enumerate_versions('Tp').length === 0) {
-        Repository.prepend_search_path(`${folder}/girepository-1.0`);
+    imports.gi.versions.GIRepository = '2.0';
+
+    const {Repository} = imports.gi.GIRepository;
+
+    if (library.startsWith('/') && GLib.file_test(typelibs, GLib.FileTest.IS_DIR) &&
+        Repository.get_default().enumerate_versions('Tp').length === 0) {
+        Repository.prepend_search_path(typelibs);
         Repository.prepend_library_path(folder);
     }
     imports.gi.Tp.js_hold_collector();
 }
 
+// The scripts are not to see this argument.
+const libraryFile = System.programArgs.pop() ?? '';
+
 try {
-    holdCollector(System.programArgs.pop());
+    if (System.version < 18200)
+        holdCollector(libraryFile);
 } catch {
     // tpool may have been built without introspection.
 }
