@@ -2,6 +2,7 @@
 
 // The JavaScript layer on groups.
 
+import Gio from 'gi://Gio';
 import GObject from 'gi://GObject';
 
 import {
@@ -41,6 +42,19 @@ test('those who join a run share its value or its error', async ({pool}) => {
         thrice(() => Promise.reject(new Error('once'))).map(promise => rejects(promise, Error)));
 
     equal([new Set(values).size, new Set(errors).size], [1, 1]);
+});
+
+test('a function goes on for those who have joined it', async ({pool}) => {
+    const group = new Tp.TaskGroup({executor: pool(), keyPolicy: Tp.KeyPolicy.JOIN});
+    const cancellable = new Gio.Cancellable();
+    const first = group.limit(async () => {
+        cancellable.cancel();
+        await settle();
+        return 1;
+    }, {key: 'k', cancellable});
+
+    equal(await group.limit(() => 2, {key: 'k'}), 1);
+    await rejects(first, CANCELLED);
 });
 
 test('close() has cancelled everything when it returns', async ({pool}) => {

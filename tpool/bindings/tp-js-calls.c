@@ -19,13 +19,15 @@
 #define RUNNER_KEY "tp-js-runner"
 #define LEAST_SHARED_SIZE 65536
 
-/* A run of a task. It lasts until JavaScript has acknowledged that it is over. */
+/* A run of a task. It lasts until JavaScript has acknowledged that it is over, which is after its
+ * function has ended, even if that goes on for calls that have joined it. */
 typedef struct
 {
   guint id;
   TpExecutor *executor;
   TpTask *task;
   gulong progress_handler;
+  TpFuture *running; /* while its function runs, the future that this must end */
   GAsyncResult *result;
 } Call;
 
@@ -36,8 +38,7 @@ typedef struct
 } Event;
 
 static GClosure *handler;
-static GHashTable *calls;   /* a Call for each number */
-static GHashTable *running; /* for each function that has started, the TpFuture that it must end */
+static GHashTable *calls; /* a Call for each number */
 
 static Call *
 find_call (guint id)
@@ -48,7 +49,7 @@ find_call (guint id)
 static TpFuture *
 find_running (guint id)
 {
-  return running != NULL ? g_hash_table_lookup (running, GUINT_TO_POINTER (id)) : NULL;
+  return find_call (id) != NULL ? find_call (id)->running : NULL;
 }
 
 static void
@@ -132,7 +133,6 @@ tp_js_set_handler (GClosure *closure)
   handler = g_closure_ref (closure);
   g_closure_sink (handler);
   calls = g_hash_table_new_full (NULL, NULL, NULL, call_free);
-  running = g_hash_table_new (NULL, NULL);
 }
 
 /* Any task */
@@ -246,12 +246,14 @@ interrupted_cb (GCancellable *cancellable, gpointer id)
 static void
 start_function (TpFuture *future, gpointer id)
 {
+  Call *call = find_call (GPOINTER_TO_UINT (id));
+
   /* A task that is submitted again, after shutdown_now() has returned it, has no function. */
-  if (find_call (GPOINTER_TO_UINT (id)) == NULL || find_running (GPOINTER_TO_UINT (id)) != NULL)
+  if (call == NULL || call->running != NULL)
     return;
 
-  g_hash_table_insert (running, id, tp_future_ref (future));
-  send_event (TP_JS_EVENT_START, GPOINTER_TO_UINT (id));
+  call->running = tp_future_ref (future);
+  send_event (TP_JS_EVENT_START, call->id);
 }
 
 /**
@@ -321,9 +323,9 @@ tp_js_report_progress (guint id, double fraction, const char *text)
 void
 tp_js_lend_place (guint lender, guint id)
 {
-  TpTask *task = tp_js_get_task (lender);
+  TpTask *task = tp_js_get_task (lender), *child_task = tp_js_get_task (id);
   g_autoptr (TpFuture) stream = TP_IS_SCRIPT_TASK (task) ? tp_task_get_future (task) : NULL;
-  g_autoptr (TpFuture) child = find_call (id) ? tp_task_get_future (tp_js_get_task (id)) : NULL;
+  g_autoptr (TpFuture) child = child_task != NULL ? tp_task_get_future (child_task) : NULL;
   TpFuture *future = stream != NULL ? stream : find_running (lender);
 
   if (future != NULL && child != NULL)
@@ -353,7 +355,7 @@ tp_js_return (guint id, gboolean is_shared)
 
   g_return_if_fail (future != NULL);
 
-  g_hash_table_remove (running, GUINT_TO_POINTER (id));
+  find_call (id)->running = NULL;
   if (!is_shared)
     {
       tp_future_return_void (future);

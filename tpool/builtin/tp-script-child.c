@@ -21,7 +21,6 @@
 #define MAX_DOMAIN_LENGTH 256
 
 #define REPLY_MARK '\x1e'
-#define CHILD_KEY "tp-script-child"
 #define GARBLED "The script's gjs process sent a garbled reply"
 #define TOO_LARGE "The script's call or reply is over the limit of 128 MiB"
 
@@ -29,7 +28,6 @@
 typedef struct
 {
   TpProcess *process;
-  GString *received;  /* what has come from the socket after the last whole reply */
   GHashTable *loaded; /* the URIs of the modules, and the paths of the resources, that it has */
   guint n_calls;
   gboolean owes_reply; /* the last request has not been answered */
@@ -45,6 +43,8 @@ typedef struct
   Child *child; /* NULL until it has been started */
   GValue result;
 } Run;
+
+static G_DEFINE_QUARK (TpScriptChild, child);
 
 static gboolean
 fail (GError **error, int code, const char *message)
@@ -77,8 +77,10 @@ tp_script_format_call (TpScriptTask *task, const char *uri, GError **error)
     data_size = skip_piece (data_size, task->pieces->pdata[i]);
 
   g_string_printf (line, "%c %" G_GSIZE_FORMAT " ", task->items != NULL ? 's' : kind, data_size);
-  g_string_append_c (g_string_append_uri_escaped (line, uri, "/:", FALSE), ' ');
-  g_string_append_c (g_string_append_uri_escaped (line, name, NULL, FALSE), ' ');
+  g_string_append_uri_escaped (line, uri, "/:", FALSE);
+  g_string_append_c (line, ' ');
+  g_string_append_uri_escaped (line, name, NULL, FALSE);
+  g_string_append_c (line, ' ');
 
   /* JSON allows a tab exactly where it allows a newline. */
   g_string_append (line, text);
@@ -275,6 +277,7 @@ handle_reply (Run *run, TpScriptReply *reply, GError **error)
 static gboolean
 read_outcome (Run *run, GError **error)
 {
+  g_autoptr (GString) received = g_string_new (NULL);
   Child *child = run->child;
   gboolean is_well = TRUE;
 
@@ -282,8 +285,8 @@ read_outcome (Run *run, GError **error)
     {
       TpScriptReply reply = { 0 };
 
-      is_well = tp_script_read_reply (child->process->socket, child->received, run->cancellable,
-                                      &reply, error) &&
+      is_well = tp_script_read_reply (child->process->socket, received, run->cancellable, &reply,
+                                      error) &&
                 handle_reply (run, &reply, error);
       g_free (reply.line);
     }
@@ -307,7 +310,6 @@ child_new (GError **error)
 
   child = g_new0 (Child, 1);
   child->process = process;
-  child->received = g_string_new (NULL);
   child->loaded = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
 
   return child;
@@ -319,7 +321,6 @@ child_free (gpointer data)
   g_autofree Child *child = data;
 
   tp_process_free (child->process);
-  g_string_free (child->received, TRUE);
   g_hash_table_unref (child->loaded);
 }
 
@@ -412,7 +413,7 @@ tp_script_task_run (TpTask *task, TpFuture *future)
   g_return_if_fail (worker != NULL);
 
   /* An idle child has nothing to say. If it does, it has died or is out of step. */
-  run.child = g_datalist_remove_no_notify (&worker->locals, CHILD_KEY);
+  run.child = g_datalist_id_remove_no_notify (&worker->locals, child_quark ());
   if (run.child != NULL && g_socket_condition_check (run.child->process->socket, G_IO_IN) != 0)
     g_clear_pointer (&run.child, child_free);
 
@@ -438,7 +439,7 @@ tp_script_task_run (TpTask *task, TpFuture *future)
   if (run.child != NULL && is_worth_keeping (run.child, run.task))
     {
       tp_process_trim_data (run.child->process);
-      g_datalist_set_data_full (&worker->locals, CHILD_KEY, run.child, child_free);
+      g_datalist_id_set_data_full (&worker->locals, child_quark (), run.child, child_free);
     }
   else
     g_clear_pointer (&run.child, child_free);
