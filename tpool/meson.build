@@ -93,16 +93,12 @@ tpool_sources = files(
   'builtin/tp-script-resources.c',
   'builtin/tp-script-task.c',
 
-  'bindings/tp-binding.c',
   'bindings/tp-gjs.c',
   'bindings/tp-js-calls.c',
   'bindings/tp-js-collector.c',
   'bindings/tp-lend-place.c',
-  'bindings/tp-python-callbacks.c',
   'bindings/tp-python-calls.c',
   'bindings/tp-python-events.c',
-  'bindings/tp-python-threads.c',
-  'bindings/tp-turn.c',
   'bindings/tp-vala.c',
 )
 

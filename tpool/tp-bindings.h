@@ -45,7 +45,7 @@ TPOOL_EXPORT void tp_future_lend_place (TpFuture *lender, TpFuture *child);
  * @TP_PYTHON_EVENT_PROGRESS: on the submitter's context: the call's task has made progress
  * @TP_PYTHON_EVENT_ITEMS: on the caller's context: [func@python_receive] has its result
  * @TP_PYTHON_EVENT_RUN_RANGE: run a part of [func@python_parallel_for]
- * @TP_PYTHON_EVENT_RELEASE: forget the call
+ * @TP_PYTHON_EVENT_FORGET: answer yes; it comes with %TP_PYTHON_EVENT_LAST
  * @TP_PYTHON_EVENT_START_THREAD: start a thread that calls [method@PythonThread.run]. Yes means
  *   that it has started
  * @TP_PYTHON_EVENT_HOST_THREAD: call [method@PythonThread.run] on this thread
@@ -68,7 +68,7 @@ typedef enum
   TP_PYTHON_EVENT_PROGRESS,
   TP_PYTHON_EVENT_ITEMS,
   TP_PYTHON_EVENT_RUN_RANGE,
-  TP_PYTHON_EVENT_RELEASE,
+  TP_PYTHON_EVENT_FORGET,
   TP_PYTHON_EVENT_START_THREAD,
   TP_PYTHON_EVENT_HOST_THREAD,
   TP_PYTHON_EVENT_CHECK,
@@ -89,23 +89,17 @@ typedef enum
  */
 typedef int (*TpPythonReceiver) (guint64 message, gpointer user_data);
 
-TPOOL_EXPORT void tp_python_set_receiver (TpPythonEvent event,
-                                          TpPythonReceiver func,
-                                          gpointer user_data,
-                                          GDestroyNotify destroy);
-TPOOL_EXPORT void tp_python_set_guard (guint depth,
-                                       TpPythonReceiver guard,
-                                       gpointer user_data,
-                                       GDestroyNotify destroy);
-TPOOL_EXPORT void tp_python_disconnect (void);
+typedef struct _TpPythonThread TpPythonThread;
 
-TPOOL_EXPORT TpFuture *tp_python_get_future (void);
-TPOOL_EXPORT TpTask *tp_python_get_task (void);
-TPOOL_EXPORT GAsyncResult *tp_python_get_result (void);
-TPOOL_EXPORT void tp_python_get_range (gsize *begin, gsize *end);
+TPOOL_EXPORT void
+tp_python_connect (int depth, TpPythonReceiver func, gpointer user_data, GDestroyNotify destroy);
+TPOOL_EXPORT void tp_python_disconnect (void);
+TPOOL_EXPORT void tp_python_get_subject (
+    TpFuture **future, GObject **object, TpPythonThread **thread, gsize *begin, gsize *end);
+
 TPOOL_EXPORT int tp_python_get_wakeup_fd (GMainContext *context);
 TPOOL_EXPORT GMainContext *tp_python_swap_context (GMainContext *context);
-TPOOL_EXPORT void tp_python_await_turn (void);
+TPOOL_EXPORT void tp_python_await_short_calls (void);
 
 TPOOL_EXPORT TpFuture *
 tp_python_submit (TpExecutor *executor, guint64 id, gboolean wants_delivery, GError **error);
@@ -133,12 +127,7 @@ TPOOL_EXPORT gboolean tp_python_parallel_for (TpExecutor *executor,
                                               GCancellable *cancellable,
                                               GError **error);
 
-#define TP_TYPE_PYTHON_THREAD (tp_python_thread_get_type ())
-
-typedef struct _TpPythonThread TpPythonThread;
-
 TPOOL_EXPORT GType tp_python_thread_get_type (void);
-TPOOL_EXPORT TpPythonThread *tp_python_get_thread (void);
 TPOOL_EXPORT void tp_python_thread_run (TpPythonThread *thread);
 TPOOL_EXPORT void tp_python_adopt (TpExecutor *executor, guint id);
 TPOOL_EXPORT void tp_python_end_delays (TpExecutor *executor);

@@ -74,7 +74,7 @@ test('what is meant for other bindings is refused', async ({pool}) => {
     const future = pool().submit_task(checksum());
     const never = () => assert(false, 'a callback was called');
 
-    Tp.python_set_receiver(Tp.PythonEvent.ENDED, never);
+    Tp.python_connect(-1, never);
     future.when_done(never);
     Tp.set_wait_check(never);
     await wait(future);

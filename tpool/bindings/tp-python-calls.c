@@ -5,49 +5,192 @@
 
 #include "tpool/bindings/tp-python-private.h"
 
-#include "tpool/bindings/tp-turn-private.h"
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/platform/tp-platform-private.h"
 #include "tpool/task/tp-run-private.h"
-#include "tpool/tp-bindings.h"
+
+/* The lease on Python's interpreter lock
+ *
+ * Python gives its lock up at each crossing into C. If another thread is waiting for the lock, each
+ * crossing is then a wake-up and a sleep, which cost more than a short task. So a thread that makes
+ * one short call after another takes a *lease*, and the others stay out of Python while that lasts.
+ * This doubles the rate of short tasks.
+ *
+ * A lease guards nothing. It lapses unless it is renewed, and a thread waits for it less long than
+ * the 5 ms that Python would make it wait for the lock.
+ */
+
+/* In microseconds. A call that takes longer than SHORT_CALL may well have been without the
+ * interpreter lock for most of that time, so it earns no lease. */
+#define SHORT_CALL 20
+#define LEASE_TIME 25
+#define POLL_INTERVAL 200
+#define LONGEST_WAIT 1000
+
+static struct
+{
+  /* Only hints, so they need no ordering. */
+  _Atomic (gpointer) holder; /* the address of a thread's `made_short_call`, or NULL */
+  _Atomic (gint64) lapses_at;
+  atomic_uint n_asleep;
+
+  GMutex lock;
+  GCond dropped;
+} lease;
+
+static _Thread_local gboolean made_short_call;
+
+static void
+reset_lease (void)
+{
+  memset (&lease, 0, sizeof lease);
+}
+
+static void
+take_lease (void)
+{
+  tp_relaxed_store (&lease.lapses_at, g_get_monotonic_time () + LEASE_TIME);
+  tp_relaxed_store (&lease.holder, &made_short_call);
+}
+
+static void
+drop_lease (void)
+{
+  if (tp_relaxed_load (&lease.holder) != &made_short_call)
+    return;
+
+  tp_relaxed_store (&lease.holder, NULL);
+  if (tp_relaxed_load (&lease.n_asleep) > 0)
+    g_cond_broadcast (&lease.dropped);
+}
+
+static gboolean
+lease_is_available (gpointer data)
+{
+  gpointer holder = tp_relaxed_load (&lease.holder);
+
+  return holder == NULL || holder == &made_short_call ||
+         g_get_monotonic_time () >= tp_relaxed_load (&lease.lapses_at);
+}
+
+/* Waits until no other thread has the lease. After LONGEST_WAIT, takes it from that thread. */
+static void
+await_lease (void)
+{
+  static gsize once;
+  gint64 deadline;
+
+  if (lease_is_available (NULL) || tp_wait_spin (lease_is_available, NULL))
+    return;
+
+  tp_fork_watch (&once, reset_lease);
+  deadline = tp_deadline_after (LONGEST_WAIT);
+
+  g_mutex_lock (&lease.lock);
+  lease.n_asleep++;
+  while (!lease_is_available (NULL))
+    if (tp_deadline_has_passed (deadline))
+      take_lease ();
+    else
+      g_cond_wait_until (&lease.dropped, &lease.lock, tp_deadline_after (POLL_INTERVAL));
+  lease.n_asleep--;
+  g_mutex_unlock (&lease.lock);
+}
+
+/* Comes before a call of the program's code. Returns the time, for end_timed_call(). */
+static gint64
+begin_timed_call (void)
+{
+  await_lease ();
+  if (made_short_call)
+    take_lease ();
+
+  return g_get_monotonic_time ();
+}
+
+/* @has_more tells whether the thread is about to make another call. */
+static void
+end_timed_call (gint64 began_at, gboolean has_more)
+{
+  made_short_call = g_get_monotonic_time () - began_at <= SHORT_CALL;
+  if (!has_more || !made_short_call)
+    drop_lease ();
+}
+
+/**
+ * tp_python_await_short_calls:
+ *
+ * Stays out of the interpreter, for up to a millisecond, while another thread
+ * makes short calls in quick succession. It is for a thread that each of those
+ * calls would otherwise wake. It is not stable API.
+ *
+ * Since: 1.1
+ */
+void
+tp_python_await_short_calls (void)
+{
+  await_lease ();
+  take_lease ();
+}
+
+/**
+ * tp_future_try_wait:
+ * @future: a future
+ * @timeout: how long to wait, in microseconds, or -1 for no limit
+ * @error: why the wait could never end
+ *
+ * Like [method@Future.wait], but it does not read the outcome, and a timeout is
+ * no error, which is costly in a binding. It ends with
+ * [func@python_await_short_calls], and so may return a millisecond late.
+ *
+ * Returns: whether the future has ended
+ */
+gboolean
+tp_future_try_wait (TpFuture *future, GTimeSpan timeout, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+  gboolean has_ended;
+
+  g_return_val_if_fail (future != NULL, FALSE);
+
+  if (timeout == 0 || tp_future_is_done (future))
+    return tp_future_is_done (future);
+
+  drop_lease ();
+  has_ended = tp_future_await (future, tp_deadline_after (timeout), NULL, &failure);
+  tp_python_await_short_calls ();
+
+  if (failure != NULL && !g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    g_propagate_error (error, g_steal_pointer (&failure));
+
+  return has_ended;
+}
+
+/* Calls */
+
+typedef enum
+{
+  CALL_QUEUED,
+  CALL_STARTED,
+  CALL_RETURNED, /* in a task, which can still be cancelled: Python waits to hear of the end */
+  CALL_SETTLED,  /* without a task: Python has finished its own future */
+} CallState;
 
 typedef struct
 {
-  /* The submitter, the work's data, the end's listener and the delivery each have a reference. */
+  /* The work's data, call_ended() and deliver_task() each have a reference. */
   atomic_int ref_count;
   guint64 id;
 
-  /* The listener may read these on any thread. All it risks is an event that Python ignores. */
-  atomic_bool knows_outcome;
+  /* call_ended() may read these on any thread. All it risks is an event that Python ignores. */
+  _Atomic (CallState) state;
   atomic_bool is_forgotten;
 
-  atomic_bool has_run;
-  atomic_bool has_succeeded; /* by Python's word, in a task */
-
-  /* For the delivery of a task. The lock makes that wait for tp_python_submit_task() to finish. */
-  GRecMutex lock;
-  TpTask *task;
-  TpFuture *future;
+  TpTask *task; /* or NULL; its run keeps it alive until deliver_task() has returned */
   gulong progress_handler;
 } Call;
 
 /* Of Call, each with a reference. See tp_task_python_drop(). */
 static _Thread_local GSList *dropped;
-
-static void call_run (TpFuture *future, gpointer data);
-static void call_unref (gpointer call);
-
-static Call *
-call_new (guint64 id)
-{
-  Call *call = g_new0 (Call, 1);
-
-  atomic_init (&call->ref_count, 1);
-  call->id = id;
-  g_slist_free_full (g_steal_pointer (&dropped), call_unref);
-
-  return call;
-}
 
 static Call *
 call_ref (Call *call)
@@ -60,11 +203,11 @@ call_ref (Call *call)
 static void
 call_free (gpointer data)
 {
-  Call *call = data;
+  g_autofree Call *call = data;
 
   if (!call->is_forgotten)
-    tp_python_send (call->id, TP_PYTHON_EVENT_RELEASE, NULL);
-  g_free (call);
+    tp_python_send (call->id, TP_PYTHON_EVENT_FORGET | TP_PYTHON_EVENT_LAST,
+                    (TpPythonSubject){ 0 });
 }
 
 static void
@@ -74,41 +217,25 @@ call_unref (gpointer call)
     call_free (call);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Call, call_unref)
-
-/**
- * tp_task_python_drop:
- * @self: a task
- *
- * The finalizer of a task's Python wrapper. It is not stable API.
- *
- * Python may be unwinding an exception, which an event would destroy. So if @self
- * holds a call that has not run, as one from [method@Executor.shutdown_now] does,
- * that is only released at the thread's next submission.
- *
- * Since: 1.1
- */
-void
-tp_task_python_drop (TpTask *self)
+/* Begins a submission. The one reference is for call_follow(). */
+static Call *
+call_new (guint64 id)
 {
-  Call *call;
+  Call *call = g_new (Call, 1);
 
-  g_return_if_fail (TP_IS_TASK (self));
+  *call = (Call){ .ref_count = 1, .id = id };
+  g_slist_free_full (g_steal_pointer (&dropped), call_unref);
+  take_lease ();
 
-  if (tp_task_get_private (self)->func != call_run)
-    return;
-
-  call = tp_task_get_data (self);
-  if (!tp_relaxed_load (&call->has_run))
-    dropped = g_slist_prepend (dropped, call_ref (call));
+  return call;
 }
 
-/* Returns whether Python has answered yes. */
+/* Returns whether Python has answered yes. With @is_last, it has then forgotten the call too. */
 static gboolean
 call_send (Call *call, TpPythonEvent event, gboolean is_last, TpFuture *future)
 {
   gboolean answer = tp_python_send (call->id, is_last ? event | TP_PYTHON_EVENT_LAST : event,
-                                    &(TpPythonSubject){ .future = future });
+                                    (TpPythonSubject){ .future = future });
 
   if (answer && is_last)
     tp_relaxed_store (&call->is_forgotten, TRUE);
@@ -121,82 +248,64 @@ call_run (TpFuture *future, gpointer data)
 {
   TpWorker *worker = tp_worker_get_current ();
   gboolean is_bare = tp_future_peek_task (future) == NULL;
-  gboolean is_last = is_bare && !tp_future_has (future, TP_FUTURE_GOES_HOME);
+  gint64 began_at = begin_timed_call ();
   Call *call = data;
-  TpTurnCall turn;
 
-  tp_relaxed_store (&call->has_run, TRUE);
-  tp_turn_begin_call (&turn, worker != NULL);
-  if (call_send (call, is_bare ? TP_PYTHON_EVENT_RUN_BARE : TP_PYTHON_EVENT_RUN_TASK, is_last,
-                 future))
+  tp_relaxed_store (&call->state, CALL_STARTED);
+  if (call_send (call, is_bare ? TP_PYTHON_EVENT_RUN_BARE : TP_PYTHON_EVENT_RUN_TASK,
+                 is_bare && !tp_future_has (future, TP_FUTURE_GOES_HOME), future))
     {
-      tp_relaxed_store (&call->knows_outcome, is_bare);
-      tp_relaxed_store (&call->has_succeeded, TRUE);
+      tp_relaxed_store (&call->state, is_bare ? CALL_SETTLED : CALL_RETURNED);
       tp_future_return_void (future);
     }
-  tp_turn_end_call (&turn, worker == NULL || tp_worker_sees_more_work (worker));
+  end_timed_call (began_at, worker == NULL || tp_worker_sees_more_work (worker));
 }
 
-static void
-send_end (Call *call, TpFuture *future)
-{
-  /* Python logs the failures that nobody reads. */
-  tp_future_get_error (future);
-
-  if (tp_relaxed_load (&call->knows_outcome))
-    return;
-
-  if (tp_relaxed_load (&call->has_succeeded) &&
-      tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
-    call_send (call, TP_PYTHON_EVENT_SUCCEEDED, !tp_future_has (future, TP_FUTURE_GOES_HOME),
-               future);
-  else
-    call_send (call, TP_PYTHON_EVENT_ENDED, FALSE, future);
-}
-
-/* Takes a reference to the call. */
+/* Tells Python how the future has ended, unless it knows. Takes a reference to the call. */
 static void
 call_ended (TpFuture *future, gpointer data)
 {
   Call *call = data;
+  CallState state = tp_relaxed_load (&call->state);
   TpMailbox *mailbox = tp_future_get_mailbox (future);
 
-  send_end (call, future);
+  /* This marks the error as read. Python logs the failures that nobody reads. */
+  if (tp_future_get_error (future) == NULL && state == CALL_RETURNED)
+    call_send (call, TP_PYTHON_EVENT_SUCCEEDED, mailbox == NULL, future);
+  else if (state != CALL_SETTLED)
+    call_send (call, TP_PYTHON_EVENT_ENDED, FALSE, future);
+
   if (!tp_unref (&call->ref_count))
     return;
 
   /* A helper thread can tell of a cancellation after the work's data has gone home. */
-  if (tp_future_has (future, TP_FUTURE_GOES_HOME) && tp_home_is_elsewhere (&mailbox->home))
+  if (mailbox != NULL && tp_home_is_elsewhere (&mailbox->home))
     tp_context_call (mailbox->home.delivery, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
   else
     call_free (call);
 }
 
-static void
-call_deliver (Call *call, TpFuture *future, gboolean is_stale)
-{
-  TpTurnCall turn;
-
-  tp_turn_begin_call (&turn, FALSE);
-  call_send (call, is_stale ? TP_PYTHON_EVENT_DELIVER_STALE : TP_PYTHON_EVENT_DELIVER,
-             call->task == NULL && tp_future_peek_task (future) == NULL, future);
-  tp_turn_end_call (&turn, TRUE);
-}
-
-static void
-deliver_bare (TpFuture *future, gpointer data)
-{
-  call_deliver (data, future, FALSE);
-}
-
-/* Takes @future, which is NULL if the call was refused, and gives it back. */
+/* Ends a submission, and takes a reference to the call. Returns @future, which is NULL if the call
+ * was refused. */
 static TpFuture *
-follow (Call *call, TpFuture *future)
+call_follow (Call *call, TpFuture *future)
 {
   if (future != NULL)
-    tp_future_when_done (future, call_ended, call_ref (call), NULL);
+    tp_future_when_done (future, call_ended, call, NULL);
+  else
+    call_unref (call);
 
   return future;
+}
+
+static void
+deliver_bare (TpFuture *future, gpointer call)
+{
+  gint64 began_at = begin_timed_call ();
+
+  /* A shutdown or a rejection may have wrapped the call in a task, which can be submitted again. */
+  call_send (call, TP_PYTHON_EVENT_DELIVER, tp_future_peek_task (future) == NULL, future);
+  end_timed_call (began_at, TRUE);
 }
 
 /**
@@ -216,21 +325,12 @@ follow (Call *call, TpFuture *future)
 TpFuture *
 tp_python_submit (TpExecutor *executor, guint64 id, gboolean wants_delivery, GError **error)
 {
-  g_autoptr (Call) call = NULL;
-  TpFuture *future;
+  Call *call = call_ref (call_new (id));
 
-  g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
-  g_return_val_if_fail (tp_python_is_loaded (), NULL);
-
-  call = call_new (id);
-  tp_turn_seize ();
-  if (wants_delivery)
-    future =
-        tp_executor_dispatch (executor, call_run, deliver_bare, call_ref (call), call_unref, error);
-  else
-    future = tp_executor_submit (executor, call_run, call_ref (call), call_unref, error);
-
-  return follow (call, future);
+  return call_follow (
+      call, wants_delivery
+                ? tp_executor_dispatch (executor, call_run, deliver_bare, call, call_unref, error)
+                : tp_executor_submit (executor, call_run, call, call_unref, error));
 }
 
 /* Calls with options */
@@ -240,57 +340,32 @@ task_notified (TpTask *task, GParamSpec *pspec, Call *call)
 {
   if (g_str_has_prefix (pspec->name, "progress") &&
       tp_task_get_state (task) != TP_TASK_STATE_CANCELLED)
-    tp_python_send (call->id, TP_PYTHON_EVENT_PROGRESS, &(TpPythonSubject){ .task = task });
+    tp_python_send (call->id, TP_PYTHON_EVENT_PROGRESS, (TpPythonSubject){ .object = task });
 }
 
 static void
 end_delivery (Call *call)
 {
-  g_rec_mutex_clear (&call->lock);
-  g_clear_pointer (&call->future, tp_future_unref);
-
   tp_fork_defer ();
   g_clear_signal_handler (&call->progress_handler, call->task);
-  g_clear_object (&call->task);
   tp_fork_allow ();
 
   call_unref (call);
 }
 
+/* As for tp_executor_run_async(), the outcome is a cancelled one if the result is stale. */
 static void
-deliver_task (GObject *executor, GAsyncResult *result, gpointer data)
+deliver_task (GObject *executor, GAsyncResult *result, gpointer call)
 {
-  g_autoptr (GError) error = NULL;
-  Call *call = data;
+  TpFuture *outcome = tp_async_get_outcome (result);
+  gboolean is_stale =
+      g_error_matches (tp_future_get_error (outcome), G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  gint64 began_at = begin_timed_call ();
 
-  g_rec_mutex_lock (&call->lock);
-  g_rec_mutex_unlock (&call->lock);
-
-  tp_executor_run_finish (TP_EXECUTOR (executor), result, &error);
-  call_deliver (call, call->future, g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED));
+  call_send (call, is_stale ? TP_PYTHON_EVENT_DELIVER_STALE : TP_PYTHON_EVENT_DELIVER, FALSE,
+             outcome);
+  end_timed_call (began_at, TRUE);
   end_delivery (call);
-}
-
-/* This is tp_executor_run_async(), which withholds a stale result and still tells of every end,
- * except that a refusal is returned at once. */
-static TpFuture *
-submit_for_delivery (TpExecutor *executor, TpTask *task, Call *call, GError **error)
-{
-  TpAsyncCall delivery = { executor, tp_executor_run_async, deliver_task, call_ref (call) };
-  TpFuture *future;
-
-  call->task = g_object_ref (task);
-  g_rec_mutex_init (&call->lock);
-
-  g_rec_mutex_lock (&call->lock);
-  future = tp_run_submit (executor, task, NULL, NULL, &delivery, error);
-  call->future = future != NULL ? tp_future_ref (future) : NULL;
-  g_rec_mutex_unlock (&call->lock);
-
-  if (future == NULL)
-    end_delivery (call);
-
-  return future;
 }
 
 /**
@@ -331,46 +406,72 @@ tp_python_submit_task (TpExecutor *executor,
                        gint64 timeout,
                        GError **error)
 {
-  g_autoptr (Call) call = NULL;
-  TpTask *own_task = NULL;
+  TpAsyncCall delivery = { executor, tp_executor_run_async, deliver_task };
   TpFuture *future;
+  Call *call;
 
   g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
   g_return_val_if_fail (wants_delivery || !wants_progress, NULL);
-  g_return_val_if_fail (tp_python_is_loaded (), NULL);
 
   call = call_new (id);
-  tp_turn_seize ();
+  if (wants_delivery)
+    delivery.user_data = call_ref (call);
 
   /* GObject takes process-wide locks, which the child of a fork() must not inherit locked. */
   tp_fork_defer ();
-  if (task == NULL)
-    task = own_task = tp_task_new (call_run, call_ref (call), call_unref);
-
+  call->task = task != NULL ? task : tp_task_new (call_run, call_ref (call), call_unref);
   if (name != NULL)
-    tp_task_set_name (task, name);
+    tp_task_set_name (call->task, name);
   if (priority >= TP_PRIORITY_LOWEST && priority <= TP_PRIORITY_HIGHEST)
-    tp_task_set_priority (task, priority);
+    tp_task_set_priority (call->task, priority);
   if (group != NULL)
-    tp_task_set_group (task, group);
+    tp_task_set_group (call->task, group);
   if (key != NULL)
-    tp_task_set_key (task, key);
+    tp_task_set_key (call->task, key);
   if (cancellable != NULL)
-    tp_task_set_cancellable (task, cancellable);
+    tp_task_set_cancellable (call->task, cancellable);
   if (delay >= 0)
-    tp_task_set_delay (task, delay);
+    tp_task_set_delay (call->task, delay);
   if (timeout >= 0)
-    g_object_set (task, "timeout", timeout, "return-on-cancel", TRUE, NULL);
+    g_object_set (call->task, "timeout", timeout, "return-on-cancel", TRUE, NULL);
   if (wants_progress)
-    call->progress_handler = g_signal_connect (task, "notify", G_CALLBACK (task_notified), call);
+    call->progress_handler =
+        g_signal_connect (call->task, "notify", G_CALLBACK (task_notified), call);
   tp_fork_allow ();
 
-  future = wants_delivery ? submit_for_delivery (executor, task, call, error)
-                          : tp_executor_submit_task (executor, task, error);
+  future =
+      tp_run_submit (executor, call->task, NULL, NULL, wants_delivery ? &delivery : NULL, error);
+  if (future == NULL && wants_delivery)
+    end_delivery (call);
 
   tp_fork_defer ();
-  g_clear_object (&own_task);
+  if (task == NULL)
+    g_object_unref (call->task);
   tp_fork_allow ();
 
-  return follow (call, future);
+  return call_follow (call, future);
+}
+
+/**
+ * tp_task_python_drop:
+ * @self: a task
+ *
+ * The finalizer of a task's Python wrapper. It is not stable API.
+ *
+ * Python may be unwinding an exception, which an event would destroy. So if @self
+ * holds a call that has not run, as one from [method@Executor.shutdown_now] does,
+ * that is only released at the thread's next submission.
+ *
+ * Since: 1.1
+ */
+void
+tp_task_python_drop (TpTask *self)
+{
+  Call *call;
+
+  g_return_if_fail (TP_IS_TASK (self));
+
+  call = tp_task_get_private (self)->func == call_run ? tp_task_get_data (self) : NULL;
+  if (call != NULL && tp_relaxed_load (&call->state) == CALL_QUEUED)
+    dropped = g_slist_prepend (dropped, call_ref (call));
 }

@@ -98,6 +98,13 @@ tp_async_get_items (GAsyncResult *result)
   return TP_ASYNC_RESULT (result)->call.items;
 }
 
+/* The future belongs to @result. */
+TpFuture *
+tp_async_get_outcome (GAsyncResult *result)
+{
+  return TP_ASYNC_RESULT (result)->outcome;
+}
+
 /* Gives the outcome, which belongs to @result, if that is a success. */
 TpFuture *
 tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GError **error)

@@ -176,6 +176,7 @@ void tp_async_call_when_ended (const TpAsyncCall *call,
 void tp_async_call_with_error (const TpAsyncCall *call, TpPool *pool, GError *error);
 void tp_async_add_timeout (TpFuture *operation, gint64 deadline, GFunc func, gpointer data);
 GPtrArray *tp_async_get_items (GAsyncResult *result);
+TpFuture *tp_async_get_outcome (GAsyncResult *result);
 TpFuture *
 tp_async_finish (GAsyncResult *result, gpointer source_object, gpointer tag, GError **error);
 

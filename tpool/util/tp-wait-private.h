@@ -126,4 +126,3 @@ gboolean tp_wait_until (TpWatchList *list,
                         GError **error);
 gboolean tp_wait_spin (TpPredicate predicate, gpointer data);
 gboolean tp_wait_may_go_on (gint64 deadline, GCancellable *cancellable, GError **error);
-void tp_wait_set_check (TpPredicate func, gpointer data, GDestroyNotify destroy);

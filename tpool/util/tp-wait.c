@@ -6,6 +6,7 @@
 #include "tpool/util/tp-wait-private.h"
 
 #include "tpool/platform/tp-platform-private.h"
+#include "tpool/tp-bindings.h"
 
 #define CHECK_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
 
@@ -154,10 +155,26 @@ replace_check (Check check)
     previous.destroy (previous.data);
 }
 
+/**
+ * tp_set_wait_check:
+ * @func: (nullable) (scope notified) (closure user_data) (destroy destroy): the check, or %NULL
+ *   for none
+ * @user_data: data for @func
+ * @destroy: (nullable): releases @user_data when the check is replaced
+ *
+ * Makes the calling thread call @func about every 50 ms while it is blocked in
+ * tpool, so that an interpreter can run its signal handlers. Unset it before the
+ * thread ends.
+ *
+ * If @func returns %FALSE, the wait ends as if its cancellable had been
+ * cancelled, and a submission under the block policy is refused with
+ * %G_IO_ERROR_CANCELLED. A wait that was given no location for its error may go on
+ * regardless, and [method@Executor.parallel_for] always does.
+ */
 void
-tp_wait_set_check (TpPredicate func, gpointer data, GDestroyNotify destroy)
+tp_set_wait_check (TpWaitCheckFunc func, gpointer user_data, GDestroyNotify destroy)
 {
-  replace_check ((Check){ func, data, destroy, tp_deadline_after (CHECK_INTERVAL) });
+  replace_check ((Check){ func, user_data, destroy, tp_deadline_after (CHECK_INTERVAL) });
 }
 
 /* Runs user code. A check that has failed stays due, so that the next wait asks it at once. */

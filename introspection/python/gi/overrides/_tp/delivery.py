@@ -34,7 +34,7 @@ def call_back(callback: Callable[..., object], *args: Any) -> None:
 def _deliver(call: Call) -> bool:
     future, callbacks = call[0], call[5]
     if future._state is PENDING:
-        future._settle(Plain.python_get_future())
+        future._settle(Plain.python_get_subject().future)
 
     if future._is_stale and future._state is FINISHED:
         future._mark_read()
@@ -65,7 +65,7 @@ def _deliver_stale(call: Call) -> bool:
 
 @events.handles(Plain.PythonEvent.PROGRESS)
 def _tell_progress(call: Call) -> bool:
-    task, callbacks = Plain.python_get_task(), call[5]
+    task, callbacks = Plain.python_get_subject().object, call[5]
     report = task.get_progress(), task.get_progress_text()
     if report != callbacks[4] and not call[0]._is_stale:
         callbacks[4] = report

@@ -6,7 +6,7 @@ An event from C is a number, its message, that holds the kind of event and the i
 `table`.
 
 The main thread runs signal handlers in whatever Python code it is in, and PyGObject would only
-print what they raise in a callback. So on that thread the receivers are inside a guard. The guard
+print what they raise in a callback. So on that thread the receiver is inside a guard. The guard
 keeps the exception, C sends the event again, and `call()` raises the exception when C has returned.
 A wait ends for it too, since a waiting main thread is sent a CHECK event from time to time.
 
@@ -29,11 +29,10 @@ from . import Plain
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Handler = Callable[[Any], bool]
-Receiver = Callable[[int], bool]
 
-ID_SHIFT = 5
-LAST = int(Plain.PythonEvent.LAST)
-_EVENT_MASK = LAST - 1
+_ID_SHIFT = 5
+_LAST = int(Plain.PythonEvent.LAST)
+_EVENT_MASK = _LAST - 1
 _AGAIN = -1
 _N_GUARDS = 16
 
@@ -41,7 +40,7 @@ _N_GUARDS = 16
 table: dict[int, Any] = {}
 new_id = itertools.count(1).__next__
 
-_receivers: dict[int, Receiver] = {}
+_handlers: dict[int, tuple[Handler, bool]] = {}
 _has_guards = False
 _callers: set[CodeType] = set()
 
@@ -56,41 +55,39 @@ def on_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
-def receives(event: int) -> Callable[[Receiver], Receiver]:
-    """Registers a function that is given the event's message, and answers for C."""
-    def register(receiver: Receiver) -> Receiver:
-        _receivers[int(event)] = receiver
-        Plain.python_set_receiver(event, receiver)
-        return receiver
-
-    return register
-
-
-def handles(event: int) -> Callable[[Handler], Handler]:
-    """Registers a function that is given the event's entry in `table`, if that is still there."""
+def handles(event: int, *, by_id: bool = False) -> Callable[[Handler], Handler]:
+    """Registers a function that answers for C. It is given the event's entry in `table`, if that is
+    still there, or with `by_id` the id itself."""
     def register(handler: Handler) -> Handler:
-        @receives(event)
-        def receive(message: int) -> bool:
-            entry = table.get(message >> ID_SHIFT)
-            if entry is None or not handler(entry):
-                return False
-            if message & LAST:
-                table.pop(message >> ID_SHIFT, None)
-            return True
-
+        _handlers[int(event)] = handler, by_id
         return handler
 
     return register
 
 
-@receives(Plain.PythonEvent.RELEASE)
-def _release(message: int) -> bool:
-    table.pop(message >> ID_SHIFT, None)
+def _receive(message: int) -> bool:
+    handler, by_id = _handlers[message & _EVENT_MASK]
+    number = message >> _ID_SHIFT
+
+    # The traceback of a failed call holds this frame, which must not hold the call in turn.
+    try:
+        entry = number if by_id else table.get(number)
+        if entry is None or not handler(entry):
+            return False
+    finally:
+        entry = None
+    if message & _LAST:
+        table.pop(number, None)
     return True
 
 
-@receives(Plain.PythonEvent.CHECK)
-def _may_go_on_waiting(message: int) -> bool:
+@handles(Plain.PythonEvent.FORGET)
+def _forget(entry: object) -> bool:
+    return True
+
+
+@handles(Plain.PythonEvent.CHECK, by_id=True)
+def _may_go_on_waiting(number: int) -> bool:
     return _find_call() not in kept and not (stop_waiting and stop_waiting())
 
 
@@ -142,7 +139,7 @@ def _guard() -> Generator[int, int, None]:
                     keep(caught.pop())
                 while True:
                     message = yield answer
-                    answer = _receivers[message & _EVENT_MASK](message)
+                    answer = _receive(message)
             except BaseException as error:
                 caught.append(unmask(error))
                 if not isinstance(caught[0], KeyboardInterrupt):
@@ -157,7 +154,7 @@ def _set_guards() -> None:
     for depth in range(_N_GUARDS):
         guard = _guard()
         next(guard)
-        Plain.python_set_guard(depth, guard.send)
+        Plain.python_connect(depth, guard.send)
     _has_guards = True
 
 
@@ -209,5 +206,6 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_after_fork)
+Plain.python_connect(-1, _receive)
 if on_main_thread():
     _set_guards()

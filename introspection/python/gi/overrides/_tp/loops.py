@@ -15,7 +15,8 @@ RangeFunc = Callable[[int, int, Any], object]
 
 @events.handles(Plain.PythonEvent.RUN_RANGE)
 def _run_range(body: Callable[[int, int], None]) -> bool:
-    body(*Plain.python_get_range())
+    subject = Plain.python_get_subject()
+    body(subject.begin, subject.end)
     return True
 
 

@@ -133,21 +133,21 @@ class Pool:
 _spare_pool = Pool("tpool")
 
 
-def _find_pool(message: int) -> Pool:
-    reference = events.table.get(message >> events.ID_SHIFT)
+def _find_pool(number: int) -> Pool:
+    reference = events.table.get(number)
     return reference and reference() or _spare_pool
 
 
-@events.receives(Plain.PythonEvent.START_THREAD)
-def _start_thread(message: int) -> bool:
-    return _find_pool(message).start_thread(Plain.python_get_thread())
+@events.handles(Plain.PythonEvent.START_THREAD, by_id=True)
+def _start_thread(number: int) -> bool:
+    return _find_pool(number).start_thread(Plain.python_get_subject().thread)
 
 
-@events.receives(Plain.PythonEvent.HOST_THREAD)
-def _host_thread(message: int) -> bool:
+@events.handles(Plain.PythonEvent.HOST_THREAD, by_id=True)
+def _host_thread(number: int) -> bool:
     """The program's own thread factory has started this thread."""
     try:
-        _find_pool(message).live(Plain.python_get_thread())
+        _find_pool(number).live(Plain.python_get_subject().thread)
     finally:
         # Before 3.13, Python remembers a thread that it did not start for ever.
         vars(threading)["_active"].pop(threading.get_ident(), None)

@@ -14,7 +14,6 @@ from typing import Any
 from gi.repository import GObject
 
 from . import Plain, errors, events
-from .events import ID_SHIFT, LAST, table
 from .future import Future
 from .pool import Pool
 
@@ -57,13 +56,12 @@ def return_error(native: Any, error: BaseException) -> None:
         events.keep(error)
 
 
-@events.receives(Plain.PythonEvent.RUN_BARE)
-def _run_bare(message: int) -> bool:
+@events.handles(Plain.PythonEvent.RUN_BARE)
+def _run_bare(call: Call) -> bool:
     """The usual case, and the one that is made quick: see _run_task() for the general one."""
-    number = message >> ID_SHIFT
-    future, pool, function, args, kwargs, _ = table[number]
+    future, pool, function, args, kwargs, _ = call
     if pool.failure is not None:
-        return _run_task(table[number])
+        return _run_task(call)
     if future._has_started:
         return _give_up(future)
 
@@ -88,13 +86,10 @@ def _run_bare(message: int) -> bool:
                 # C wakes its own waiters, and then sends the event that calls the callbacks.
                 _current_run().return_void()
                 return False
-
-        if message & LAST:
-            table.pop(number, None)
         return True
     finally:
         in_progress.discard(future)
-        del future, function, args, kwargs, _  # A traceback holds this frame.
+        del call, future, function, args, kwargs, _  # A traceback holds this frame.
 
 
 @events.handles(Plain.PythonEvent.RUN_TASK)
@@ -163,7 +158,7 @@ def _succeeded(call: Call) -> bool:
 def _ended(call: Call) -> bool:
     future = call[0]
     if future._state is PENDING:
-        future._settle(Plain.python_get_future())
+        future._settle(Plain.python_get_subject().future)
     future._call_done_callbacks()
     return True
 

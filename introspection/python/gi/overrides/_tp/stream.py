@@ -112,7 +112,8 @@ def _deliver_items(request: list[Any]) -> bool:
     channel, callback, items = request
     if items is None:
         try:
-            items = request[2] = _unwrap(channel.receive_finish(Plain.python_get_result()))
+            result = Plain.python_get_subject().object
+            items = request[2] = _unwrap(channel.receive_finish(result))
         except GLib.Error:
             items = []  # The reader has given up.
     callback(items)

@@ -19,15 +19,15 @@ _plain_init = Plain.Task.__init__
 _NO_FINALIZER = staticmethod(int)
 
 
-@events.receives(Plain.PythonEvent.RUN_SUBCLASS)
-def _run(message: int) -> bool:
-    task, future = Plain.python_get_task(), Plain.python_get_future()
-    if task._tp_message == message:
+@events.handles(Plain.PythonEvent.RUN_SUBCLASS, by_id=True)
+def _run(run_id: int) -> bool:
+    future, task = Plain.python_get_subject()[:2]
+    if task._tp_run_id == run_id:
         future.cancel(False)  # C has repeated the event for Ctrl-C.
         return False
 
     try:
-        task._tp_message, task._tp_error = message, None
+        task._tp_run_id, task._tp_error = run_id, None
         running.in_progress.add(future)
         value = task.do_run(future)
     except BaseException as error:
@@ -84,7 +84,7 @@ def _init(self: Any, **props: Any) -> None:
 
 
 def patch() -> None:
-    Plain.Task._tp_error = Plain.Task._tp_message = None
+    Plain.Task._tp_error = Plain.Task._tp_run_id = None
     Plain.Task._tp_needs_result = False
 
     # Only a plain Tp.Task can hold a call. At exit, PyGObject can no longer call the finalizer.

@@ -77,7 +77,7 @@ class _YieldingEvent(threading.Event):
 
     def wait(self, timeout: float | None = None) -> bool:
         is_set = super().wait(timeout)
-        Plain.python_await_turn()
+        Plain.python_await_short_calls()
         return is_set
 
 
