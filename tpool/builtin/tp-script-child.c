@@ -424,8 +424,8 @@ tp_script_task_run (TpTask *task, TpFuture *future)
       else
         tp_future_return_void (future);
     }
-  else if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED) &&
-           run.child->owes_reply)
+  else if (run.child != NULL && run.child->owes_reply &&
+           g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CONNECTION_CLOSED))
     {
       g_autofree char *reason = tp_process_explain_end (run.child->process);
 
