@@ -44,12 +44,15 @@ test('every feature at once, with collections and Ctrl-C', async () => {
             await new Promise(resolve => setTimeout(resolve, 50 + random(600)));
         }
 
-        const {nActions, nInterrupts, peaksMiB, sleeper} = JSON.parse(await reportLine);
+        const {nActions, nInterrupts, peaksMiB, meansMiB, sleeper} = JSON.parse(await reportLine);
 
         print(`# ${nActions} actions, ${nInterrupts} interrupts; ` +
-            `peak MiB in each third: ${peaksMiB.map(Math.round)}`);
+            `peak MiB by third: ${peaksMiB.map(Math.round)}; mean: ${meansMiB.map(Math.round)}`);
         assert(nActions > 0 && nInterrupts > 0);
-        assert(peaksMiB[2] < (SECONDS < STEADY_SECONDS ? 400 : 1.15 * peaksMiB[1]), 'memory grows');
+        assert(peaksMiB[2] < 400, 'too much memory is used');
+
+        // A peak is mostly garbage, and varies by 15% with the timing of the collections.
+        assert(SECONDS < STEADY_SECONDS || meansMiB[2] < 1.15 * meansMiB[1], 'memory grows');
         equal(program.get_term_sig(), 2);
         await pollUntil(() => !isRunning(sleeper));
     } finally {
