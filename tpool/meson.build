@@ -19,7 +19,6 @@ tpool_headers = files(
 tpool_sources = files(
   'util/tp-block.c',
   'util/tp-util.c',
-  'util/tp-version.c',
   'util/tp-wait.c',
   'util/tp-watch.c',
 
@@ -131,6 +130,7 @@ tpool_enums = gnome.mkenums_simple('tp-enum-types',
 )
 
 tpool_c_args = ['-DTPOOL_COMPILATION', '-DG_LOG_DOMAIN="Tp"']
+tpool_c_args += cc.get_supported_arguments('-fno-plt', '-fno-semantic-interposition')
 if sysprof_dep.found()
   tpool_c_args += '-DTP_ENABLE_SYSPROF'
 endif

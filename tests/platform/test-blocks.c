@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "tpool/platform/tp-platform-private.h"
-#include "tpool/util/tp-block-private.h"
 #include "tpool/util/tp-util-private.h"
 
 #define MEGABYTE ((gsize) 1024 * 1024)

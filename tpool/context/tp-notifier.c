@@ -242,15 +242,13 @@ tp_notifier_notify_later (TpNotifier *notifier, TpPool *pool, GParamSpec **pspec
     tp_home_nudge (&notifier->home);
 }
 
-/* Emits what is pending, and @also if that is not NULL. Only for a message being delivered. */
+/* Emits what is pending, and then @also if that is not NULL. Only for a message being delivered. */
 void
 tp_notifier_flush (TpNotifier *notifier, GParamSpec *also)
 {
   g_autoptr (GSList) pending = NULL;
 
   g_mutex_lock (&notifier->lock);
-  if (also != NULL)
-    add_pending (notifier, also);
   pending = g_steal_pointer (&notifier->pending);
   g_mutex_unlock (&notifier->lock);
 
@@ -260,7 +258,11 @@ tp_notifier_flush (TpNotifier *notifier, GParamSpec *also)
   /* A handler may silence the object. */
   for (GSList *link = pending; link != NULL && !atomic_load (&notifier->is_silenced);
        link = link->next)
-    g_object_notify_by_pspec (notifier->object, link->data);
+    if (link->data != also)
+      g_object_notify_by_pspec (notifier->object, link->data);
+
+  if (also != NULL && !atomic_load (&notifier->is_silenced))
+    g_object_notify_by_pspec (notifier->object, also);
 }
 
 /* For GObjectClass.dispatch_properties_changed, which every notification passes: those of

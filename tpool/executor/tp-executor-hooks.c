@@ -70,8 +70,7 @@ tp_executor_ask_policy (TpExecutor *self, TpTask *task, TpRejectReason reason)
 {
   TpExecutorClass *klass = TP_EXECUTOR_GET_CLASS (self);
 
-  if (tp_gjs_is_loaded () && tp_this_thread.worker != NULL &&
-      tp_gjs_owns_method (klass, G_CALLBACK (klass->reject)))
+  if (tp_this_thread.worker != NULL && tp_gjs_owns_method (klass, G_CALLBACK (klass->reject)))
     return TP_REJECTION_POLICY_ABORT;
 
   return klass->reject (self, task, reason);

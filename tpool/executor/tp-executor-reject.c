@@ -336,14 +336,18 @@ choose_policy (Rejection *rejection)
   TpExecutor *self = rejection->executor;
 
   TpRun *run = tp_future_get_run (tp_job_get_future (&rejection->job));
-  TpRejectionPolicy policy;
+  TpRejectionPolicy policy = (TpRejectionPolicy) tp_pool_get_setting (tp_executor_get_pool (self),
+                                                                      TP_SETTING_REJECTION_POLICY);
 
   if (rejection->admission == TP_ADMISSION_SPAWN_FAILED)
     return TP_REJECTION_POLICY_ABORT;
 
   if (TP_EXECUTOR_GET_CLASS (self)->reject != tp_executor_real_reject)
-    ensure_task (rejection);
-  policy = tp_executor_ask_policy (self, rejection->task, (TpRejectReason) rejection->admission);
+    {
+      ensure_task (rejection);
+      policy =
+          tp_executor_ask_policy (self, rejection->task, (TpRejectReason) rejection->admission);
+    }
 
   /* The submitting thread cannot run a script or context task, nor one that has to wait for a
    * delay, a predecessor or a slot. */

@@ -6,7 +6,7 @@
 
 #include "tpool/executor/tp-executor-private.h"
 #include "tpool/future/tp-wait-graph-private.h"
-#include "tpool/util/tp-block-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /* Needs the lock. */
 void
@@ -350,7 +350,7 @@ tp_job_run_threadless (TpWorker *worker)
   if (starts)
     future->work (future, future->data);
   else
-    tp_future_mark (future, TP_FUTURE_RETURNED);
+    tp_future_mark_returned (future);
 
   /* Only now, so that the job cannot end while its work is still being called. */
   tp_future_watch (future, &worker->returned, TP_FUTURE_EVENT_RETURNED, operation_returned);

@@ -4,7 +4,6 @@
 
 #include "tpool/executor/tp-worker-private.h"
 
-#include "tpool/util/tp-block-private.h"
 #include "tpool/util/tp-util-private.h"
 
 /**

@@ -50,7 +50,7 @@ result_recorded (TpFuture *future, guint kind)
 {
   if (kind != TP_FUTURE_HAS_VOID)
     atomic_fetch_xor (&future->word, TP_FUTURE_RECORDING | kind);
-  if (G_UNLIKELY (tp_future_has (future, TP_FUTURE_PROMISE)))
+  if (G_UNLIKELY (tp_relaxed_load (&future->word) & TP_FUTURE_PROMISE))
     tp_future_finish (future);
 }
 

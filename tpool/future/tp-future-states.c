@@ -61,13 +61,14 @@ record_finish (TpFutureExtra *extra)
   times->started_at = 0;
 }
 
-/* Starting, finishing and delivering. These are for whoever has the job. */
+/* Starting, finishing and delivering. These are for whoever has the job. No job of the parent
+ * goes on in the child of a fork(), so they read the word without tp_future_get_word(). */
 
 /* Fails if the future was aborted first. The caller has the job either way. */
 gboolean
 tp_future_start (TpFuture *future)
 {
-  guint word = tp_future_get_word (future);
+  guint word = atomic_load (&future->word);
 
   do
     if (tp_future_word_state (word) != TP_TASK_STATE_PENDING)
@@ -85,7 +86,7 @@ tp_future_start (TpFuture *future)
 gboolean
 tp_future_rewind (TpFuture *future)
 {
-  guint word = tp_future_get_word (future);
+  guint word = atomic_load (&future->word);
 
   do
     {
@@ -110,7 +111,7 @@ tp_future_rewind (TpFuture *future)
 void
 tp_future_set_finished (TpFuture *future)
 {
-  guint word = tp_future_get_word (future);
+  guint word = atomic_load (&future->word);
   guint finished;
 
   do
@@ -130,7 +131,7 @@ tp_future_finish (TpFuture *future)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  if (tp_future_has (future, TP_FUTURE_FINISHED))
+  if (atomic_load (&future->word) & TP_FUTURE_FINISHED)
     return;
 
   if (G_UNLIKELY (extra != NULL))
@@ -177,7 +178,7 @@ deliver_future (TpMessage *message, gboolean orphaned)
 void
 tp_future_send_home (TpFuture *future, TpPriority priority)
 {
-  guint word = tp_future_get_word (future);
+  guint word = atomic_load (&future->word);
 
   /* The message is skipped if there is nothing to call or release on the context, and for a refused
    * future, which has not left the submitting thread. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "tpool/executor/tp-worker-private.h"
-#include "tpool/util/tp-block-private.h"
+#include "tpool/util/tp-util-private.h"
 
 /**
  * TpFuture:
@@ -203,6 +203,27 @@ future_free (gpointer data)
   tp_block_free (future, sizeof *future);
 }
 
+static void
+last_unref (TpFuture *future)
+{
+  guint word = tp_future_get_word (future);
+
+  if (G_UNLIKELY (!(word & TP_FUTURE_FINISHED)))
+    {
+      /* Only a promise loses its last reference unfinished. Nobody can give it a result now. */
+      tp_relaxed_store (&future->ref_count, 1);
+      tp_future_finish (future);
+      tp_future_unref (future);
+    }
+  else if ((word & (TP_FUTURE_HAS_VOID | TP_FUTURE_EXTENDED | TP_FUTURE_GOES_HOME)) ==
+           TP_FUTURE_HAS_VOID)
+    tp_block_free (future, sizeof *future);
+  else if (tp_future_result_calls_out (future, word))
+    tp_call_out (future_free, future);
+  else
+    future_free (future);
+}
+
 /**
  * tp_future_unref:
  * @future: (transfer full): a future
@@ -212,29 +233,14 @@ future_free (gpointer data)
 void
 tp_future_unref (TpFuture *future)
 {
-  guint word;
-
   g_return_if_fail (future != NULL);
 
-  /* The only reference can skip the atomic decrement, unless the future is extended,
-   * as its class may then call tp_try_ref(). */
-  if ((atomic_load_explicit (&future->ref_count, memory_order_acquire) > 1 ||
-       tp_future_has (future, TP_FUTURE_EXTENDED)) &&
-      !tp_unref (&future->ref_count))
-    return;
-
-  word = tp_future_get_word (future);
-  if (G_UNLIKELY (!(word & TP_FUTURE_FINISHED)))
-    {
-      /* Only a promise loses its last reference unfinished. Nobody can give it a result now. */
-      tp_relaxed_store (&future->ref_count, 1);
-      tp_future_finish (future);
-      tp_future_unref (future);
-    }
-  else if (tp_future_result_calls_out (future, word))
-    tp_call_out (future_free, future);
-  else
-    future_free (future);
+  /* The only reference can skip the atomic decrement, unless the future is extended, as its class
+   * may then call tp_try_ref(). */
+  if ((atomic_load_explicit (&future->ref_count, memory_order_acquire) == 1 &&
+       tp_future_peek_extra (future) == NULL) ||
+      tp_unref (&future->ref_count))
+    last_unref (future);
 }
 
 /* Called when the child of a fork() first looks at a future of its parent. The job stayed with the

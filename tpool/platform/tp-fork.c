@@ -37,9 +37,9 @@ static TpForkHandlers *all_handlers;
 static GMutex handlers_lock;
 
 static atomic_uint *
-get_own_count (void)
+get_count (gsize thread_number)
 {
-  return &deferring[tp_get_thread_number () % G_N_ELEMENTS (deferring)].n_threads;
+  return &deferring[thread_number % G_N_ELEMENTS (deferring)].n_threads;
 }
 
 static void
@@ -62,27 +62,19 @@ let_fork_go_first (atomic_uint *count)
     }
 }
 
-/* May wait for a fork, so the outermost call must be made with none of tpool's locks held. */
 void
-tp_fork_defer (void)
+tp_fork_begin_deferral (gsize thread_number)
 {
-  atomic_uint *count;
-
-  if (tp_this_thread.fork_deferrals++ > 0)
-    return;
-
-  count = get_own_count ();
-  atomic_fetch_add (count, 1);
+  atomic_fetch_add (get_count (thread_number), 1);
 
   if (G_UNLIKELY (atomic_load (&n_forking) > 0))
-    let_fork_go_first (count);
+    let_fork_go_first (get_count (thread_number));
 }
 
 void
-tp_fork_allow (void)
+tp_fork_end_deferral (gsize thread_number)
 {
-  if (--tp_this_thread.fork_deferrals == 0)
-    atomic_fetch_sub (get_own_count (), 1);
+  atomic_fetch_sub (get_count (thread_number), 1);
 }
 
 /* For the length of a call to user code. Returns what tp_fork_resume_deferral() needs. */

@@ -71,7 +71,7 @@ void tp_spawner_release (void);
  */
 
 /* Grows by one in each child. */
-extern atomic_uint tp_fork_generation;
+G_GNUC_INTERNAL extern atomic_uint tp_fork_generation;
 
 /* Called around each fork(), on the forking thread, once no other thread defers it. */
 typedef struct _TpForkHandlers TpForkHandlers;
@@ -89,8 +89,8 @@ void tp_fork_add_handlers (TpForkHandlers *handlers);
 void tp_fork_watch (gsize *once, void (*reset) (void));
 guint tp_fork_stamp (void);
 
-void tp_fork_defer (void);
-void tp_fork_allow (void);
+void tp_fork_begin_deferral (gsize thread_number);
+void tp_fork_end_deferral (gsize thread_number);
 guint tp_fork_suspend_deferral (void);
 void tp_fork_resume_deferral (guint depth);
 

@@ -45,6 +45,7 @@ struct _TpBatch
   guint lane;
   guint ref_count;                      /* its lane, and each cursor that is on it */
   guint n_accounted;                    /* taken jobs that the queue's length no longer counts */
+  guint n_full_words;                   /* at the start of `taken`, as far as is known */
   gulong is_threadless[TP_BATCH_WORDS]; /* a bit for each job */
   TP_CACHE_GAP;
 
@@ -91,22 +92,6 @@ static inline gboolean
 tp_batch_is_taken (TpBatch *batch, guint index)
 {
   return (tp_relaxed_load (&batch->taken[index / TP_BATCH_WORD_BITS]) & TP_BATCH_BIT (index)) != 0;
-}
-
-static inline guint
-tp_batch_count_taken (TpBatch *batch)
-{
-  guint count = 0;
-
-  for (guint i = 0; i < TP_BATCH_WORDS; i++)
-    {
-      gulong word = atomic_load (&batch->taken[i]);
-
-      if (word != 0)
-        count += word == G_MAXULONG ? TP_BATCH_WORD_BITS : tp_count_bits (word);
-    }
-
-  return count;
 }
 
 /* Moves the cursor to the oldest job that is not taken. Returns whether that job exists, going by

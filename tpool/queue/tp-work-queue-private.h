@@ -167,3 +167,47 @@ tp_work_queue_claim (TpWorkQueue *queue, TpCursor *cursor, TpJob *job)
 
   return FALSE;
 }
+
+/* The rest is only for tp-work-queue.c and tp-work-queue-serve.c. */
+
+/* GAsyncQueue cannot wake its sleepers without giving them something. */
+#define TP_WAKE_ITEM(queue) ((gpointer) (queue))
+
+void tp_lane_list (TpWorkQueue *queue, guint lane);
+void tp_lane_account (TpWorkQueue *queue, TpBatch *batch);
+gboolean tp_lane_take_next (TpWorkQueue *queue, guint lane, TpJob *job);
+
+/* Runs the statement that follows for each ready lane that has a batch, highest priority first. */
+#define TP_FOR_READY_LANES(queue, lane)                                                            \
+  for (guint lane, left_ = (queue)->used_lanes & (TP_READY_MASK_PAUSED - 1);                       \
+       left_ != 0 && ((lane) = tp_find_first_bit (left_), TRUE); left_ &= left_ - 1)
+
+/* A lane that has ever had a job has a batch. */
+static inline TpBatch *
+tp_lane_first_batch (TpWorkQueue *queue, guint lane)
+{
+  return queue->lanes[lane].batches.head->data;
+}
+
+static inline gboolean
+tp_lane_is_listed (TpWorkQueue *queue, guint lane)
+{
+  return (tp_relaxed_load (&queue->ready_mask) & (1u << lane)) != 0;
+}
+
+static inline gboolean
+tp_cursor_take_oldest (TpCursor *cursor, TpJob *job)
+{
+  while (tp_cursor_has_job (cursor))
+    if (tp_batch_take (cursor->batch, cursor->index, job))
+      return TRUE;
+
+  return FALSE;
+}
+
+static inline void
+tp_batch_unref (TpBatch *batch)
+{
+  if (--batch->ref_count == 0)
+    tp_block_free (batch, sizeof *batch);
+}

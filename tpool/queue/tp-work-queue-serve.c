@@ -2,7 +2,7 @@
 
 /* The workers' side of the work queue: polling, sleeping, waking and spinning. */
 
-#include "tpool/queue/tp-lane-private.h"
+#include "tpool/queue/tp-work-queue-private.h"
 
 #include "tpool/util/tp-util-private.h"
 

@@ -2,7 +2,7 @@
 
 /* The lanes: adding, removing and counting jobs. The workers' side is in tp-work-queue-serve.c. */
 
-#include "tpool/queue/tp-lane-private.h"
+#include "tpool/queue/tp-work-queue-private.h"
 
 #include <string.h>
 
@@ -53,13 +53,30 @@ unlist_lane (TpWorkQueue *queue, guint lane)
   atomic_fetch_and (&queue->ready_mask, ~(1u << lane));
 }
 
+static guint
+count_taken (TpBatch *batch)
+{
+  guint n_published = tp_relaxed_load (&batch->n_published);
+  guint count = batch->n_full_words * TP_BATCH_WORD_BITS;
+
+  for (guint i = batch->n_full_words; i * TP_BATCH_WORD_BITS < n_published; i++)
+    {
+      gulong word = atomic_load (&batch->taken[i]);
+
+      count += word != 0 ? tp_count_bits (word) : 0;
+      batch->n_full_words += word == G_MAXULONG && i == batch->n_full_words;
+    }
+
+  return count;
+}
+
 /* Subtracts from `n_jobs` the jobs taken from @batch since the last call. Once all are taken, drops
  * the batch and lists its successor. */
 void
 tp_lane_account (TpWorkQueue *queue, TpBatch *batch)
 {
   guint lane = batch->lane;
-  guint n_taken = tp_batch_count_taken (batch);
+  guint n_taken = count_taken (batch);
   gboolean was_listed;
 
   queue->n_jobs[TP_LANE_KIND (lane)] -= n_taken - batch->n_accounted;
@@ -417,7 +434,7 @@ tp_lane_take_next (TpWorkQueue *queue, guint lane, TpJob *job)
 {
   TpCursor cursor;
 
-  while (peek (queue, lane, &cursor))
+  while (queue->lanes[lane].batches.head != NULL && peek (queue, lane, &cursor))
     if (take_at (queue, &cursor, job))
       return TRUE;
 

@@ -12,11 +12,9 @@
  * in series, and faulting pages in again would cost as much as all else in a submission.
  */
 
-#include "tpool/util/tp-block-private.h"
+#include "tpool/util/tp-util-private.h"
 
 #include <string.h>
-
-#include "tpool/util/tp-util-private.h"
 
 /* The sizes of blocks. A row has at most 64, one for each bit of a word. */
 #define SMALL_ROW 4096

@@ -81,6 +81,22 @@ tp_get_thread_number (void)
   return G_LIKELY (tp_this_thread.number != 0) ? tp_this_thread.number : tp_assign_thread_number ();
 }
 
+/* Keeps other threads from forking until tp_fork_allow(); see tp-platform-private.h. Calls nest.
+ * The outermost may wait for a fork, so it must be made with none of tpool's locks held. */
+static inline void
+tp_fork_defer (void)
+{
+  if (tp_this_thread.fork_deferrals++ == 0)
+    tp_fork_begin_deferral (tp_get_thread_number ());
+}
+
+static inline void
+tp_fork_allow (void)
+{
+  if (--tp_this_thread.fork_deferrals == 0)
+    tp_fork_end_deferral (tp_this_thread.number);
+}
+
 /* g_object_unref(), for an object whose finalization takes GLib's locks; see tp_fork_defer(). */
 void tp_object_unref (gpointer object);
 
@@ -232,3 +248,16 @@ tp_weak_clear (TpWeak *weak)
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpWeak, tp_weak_unref)
+
+/* Memory for what grows with the backlog, such as futures and batches.
+ *
+ * malloc() would take longer than all the rest of a submission, and would keep a burst's memory for
+ * good. Blocks come from memory that tpool maps itself.
+ */
+
+/* A block is aligned to 16 bytes, and is not cleared. Any thread may free it. */
+gpointer tp_block_alloc (gsize size);
+void tp_block_free (gpointer block, gsize size);
+
+gint64 tp_heap_trim (void);
+void tp_heap_trim_before_exit (void);

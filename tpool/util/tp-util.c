@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Numbering threads, and making names fit for logs and for the kernel. */
+/* What belongs to no layer: thread numbers, names made fit for logs and for the kernel, and the
+ * version. */
 
 #include "tpool/util/tp-util-private.h"
 
 #include <string.h>
+
+#include "tpool/tp-version.h"
 
 /* The kernel's limit. A longer name would be ignored, not cut. */
 #define MAX_THREAD_NAME 15
@@ -54,4 +57,54 @@ tp_thread_name_new (const char *prefix, const char *suffix)
   g_utf8_validate_len (prefix, MIN (strlen (prefix), room), &end);
 
   return g_strdup_printf ("%.*s-%s", (int) (end - prefix), prefix, suffix);
+}
+
+/* The version */
+
+/**
+ * tp_get_major_version:
+ *
+ * Gets the major version of the library that the program runs with. That can be
+ * later than [const@MAJOR_VERSION], which it was compiled with.
+ *
+ * Returns: the major version
+ *
+ * Since: 1.1
+ */
+guint
+tp_get_major_version (void)
+{
+  return TPOOL_MAJOR_VERSION;
+}
+
+/**
+ * tp_get_minor_version:
+ *
+ * Gets the minor version of the library that the program runs with. That can be
+ * later than [const@MINOR_VERSION], which it was compiled with.
+ *
+ * Returns: the minor version
+ *
+ * Since: 1.1
+ */
+guint
+tp_get_minor_version (void)
+{
+  return TPOOL_MINOR_VERSION;
+}
+
+/**
+ * tp_get_micro_version:
+ *
+ * Gets the micro version of the library that the program runs with. That can be
+ * later than [const@MICRO_VERSION], which it was compiled with.
+ *
+ * Returns: the micro version
+ *
+ * Since: 1.1
+ */
+guint
+tp_get_micro_version (void)
+{
+  return TPOOL_MICRO_VERSION;
 }
