@@ -8,12 +8,12 @@ subdir('stress')
 subdir('model')
 subdir('examples')
 subdir('packaging')
-subdir('docs')
 subdir('gjs')
 
 if have_introspection
   subdir('python')
   subdir('vala')
+  subdir('docs')
 endif
 
 if get_option('benchmarks')

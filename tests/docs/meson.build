@@ -1,7 +1,3 @@
-if not have_introspection
-  subdir_done()
-endif
-
 pages = files('../../README.md')
 foreach page : manual_pages
   pages += files('../../introspection/docs' / page)
@@ -18,7 +14,7 @@ foreach language : languages + 'json'
   if language != 'vala' or get_option('vapi').allowed()
     test('blocks-' + language, find_program('run-blocks.py'),
       args: [language, pages, tpool_sources],
-      depends: [libtpool, tpool_gir],
+      depends: [libtpool, tpool_gir, language == 'vala' ? vala_test : []],
       env: blocks_env,
       suite: 'docs',
       timeout: 600,

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
+# A test cannot depend on the vapi itself. Those that need it depend on this, which is built on it.
+vala_test = []
+
 if have_vala
-  test('vala',
-    executable('test-vala', 'test-vala.vala', dependencies: tpool_vala_dep),
+  vala_test = executable('test-vala', 'test-vala.vala', dependencies: tpool_vala_dep)
+  test('vala', vala_test,
     env: test_env,
     protocol: 'tap',
     suite: 'vala',
