@@ -24,8 +24,8 @@ LAYERS = [
 ]
 LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 
-# The only calls upwards: what keeps JavaScript on its thread, and Python's workers in turn.
-BINDING_HOOK = re.compile(r'tp_(gjs_\w+|js_prepare_callback|turn_\w+)')
+# The only calls upwards: what keeps JavaScript on its thread.
+BINDING_HOOK = re.compile(r'tp_(gjs_\w+|js_prepare_callback)')
 
 OBJECTS = Path(sys.argv[1])
 SOURCES = [Path(*Path(name).parts[-2:]) for name in sys.argv[2:]]

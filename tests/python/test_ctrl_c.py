@@ -202,6 +202,32 @@ class CtrlC(TestCase):
             """))
         self.assertEqual(output, "interrupted False\n")
 
+    def test_it_gets_out_of_a_finalizer(self):
+        for thing in ("Tp.Executor(1, paused=True)", "e.stream(range, 3)", "failed()",
+                      "begun(iter(e.stream(range, 10**9)))", "begun(e.map(abs, range(3)))"):
+            with self.subTest(thing):
+                self.assert_script(f"""
+                    import _thread, logging, operator, signal
+                    logging.getLogger("tpool").disabled = True
+                    signal.signal(signal.SIGINT, signal.default_int_handler)
+                    e = Tp.Executor(1)
+                    def begun(iterator):
+                        next(iterator)
+                        return iterator
+                    def failed():
+                        future = e.submit(int, "x")
+                        e.shutdown()
+                        return future
+                    things = [{thing}]
+                    try:
+                        # No Python code runs between the two calls, except the finalizer.
+                        list(map(operator.methodcaller("__call__"),
+                                 [_thread.interrupt_main, things.clear]))
+                        print("swallowed")
+                    except KeyboardInterrupt:
+                        print("interrupted", things)
+                """, "interrupted []\n")
+
     def test_leaving_a_with_block_cancels_the_queue(self):
         for body in "futures[-1].result()", "pass":
             with self.subTest(body):

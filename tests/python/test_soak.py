@@ -191,8 +191,10 @@ class CtrlC:
         raise KeyboardInterrupt
 
     def note_unraisable(self, unraisable):
-        """Python itself drops one that lands in a finalizer."""
-        if unraisable.exc_type is not KeyboardInterrupt:
+        """Python drops one that lands in a finalizer, which must not be one of the override's."""
+        finalizer = traceback.extract_tb(unraisable.exc_traceback)[:1]
+        if (unraisable.exc_type is not KeyboardInterrupt
+                or any("/_tp/" in frame.filename for frame in finalizer)):
             sys.__unraisablehook__(unraisable)
             os._exit(1)
         self.n_in_finalizers += 1
@@ -268,7 +270,7 @@ def main():
     growth = measure_memory() - before
 
     print(f"{n_rounds} rounds; {ctrl_c.n_caught} Ctrl-Cs caught and {ctrl_c.n_in_finalizers} lost "
-          f"in finalizers; memory grew by {growth} bytes")
+          f"in others' finalizers; memory grew by {growth} bytes")
     # A round makes 30 calls on average, so the smallest leak in each would be far more.
     assert growth < 500_000 + 50 * n_rounds
 

@@ -46,7 +46,8 @@ def _asyncio() -> Any:
 class _Inbox:
     """The awaiters of one loop that are to be woken. Many share each wake-up of the loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = weakref.ref(loop)
         self._awaiters: collections.deque[asyncio.Future[None]] = collections.deque()
         self._is_due = False
         self.n_to_skip = 0  # waits that are not to start with a short one in C
@@ -83,13 +84,12 @@ class _Waiter:
     add_exception = add_cancelled = add_result
 
 
-_inboxes: weakref.WeakKeyDictionary[Any, _Inbox] = weakref.WeakKeyDictionary()
-
-
 def wait(future: Future[Any]) -> Generator[Any, None, None]:
     """Suspends a coroutine until the future has ended. Cancelling it interrupts the future."""
     loop = get_running_loop()
-    inbox = _inboxes.get(loop) or _inboxes.setdefault(loop, _Inbox())
+    inbox = _thread.inbox
+    if inbox is None or inbox.loop() is not loop:
+        inbox = _thread.inbox = _Inbox(loop)
 
     # Suspending and waking cost more than a short task, so it gets a moment to finish first.
     if inbox.n_to_skip > 0:
@@ -113,8 +113,9 @@ def wait(future: Future[Any]) -> Generator[Any, None, None]:
 
 
 class _Thread(threading.local):
-    """A main context for the thread's asyncio loop to iterate, so that C delivers as usual."""
+    inbox: _Inbox | None = None
 
+    # A main context for the thread's asyncio loop to iterate, so that C delivers as usual.
     context: GLib.MainContext | None = None
     wakeup_fd = -1
     loop: weakref.ref[asyncio.AbstractEventLoop] | None = None

@@ -29,6 +29,7 @@ from . import Plain
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Handler = Callable[[Any], bool]
+Finalizer = Generator[None, None, None]
 
 _ID_SHIFT = 5
 _LAST = int(Plain.PythonEvent.LAST)
@@ -113,16 +114,34 @@ def keep(error: BaseException) -> None:
         sys.excepthook(type(error), error, error.__traceback__)
 
 
-def finalizer(function: Callable[[T], None]) -> Callable[[T], None]:
-    """Makes a `__del__` that passes Ctrl-C on, where Python would only print it."""
-    def finalize(instance: T, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        try:
-            if not is_finalizing():
-                function(instance)
-        except KeyboardInterrupt as error:
-            keep(error)
+class _CtrlC:
+    """Repeats Ctrl-C as it is freed. No Python code runs for that, so the signal is handled by the
+    code that comes next."""
 
-    return finalize
+    __del__ = staticmethod(_thread.interrupt_main)
+
+
+def finalizer(function: Callable[[], object]) -> Finalizer:
+    """Gives an object that calls `function` when it is freed or closed, and again after Ctrl-C.
+
+    Python only prints a Ctrl-C that lands in a `__del__`, and can raise it before the method has
+    entered a `try`. A generator that is being closed is already inside its own.
+    """
+    def wait_for_close(is_finalizing: Callable[[], bool] = sys.is_finalizing) -> Finalizer:
+        try:
+            try:
+                yield
+            except GeneratorExit:
+                pass
+            if not is_finalizing():
+                function()
+        except KeyboardInterrupt:
+            _ = _CtrlC()
+            function()
+
+    generator = wait_for_close()
+    next(generator)
+    return generator
 
 
 def _guard() -> Generator[int, int, None]:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import functools
-import inspect
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures._base import LOGGER
@@ -57,6 +57,7 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
 
     # An executor that C hands over has not been through __init__().
     _tp_pool: Pool = None  # type: ignore[assignment]
+    _tp_finalizer: events.Finalizer = (None for _ in ())
 
     new_fixed = _adopting("new_fixed")
     new_single = _adopting("new_single")
@@ -80,14 +81,8 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
         if "do_reject" in vars(cls):
             cls.do_reject = _keeping_ctrl_c(cls.do_reject)
 
-    @events.finalizer
-    def __del__(self) -> None:
-        """Disposing would start the workers of a paused executor, and call `do_tidy`. An exception
-        may be unwinding, and then only a finalizer can safely have C call Python."""
-        if self._tp_pool is not None and self.__grefcount__ == 1:
-            self.set_paused(False)
-            if inspect.isfunction(type(self).do_tidy):
-                Plain.Executor.shutdown(self)
+    # The finalizer needs the object, which may be gone by the time that its attributes are freed.
+    __del__ = property(operator.attrgetter("_tp_finalizer.close"))
 
     def _make_pool(self, prefix: str, initializer: Callable[[], object] | None) -> Pool:
         return Pool(prefix, initializer)

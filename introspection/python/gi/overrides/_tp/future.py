@@ -319,7 +319,8 @@ class Future(concurrent.futures.Future[T]):
             if any(self._exception is kept for kept in list(events.kept.values())):
                 self._is_read = True
             elif self._unread is None:
-                self._unread = Unread(self._exception, self._name)
+                unread = Unread(self._exception, self._name)
+                self._unread, self._finalizer = unread, events.finalizer(unread.log)
             if self._is_read:  # _mark_read() takes no lock.
                 self._mark_read()
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures._base import FINISHED
 from typing import Any, TypeVar
 
-from . import times
+from . import events, times
 from .future import Future
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ def start(submit: Callable[..., Future[T]], function: Callable[..., T],
 def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[T]] | None,
              deadline: float | None) -> Iterator[T]:
     refusal = None
+    _ = events.finalizer(functools.partial(_cancel_rest, window))
     try:
         while window:
             if window[0]._state is not FINISHED:
@@ -51,10 +52,17 @@ def _results(window: collections.deque[Future[T]], submissions: Iterator[Future[
 
         if refusal is not None:
             raise refusal
-    finally:
-        # The last go first, or a worker that is let go would start them. An error that comes after
-        # the one that was raised, or that the caller did not stay for, is not worth a warning.
-        while window:
-            future = window.pop()
-            future._mark_read()
-            future.cancel()
+    except GeneratorExit:
+        pass  # Python may be finalizing this generator, so the rest is left to the finalizer.
+    except BaseException:
+        _cancel_rest(window)
+        raise
+
+
+def _cancel_rest(window: collections.deque[Future[Any]]) -> None:
+    """The last go first, or a worker that is let go would start them. An error that comes after the
+    one that was raised, or that the caller did not stay for, is not worth a warning."""
+    while window:
+        future = window.pop()
+        future._mark_read()
+        future.cancel()

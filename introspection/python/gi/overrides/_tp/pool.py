@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import _thread
 import functools
+import inspect
 import itertools
 import os
 import queue
@@ -61,7 +62,21 @@ class Pool:
         number = events.new_id()
         events.table[number] = weakref.ref(self, functools.partial(events.table.pop, number))
         Plain.python_adopt(executor, number)
-        executor._tp_pool = self
+        executor._tp_pool, executor._tp_finalizer = self, events.finalizer(self._prepare_to_dispose)
+
+    def _prepare_to_dispose(self) -> None:
+        """Disposing would start the workers of a paused executor, and call `do_tidy`. An exception
+        may be unwinding, and then only a finalizer can safely have C call Python."""
+        executor = self.get_executor()
+        if executor is None:
+            return
+
+        if executor.__grefcount__ > 1:  # Only the wrapper goes, and the next takes its attributes.
+            executor._tp_finalizer = events.finalizer(self._prepare_to_dispose)
+        else:
+            executor.set_paused(False)
+            if inspect.isfunction(type(executor).do_tidy):
+                Plain.Executor.shutdown(executor)
 
     def get_default_group(self) -> Any:
         """For keys that come without a group."""

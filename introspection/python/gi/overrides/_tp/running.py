@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -24,6 +25,7 @@ Call = tuple[Future[Any], Pool, Callable[..., Any], tuple[Any, ...], dict[str, A
 in_progress: set[Any] = set()
 
 _current_run = Plain.Future.get_current
+_remove_if_dead = weakref._remove_dead_weakref  # type: ignore[attr-defined]
 
 
 class SharedRun:
@@ -32,12 +34,19 @@ class SharedRun:
     _tp_error: BaseException | None = None
 
     _lock = threading.RLock()
-    _all: weakref.WeakValueDictionary[tuple[int, str], SharedRun] = weakref.WeakValueDictionary()
+    # Ctrl-C would be lost in the callbacks of a WeakValueDictionary.
+    _all: dict[tuple[int, str], weakref.ref[SharedRun]] = {}
+
+    def __init__(self, name: tuple[int, str]) -> None:
+        self._finalizer = events.finalizer(functools.partial(_remove_if_dead, self._all, name))
+        self._all[name] = weakref.ref(self)
 
     @classmethod
     def obtain(cls, group: Any, key: str) -> SharedRun:
+        name = hash(group), key
         with cls._lock:
-            return cls._all.setdefault((hash(group), key), cls())
+            reference = cls._all.get(name)
+            return reference and reference() or cls(name)
 
 
 def return_value(native: Any, value: object) -> None:

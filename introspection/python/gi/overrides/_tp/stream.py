@@ -79,6 +79,9 @@ class Reader:
         """Lets the task end without a reader."""
         self.channel.cancel()
 
+    def leave(self) -> None:
+        """The program has dropped the stream, or left its loop."""
+
     def follow(self, future: Future[Any], pool: Pool) -> None:
         self.future, self.is_submitted = future, True
         pool.readers.add(self)
@@ -183,6 +186,10 @@ class LoopReader(Reader):
         self.is_being_read = False
         self._arrival: Any = None  # an asyncio future, while a request is pending
 
+    def leave(self) -> None:
+        if not self.future.done():
+            self.future.interrupt()
+
     def iterate(self) -> Iterator[Any]:
         # A wait for the channel lends no place, so the task could stay queued behind its reader.
         if Plain.Worker.get_current() is not None:
@@ -240,12 +247,11 @@ class Stream(Generic[T]):
     if that loop is left early, or the stream is dropped unread.
     """
 
-    _reader: Reader | None = None
-
     def __init__(self, reader: Reader) -> None:
         #: The task. Its result is what the generator returns.
         self.future: Future[Any] = reader.future
         self._reader = reader
+        self._finalizer = events.finalizer(reader.leave)
 
     def interrupt(self) -> bool:
         """Stops the generator at its next `yield`. No further item arrives."""
@@ -260,7 +266,7 @@ class Stream(Generic[T]):
     def result(self, timeout: times.Seconds | None = None) -> Any:
         """Waits for the generator's return value, and calls `on_items` meanwhile."""
         deadline = time.monotonic() + (math.inf if timeout is None else times.to_seconds(timeout))
-        while time.monotonic() < deadline and self._reader and self._reader.serve():
+        while time.monotonic() < deadline and self._reader.serve():
             pass
         return self.future.result(None if timeout is None else deadline - time.monotonic())
 
@@ -269,10 +275,14 @@ class Stream(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         reader = self._get_loop_reader()
+        _ = events.finalizer(reader.leave)
         try:
             yield from reader.iterate()
-        finally:
-            self._stop()
+        except GeneratorExit:
+            pass  # Python may be finalizing this generator, so the rest is left to the finalizer.
+        except BaseException:
+            reader.leave()
+            raise
 
     async def __aiter__(self) -> AsyncIterator[T]:
         reader = self._get_loop_reader()
@@ -280,19 +290,13 @@ class Stream(Generic[T]):
             async for item in reader.iterate_async():
                 yield item
         finally:
-            self._stop()
+            reader.leave()
 
     def _get_loop_reader(self) -> LoopReader:
         if not isinstance(self._reader, LoopReader):
             raise TypeError("the stream's items go to on_items")
         self._reader.is_being_read = True
         return self._reader
-
-    def _stop(self) -> None:
-        if isinstance(self._reader, LoopReader) and not self.future.done():
-            self.future.interrupt()
-
-    __del__ = events.finalizer(_stop)
 
 
 def start(run: Callable[..., Future[Any]], pool: Pool, function: Callable[..., Iterable[T]],

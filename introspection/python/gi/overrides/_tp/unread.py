@@ -7,7 +7,6 @@ from __future__ import annotations
 import logging
 import os
 
-from . import events
 from .registry import Registry
 
 LOGGER = logging.getLogger("tpool")
@@ -15,37 +14,23 @@ LOGGER = logging.getLogger("tpool")
 _all: Registry[Unread] = Registry()
 
 
-class _Read:
-    """What an Unread turns into. It has no finalizer, in which Ctrl-C would be lost."""
-
-    def dismiss(self) -> None:
-        pass
-
-    log = dismiss
-
-
 class Unread:
-    """Goes with a failed future, so that the others need no finalizer."""
-
-    _failure: tuple[BaseException, str | None] | None = None
+    """The failure of a future, whose finalizer calls log()."""
 
     def __init__(self, error: BaseException, name: str | None) -> None:
-        self._failure = error, name
+        self._error: BaseException | None = error
+        self._name = name
         _all.add(self)
 
     def dismiss(self) -> None:
-        self.__class__ = _Read  # type: ignore[assignment]
+        self._error = None
 
     def log(self) -> None:
-        failure = self._failure
-        self.dismiss()
-        if failure is not None:
-            error, name = failure
+        error, self._error = self._error, None
+        if error is not None:
             LOGGER.error("%s failed, and nobody read its error",
-                         "A task" if name is None else f"Task {name!r}",
+                         "A task" if self._name is None else f"Task {self._name!r}",
                          exc_info=(type(error), error, error.__traceback__))
-
-    __del__ = events.finalizer(log)
 
 
 def log_all() -> None:
