@@ -8,24 +8,28 @@
 
 #include "tpool/bindings/tp-gjs-private.h"
 
-/* The task's data. */
+/* The task's data. The task has a reference, and so has the watch until it fires. */
 typedef struct
 {
+  atomic_int ref_count;
   TpFuture *previous;
   TpChainFunc func;
   gpointer user_data;
   GDestroyNotify destroy;
+
+  TpWatch previous_ended;
+  TpFuture *next; /* the continuation's own future; a reference, until the watch fires */
 } Continuation;
 
-/* The two watches between a continuation's future, `next`, and its predecessor. */
-typedef struct
+static void
+continuation_unref (Continuation *self)
 {
-  atomic_int ref_count; /* one for each watch */
-  TpFuture *previous;
-  TpFuture *next;
-  TpWatch previous_ended;
-  TpWatch next_finished;
-} Link;
+  if (!tp_unref (&self->ref_count))
+    return;
+
+  tp_future_unref (self->previous);
+  g_free (self);
+}
 
 static void
 continuation_run (TpFuture *future, gpointer data)
@@ -43,44 +47,28 @@ continuation_run (TpFuture *future, gpointer data)
 }
 
 static void
-continuation_free (gpointer data)
+continuation_release (gpointer data)
 {
-  g_autofree Continuation *self = data;
+  Continuation *self = data;
 
   if (self->destroy != NULL)
     self->destroy (self->user_data);
-  tp_future_unref (self->previous);
-}
 
-static void
-link_unref (Link *link)
-{
-  if (!tp_unref (&link->ref_count))
-    return;
+  /* Otherwise a predecessor that stays pending would keep every continuation that was cancelled. */
+  if (!tp_future_is_done (self->previous))
+    tp_future_unwatch (self->previous, &self->previous_ended);
 
-  tp_future_unref (link->previous);
-  tp_future_unref (link->next);
-  g_free (link);
+  continuation_unref (self);
 }
 
 static void
 previous_ended (TpWatch *watch)
 {
-  Link *link = TP_CONTAINER_OF (watch, Link, previous_ended);
+  Continuation *self = TP_CONTAINER_OF (watch, Continuation, previous_ended);
 
-  tp_run_become_due (tp_future_get_run (link->next));
-  link_unref (link);
-}
-
-/* Removes the watch on the predecessor. Otherwise one that stays pending would keep alive every
- * continuation that was cancelled. */
-static void
-next_finished (TpWatch *watch)
-{
-  Link *link = TP_CONTAINER_OF (watch, Link, next_finished);
-
-  tp_future_unwatch (link->previous, &link->previous_ended);
-  link_unref (link);
+  tp_run_become_due (tp_future_get_run (self->next));
+  tp_future_unref (self->next);
+  continuation_unref (self);
 }
 
 /**
@@ -114,7 +102,6 @@ tp_future_chain_with (TpFuture *future,
   Continuation *continuation;
   TpFuture *next;
   TpTask *task;
-  Link *link;
 
   g_return_val_if_fail (future != NULL, NULL);
   g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
@@ -122,23 +109,23 @@ tp_future_chain_with (TpFuture *future,
 
   TP_GJS_SCREEN (func, user_data, destroy);
   continuation = g_new (Continuation, 1);
-  *continuation = (Continuation){ tp_future_ref (future), func, user_data, destroy };
-  task = tp_task_new_of_type (TP_TYPE_TASK, continuation_run, continuation, continuation_free);
+  *continuation = (Continuation){ 2, tp_future_ref (future), func, user_data, destroy };
+  task = tp_task_new_of_type (TP_TYPE_TASK, continuation_run, continuation, continuation_release);
   tp_task_get_private (task)->options.group = tp_run_ref_group (tp_future_get_run (future));
 
   /* The run's reference has to be the last, or the data might be released on the wrong thread. */
   schedule.predecessor = tp_future_is_done (future) ? NULL : future;
   schedule.takes_task = TRUE;
   next = tp_run_submit (executor, task, &schedule, NULL, NULL, error);
-  if (next == NULL || schedule.predecessor == NULL)
-    return next;
 
-  link = g_new0 (Link, 1);
-  atomic_init (&link->ref_count, 2);
-  link->previous = tp_future_ref (future);
-  link->next = tp_future_ref (next);
-  tp_future_watch (future, &link->previous_ended, TP_FUTURE_EVENT_ENDED, previous_ended);
-  tp_future_watch (next, &link->next_finished, TP_FUTURE_EVENT_FINISHED, next_finished);
+  if (next == NULL || schedule.predecessor == NULL)
+    {
+      continuation_unref (continuation);
+      return next;
+    }
+
+  continuation->next = tp_future_ref (next);
+  tp_future_watch (future, &continuation->previous_ended, TP_FUTURE_EVENT_ENDED, previous_ended);
 
   return next;
 }
