@@ -18,9 +18,9 @@ tpool_headers = files(
 
 tpool_sources = files(
   'util/tp-block.c',
+  'util/tp-callout.c',
   'util/tp-util.c',
   'util/tp-wait.c',
-  'util/tp-watch.c',
 
   'platform/tp-fork.c',
   'platform/tp-process.c',

@@ -238,7 +238,7 @@ all_timed_out (gpointer outcome, gpointer futures)
 static void
 any_timed_out (gpointer outcome, gpointer futures)
 {
-  tp_future_abort (outcome, TP_TASK_STATE_CANCELLED, new_timeout_error ());
+  tp_future_abort (outcome, TP_TASK_STATE_CANCELLED, new_timeout_error (), TRUE);
 }
 
 static void

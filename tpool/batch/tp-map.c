@@ -356,7 +356,7 @@ tp_map_next (TpMap *self, GTimeSpan timeout, GCancellable *cancellable, GError *
   /* Finished futures are released through the context. This thread is keeping its main loop from
    * running, so they would pile up in the mailbox. */
   if (succeeded && tp_future_get_mailbox (head) != NULL)
-    tp_delivery_flush (tp_executor_get_pool (self->executor));
+    tp_pool_flush_mailbox (tp_executor_get_pool (self->executor));
   self->is_waiting = FALSE;
 
   return succeeded ? pop_result (self) : NULL;
@@ -378,7 +378,7 @@ fill_within_budget (TpMap *self, GError **error)
   if (wants_input (self) && tp_deadline_has_passed (deadline) && !self->fills_later)
     {
       self->fills_later = TRUE;
-      tp_context_call (tp_delivery_get (tp_get_caller_context ()),
+      tp_context_call (tp_context_state_get (tp_get_caller_context ()),
                        tp_executor_get_pool (self->executor), TP_PRIORITY_NORMAL, fill_later_cb,
                        g_object_ref (self), g_object_unref);
     }

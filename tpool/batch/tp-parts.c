@@ -495,7 +495,7 @@ tp_team_end (TpTeam *team)
     if (tp_future_has (calls->pdata[i], TP_FUTURE_PROMISE))
       tp_future_cancel (calls->pdata[i], FALSE);
     else if (tp_future_get_state (calls->pdata[i]) == TP_TASK_STATE_PENDING)
-      tp_pool_remove (team->pool, calls->pdata[i]);
+      tp_pool_drop_if_queued (team->pool, calls->pdata[i]);
 
   g_ptr_array_unref (calls);
   team_unref (team);

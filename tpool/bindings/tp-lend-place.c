@@ -113,7 +113,7 @@ retry_later (Line *line)
 
   g_source_set_static_name (timer, "[tpool] lending");
   g_source_set_callback (timer, retry_cb, line, NULL);
-  g_source_attach (timer, tp_future_get_run (line->lender)->home.delivery->context);
+  g_source_attach (timer, tp_future_get_run (line->lender)->home.context_state->context);
 }
 
 /* Lends to the first child that can take the loan, starting with @child, the first of the line. */

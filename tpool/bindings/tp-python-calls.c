@@ -280,7 +280,7 @@ call_ended (TpFuture *future, gpointer data)
 
   /* A helper thread can tell of a cancellation after the work's data has gone home. */
   if (mailbox != NULL && tp_home_is_elsewhere (&mailbox->home))
-    tp_context_call (mailbox->home.delivery, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
+    tp_context_call (mailbox->home.context_state, NULL, TP_PRIORITY_NORMAL, NULL, call, call_free);
   else
     call_free (call);
 }
@@ -406,7 +406,7 @@ tp_python_submit_task (TpExecutor *executor,
                        gint64 timeout,
                        GError **error)
 {
-  TpAsyncCall delivery = { executor, tp_executor_run_async, deliver_task };
+  TpAsyncCall context_state = { executor, tp_executor_run_async, deliver_task };
   TpFuture *future;
   Call *call;
 
@@ -415,7 +415,7 @@ tp_python_submit_task (TpExecutor *executor,
 
   call = call_new (id);
   if (wants_delivery)
-    delivery.user_data = call_ref (call);
+    context_state.user_data = call_ref (call);
 
   /* GObject takes process-wide locks, which the child of a fork() must not inherit locked. */
   tp_fork_defer ();
@@ -439,8 +439,8 @@ tp_python_submit_task (TpExecutor *executor,
         g_signal_connect (call->task, "notify", G_CALLBACK (task_notified), call);
   tp_fork_allow ();
 
-  future =
-      tp_run_submit (executor, call->task, NULL, NULL, wants_delivery ? &delivery : NULL, error);
+  future = tp_run_submit (executor, call->task, NULL, NULL, wants_delivery ? &context_state : NULL,
+                          error);
   if (future == NULL && wants_delivery)
     end_delivery (call);
 

@@ -198,7 +198,7 @@ promise_new (Call *call)
   Promise *promise = tp_future_new_extra (future, &promise_class, sizeof *promise);
 
   /* Its result goes home. It has no pool, which would interrupt it from any thread. */
-  tp_future_set_mailbox (future, tp_mailbox_obtain (call->mailbox->home.delivery, NULL));
+  tp_future_set_mailbox (future, tp_mailbox_obtain (call->mailbox->home.context_state, NULL));
   promise->extra.name = g_strdup (tp_future_peek_extra (call->future)->name);
   promise->call = call_ref (call);
   tp_future_start (future);
@@ -292,7 +292,7 @@ tp_context_task_run (TpTask *task, TpFuture *future)
 
   atomic_init (&call->ref_count, 1);
   call->future = tp_future_ref (future);
-  call->mailbox = tp_mailbox_obtain (run->home.delivery, run->pool);
+  call->mailbox = tp_mailbox_obtain (run->home.context_state, run->pool);
   g_mutex_init (&call->lock);
 
   tp_future_watch (future, &call_ref (call)->interrupted, TP_FUTURE_EVENT_INTERRUPTED,

@@ -136,14 +136,14 @@ answer_for_function (gpointer data)
       let_go (work);
     }
 
-  tp_future_send_home (future, TP_PRIORITY_NORMAL);
+  tp_future_real_send_home (future);
 }
 
 static void
 conclude (TpFuture *future)
 {
   if (tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
-    tp_future_send_home (future, TP_PRIORITY_NORMAL);
+    tp_future_real_send_home (future);
   else
     tp_pool_call_out (tp_future_peek_pool (future), answer_for_function, future);
 }
@@ -205,7 +205,7 @@ convert_priority (int priority)
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 {
-  static const TpFutureClass gtask_class = { .deliver = conclude };
+  static const TpFutureClass gtask_class = { .send_home = conclude };
   g_autoptr (TpFuture) future = NULL;
   GCancellable *cancellable;
   TpFutureExtra *extra;
@@ -242,7 +242,7 @@ tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 
   priority = convert_priority (g_task_get_priority (task));
   tp_executor_admit_future (self, future, TP_LANE (TP_LANE_READY, priority), NULL, NULL);
-  tp_future_withdraw (future);
+  tp_future_drop_if_aborted (future);
 
   /* An earlier cancellation found nothing in the queue to move. */
   if (g_cancellable_is_cancelled (cancellable))

@@ -177,7 +177,7 @@ operation_ended (TpWatch *watch)
 
 /* Once @operation has ended, calls back on the calling thread's context, never from inside this
  * call. @cancellable revokes @operation. The message goes through the mailbox of @pool, which may
- * be NULL, so that tp_delivery_flush() can deliver it without a main loop. */
+ * be NULL, so that tp_pool_flush_mailbox() can deliver it without a main loop. */
 void
 tp_async_call_when_ended (const TpAsyncCall *call,
                           TpFuture *operation,
@@ -188,7 +188,7 @@ tp_async_call_when_ended (const TpAsyncCall *call,
 
   call_copy (&self->call, call);
   self->operation = tp_future_ref (operation);
-  self->mailbox = tp_mailbox_obtain (tp_delivery_get (tp_get_caller_context ()), pool);
+  self->mailbox = tp_mailbox_obtain (tp_context_state_get (tp_get_caller_context ()), pool);
 
   if (cancellable != NULL)
     {

@@ -35,18 +35,18 @@ typedef struct
   atomic_uint ready_mask;         /* a bit for each of `ready` that is not empty */
   _Atomic (gint64) waiting_since; /* when the ready lists were last served, or became ready */
 
-  /* Guarded by tp_delivery_lock. */
+  /* Guarded by tp_context_lock. */
   GSource *source; /* the context owns it; NULL once the context is gone */
   guint n_waking;  /* threads that are calling into the source */
   GHashTable *mailboxes;
   GQueue ready[TP_N_PRIORITIES]; /* the lists that have messages; each keeps its mailbox */
-} TpDelivery;
+} TpContextState;
 
 /* A *home* is the context on which an object was made. It counts as belonging to the thread that
  * made the object only until some thread is seen running the context. */
 typedef struct
 {
-  TpDelivery *delivery;
+  TpContextState *context_state;
   /* The number of the thread that made the object. It is 0 for a worker, whose thread-default
    * context is the global one only because it has none of its own. */
   gsize thread;
@@ -65,7 +65,7 @@ struct _TpMessage
 typedef struct
 {
   _Atomic (TpMessage *) head;
-  GList ready_link; /* guarded by tp_delivery_lock; its data is the mailbox */
+  GList ready_link; /* guarded by tp_context_lock; its data is the mailbox */
   TP_CACHE_GAP;
   _Atomic (TpMessage *) tail; /* NULL if the list is empty */
   TP_CACHE_GAP;
@@ -107,14 +107,14 @@ typedef struct
 } TpAsyncCall;
 
 /* Never call into a GSource or a GMainContext under this lock: freeing a context takes it. */
-extern GMutex tp_delivery_lock;
+extern GMutex tp_context_lock;
 
 /* tp-home.c */
-TpDelivery *tp_delivery_find (GMainContext *context);
-TpDelivery *tp_delivery_get (GMainContext *context);
-void tp_delivery_unref (TpDelivery *delivery);
-void tp_delivery_wake (TpDelivery *delivery);
-void tp_delivery_claim (TpDelivery *delivery);
+TpContextState *tp_context_state_find (GMainContext *context);
+TpContextState *tp_context_state_get (GMainContext *context);
+void tp_context_state_unref (TpContextState *state);
+void tp_context_wake (TpContextState *state);
+void tp_context_claim (TpContextState *state);
 gboolean tp_caller_runs_context (GMainContext *context);
 void tp_bind_main_thread (void);
 void tp_home_init (TpHome *home);
@@ -129,8 +129,8 @@ void tp_home_nudge (const TpHome *home);
 void tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data);
 
 /* tp-mailbox.c */
-TpMailbox *tp_mailbox_find (TpDelivery *delivery, TpPool *pool);
-TpMailbox *tp_mailbox_obtain (TpDelivery *delivery, TpPool *pool);
+TpMailbox *tp_mailbox_find (TpContextState *state, TpPool *pool);
+TpMailbox *tp_mailbox_obtain (TpContextState *state, TpPool *pool);
 void tp_mailbox_unref (TpMailbox *mailbox);
 TpMessage *tp_mailbox_pop (TpMailbox *mailbox, guint rank, gboolean *was_last);
 void tp_mailbox_drain (TpMailbox *mailbox, guint rank, TpMessage *last, gboolean orphaned);
@@ -139,7 +139,7 @@ void tp_mailbox_post (TpMailbox *mailbox,
                       TpPriority priority,
                       TpMessage *message,
                       TpMessageFunc deliver);
-void tp_context_call (TpDelivery *delivery,
+void tp_context_call (TpContextState *state,
                       TpPool *pool,
                       TpPriority priority,
                       GDestroyNotify func,
@@ -147,8 +147,8 @@ void tp_context_call (TpDelivery *delivery,
                       GDestroyNotify destroy);
 
 /* tp-delivery-source.c */
-GSource *tp_delivery_attach_sources (TpDelivery *delivery, GDestroyNotify destroyed);
-void tp_delivery_flush (TpPool *pool);
+GSource *tp_context_attach_sources (TpContextState *state, GDestroyNotify destroyed);
+void tp_pool_flush_mailbox (TpPool *pool);
 
 /* tp-notifier.c */
 void tp_notifier_init (TpNotifier *notifier, gpointer object);

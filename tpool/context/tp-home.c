@@ -1,95 +1,95 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The TpDelivery of each main context, and deciding which thread that context belongs to.
+/* The TpContextState of each main context, and deciding which thread that context belongs to.
  *
  * GLib only tells whether the calling thread has acquired a context at this moment. Trying to
  * acquire it, to find out more, would make g_application_run() fail on the thread that it does
- * belong to. So TpDelivery.thread records the last thread that was seen to have acquired it. Until
+ * belong to. So TpContextState.thread records the last thread that was seen to have acquired it. Until
  * there is one, the context belongs to the thread that made the object in question and, if it is
  * the global default context, to the process's first thread. */
 
 #include "tpool/context/tp-context-private.h"
 
-GMutex tp_delivery_lock;
+GMutex tp_context_lock;
 
 /* Guarded by the lock. */
-static GHashTable *deliveries; /* by context */
+static GHashTable *states; /* by context */
 static GCond waking_done;
 
-static _Atomic (TpDelivery *) default_delivery; /* that context is never freed */
-static _Thread_local TpDelivery *being_woken;
+static _Atomic (TpContextState *) default_state; /* that context is never freed */
+static _Thread_local TpContextState *being_woken;
 static atomic_bool main_thread_is_bound;
 
 /* Forking */
 
 static void
-lock_deliveries (void)
+lock_states (void)
 {
-  g_mutex_lock (&tp_delivery_lock);
+  g_mutex_lock (&tp_context_lock);
 }
 
 static void
-unlock_deliveries (void)
+unlock_states (void)
 {
-  g_mutex_unlock (&tp_delivery_lock);
+  g_mutex_unlock (&tp_context_lock);
 }
 
 static void
-recover_delivery (gpointer context, gpointer value, gpointer data)
+recover_state (gpointer context, gpointer value, gpointer data)
 {
-  TpDelivery *delivery = value;
+  TpContextState *state = value;
 
-  if (tp_relaxed_load (&delivery->thread) != tp_get_thread_number ())
-    tp_relaxed_store (&delivery->thread, 0);
+  if (tp_relaxed_load (&state->thread) != tp_get_thread_number ())
+    tp_relaxed_store (&state->thread, 0);
 
-  delivery->n_waking = 0;
-  atomic_store (&delivery->is_woken, FALSE);
-  g_hash_table_foreach (delivery->mailboxes, tp_mailbox_recover_from_fork, NULL);
+  state->n_waking = 0;
+  atomic_store (&state->is_woken, FALSE);
+  g_hash_table_foreach (state->mailboxes, tp_mailbox_recover_from_fork, NULL);
 }
 
 static void
-recover_deliveries (void)
+recover_states (void)
 {
-  if (deliveries != NULL)
-    g_hash_table_foreach (deliveries, recover_delivery, NULL);
-  unlock_deliveries ();
+  if (states != NULL)
+    g_hash_table_foreach (states, recover_state, NULL);
+  unlock_states ();
 }
 
-/* Deliveries */
+/* States */
 
 void
-tp_delivery_unref (TpDelivery *delivery)
+tp_context_state_unref (TpContextState *state)
 {
-  if (!tp_unref (&delivery->ref_count))
+  if (!tp_unref (&state->ref_count))
     return;
 
-  g_hash_table_unref (delivery->mailboxes);
-  g_free (delivery);
+  g_hash_table_unref (state->mailboxes);
+  g_free (state);
 }
 
 /* The context is being freed. It is unlocked, and stays usable until this returns. */
 static void
 source_destroyed (gpointer data)
 {
-  TpDelivery *delivery = data;
+  TpContextState *state = data;
   GPtrArray *ready[TP_N_PRIORITIES];
 
-  lock_deliveries ();
-  if (g_hash_table_lookup (deliveries, delivery->context) == delivery)
-    g_hash_table_remove (deliveries, delivery->context);
-  delivery->source = NULL;
+  lock_states ();
+  if (g_hash_table_lookup (states, state->context) == state)
+    g_hash_table_remove (states, state->context);
+  state->source = NULL;
 
   for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
     {
       ready[rank] = g_ptr_array_new_with_free_func ((GDestroyNotify) tp_mailbox_unref);
-      for (GList *link = delivery->ready[rank].head; link != NULL; link = link->next)
+      for (GList *link = state->ready[rank].head; link != NULL; link = link->next)
         g_ptr_array_add (ready[rank], tp_mailbox_ref (link->data));
     }
 
   /* From GLib 2.86, waking a context can drop the last reference to it, and so lead here. */
-  while (delivery->n_waking > (being_woken == delivery))
-    g_cond_wait (&waking_done, &tp_delivery_lock);
-  unlock_deliveries ();
+  while (state->n_waking > (being_woken == state))
+    g_cond_wait (&waking_done, &tp_context_lock);
+  unlock_states ();
 
   for (guint rank = 0; rank < TP_N_PRIORITIES; rank++)
     {
@@ -98,98 +98,98 @@ source_destroyed (gpointer data)
       g_ptr_array_unref (ready[rank]);
     }
 
-  tp_delivery_unref (delivery);
+  tp_context_state_unref (state);
 }
 
 /* Gives NULL if tpool has never used @context. */
-TpDelivery *
-tp_delivery_find (GMainContext *context)
+TpContextState *
+tp_context_state_find (GMainContext *context)
 {
-  TpDelivery *delivery = atomic_load (&default_delivery);
+  TpContextState *state = atomic_load (&default_state);
 
-  if (delivery != NULL && delivery->context == context)
-    return delivery;
+  if (state != NULL && state->context == context)
+    return state;
 
-  lock_deliveries ();
-  delivery = deliveries != NULL ? g_hash_table_lookup (deliveries, context) : NULL;
-  unlock_deliveries ();
+  lock_states ();
+  state = states != NULL ? g_hash_table_lookup (states, context) : NULL;
+  unlock_states ();
 
-  return delivery;
+  return state;
 }
 
-static TpDelivery *
-delivery_new (GMainContext *context)
+static TpContextState *
+state_new (GMainContext *context)
 {
-  static TpForkHandlers fork_handlers = { lock_deliveries, unlock_deliveries, recover_deliveries };
-  TpDelivery *delivery = g_new0 (TpDelivery, 1);
+  static TpForkHandlers fork_handlers = { lock_states, unlock_states, recover_states };
+  TpContextState *state = g_new0 (TpContextState, 1);
 
   tp_fork_add_handlers (&fork_handlers);
-  atomic_init (&delivery->ref_count, 1);
-  delivery->context = context;
-  delivery->mailboxes = g_hash_table_new (NULL, NULL);
-  delivery->source = tp_delivery_attach_sources (delivery, source_destroyed);
+  atomic_init (&state->ref_count, 1);
+  state->context = context;
+  state->mailboxes = g_hash_table_new (NULL, NULL);
+  state->source = tp_context_attach_sources (state, source_destroyed);
 
-  lock_deliveries ();
-  if (deliveries == NULL)
-    deliveries = g_hash_table_new (NULL, NULL);
-  g_hash_table_insert (deliveries, context, delivery);
-  unlock_deliveries ();
+  lock_states ();
+  if (states == NULL)
+    states = g_hash_table_new (NULL, NULL);
+  g_hash_table_insert (states, context, state);
+  unlock_states ();
 
   if (context == g_main_context_default ())
-    atomic_store (&default_delivery, delivery);
+    atomic_store (&default_state, state);
 
-  return delivery;
+  return state;
 }
 
-/* The delivery lasts at least as long as @context. */
-TpDelivery *
-tp_delivery_get (GMainContext *context)
+/* The state lasts at least as long as @context. */
+TpContextState *
+tp_context_state_get (GMainContext *context)
 {
   static GMutex making_lock;
-  TpDelivery *delivery = tp_delivery_find (context);
+  TpContextState *state = tp_context_state_find (context);
 
-  if (delivery != NULL)
-    return delivery;
+  if (state != NULL)
+    return state;
 
   tp_fork_defer ();
   g_mutex_lock (&making_lock);
-  delivery = tp_delivery_find (context);
-  if (delivery == NULL)
-    delivery = delivery_new (context);
+  state = tp_context_state_find (context);
+  if (state == NULL)
+    state = state_new (context);
   g_mutex_unlock (&making_lock);
   tp_fork_allow ();
 
-  return delivery;
+  return state;
 }
 
 /* Makes the context's next iteration return, after a dispatch. Until that has happened, further
- * calls cost one load. The caller must own a reference to @delivery, or to its context. */
+ * calls cost one load. The caller must own a reference to @state, or to its context. */
 void
-tp_delivery_wake (TpDelivery *delivery)
+tp_context_wake (TpContextState *state)
 {
-  TpDelivery *outer;
+  TpContextState *outer;
   GSource *source;
 
-  if (atomic_load (&delivery->is_woken) || atomic_exchange (&delivery->is_woken, TRUE))
+  if (atomic_load (&state->is_woken) || atomic_exchange (&state->is_woken, TRUE))
     return;
 
   tp_fork_defer ();
-  lock_deliveries ();
-  source = delivery->source;
-  delivery->n_waking++;
-  unlock_deliveries ();
+  lock_states ();
+  source = state->source;
+  state->n_waking++;
+  unlock_states ();
 
   outer = being_woken;
-  being_woken = delivery;
+  being_woken = state;
   if (source != NULL)
     g_source_set_ready_time (source, 0);
   being_woken = outer;
 
-  lock_deliveries ();
-  delivery->n_waking--;
-  if (delivery->source == NULL)
+  lock_states ();
+  state->n_waking--;
+  if (state->source == NULL)
     g_cond_broadcast (&waking_done);
-  unlock_deliveries ();
+  unlock_states ();
   tp_fork_allow ();
 }
 
@@ -198,32 +198,32 @@ tp_delivery_wake (TpDelivery *delivery)
 static void
 forget_thread (gpointer context, gpointer value, gpointer number)
 {
-  TpDelivery *delivery = value;
+  TpContextState *state = value;
   gsize expected = GPOINTER_TO_SIZE (number);
 
-  if (atomic_compare_exchange_strong (&delivery->thread, &expected, 0))
-    tp_relaxed_store (&delivery->has_lost_thread, TRUE);
+  if (atomic_compare_exchange_strong (&state->thread, &expected, 0))
+    tp_relaxed_store (&state->has_lost_thread, TRUE);
 }
 
 static void
 thread_exited (gpointer number)
 {
-  lock_deliveries ();
-  g_hash_table_foreach (deliveries, forget_thread, number);
-  unlock_deliveries ();
+  lock_states ();
+  g_hash_table_foreach (states, forget_thread, number);
+  unlock_states ();
 }
 
 /* Records that the context belongs to the calling thread, which has acquired it. */
 void
-tp_delivery_claim (TpDelivery *delivery)
+tp_context_claim (TpContextState *state)
 {
   static GPrivate at_exit = G_PRIVATE_INIT (thread_exited);
   gsize number = tp_get_thread_number ();
 
-  if (tp_relaxed_load (&delivery->thread) == number)
+  if (tp_relaxed_load (&state->thread) == number)
     return;
 
-  tp_relaxed_store (&delivery->thread, number);
+  tp_relaxed_store (&state->thread, number);
   g_private_set (&at_exit, GSIZE_TO_POINTER (number));
 }
 
@@ -253,7 +253,7 @@ claim_if_acquired (GMainContext *context)
   tp_fork_allow ();
 
   if (is_acquired)
-    tp_delivery_claim (tp_delivery_get (context));
+    tp_context_claim (tp_context_state_get (context));
 
   return is_acquired;
 }
@@ -275,34 +275,34 @@ tp_caller_runs_context (GMainContext *context)
 void
 tp_home_init (TpHome *home)
 {
-  tp_home_copy (home,
-                &(TpHome){ tp_delivery_get (tp_get_caller_context ()), tp_get_home_thread () });
+  tp_home_copy (
+      home, &(TpHome){ tp_context_state_get (tp_get_caller_context ()), tp_get_home_thread () });
 }
 
 void
 tp_home_copy (TpHome *home, const TpHome *source)
 {
   *home = *source;
-  tp_ref (&home->delivery->ref_count);
+  tp_ref (&home->context_state->ref_count);
 }
 
 void
 tp_home_clear (TpHome *home)
 {
-  g_clear_pointer (&home->delivery, tp_delivery_unref);
+  g_clear_pointer (&home->context_state, tp_context_state_unref);
 }
 
 static gboolean
 is_default (const TpHome *home)
 {
-  return home->delivery == tp_relaxed_load (&default_delivery);
+  return home->context_state == tp_relaxed_load (&default_state);
 }
 
 /* The one answer to whose context @home is. @thread is from tp_get_thread_number(). */
 gboolean
 tp_home_belongs_to (const TpHome *home, gsize thread)
 {
-  gsize seen = tp_relaxed_load (&home->delivery->thread);
+  gsize seen = tp_relaxed_load (&home->context_state->thread);
 
   if (seen != 0)
     return thread == seen;
@@ -320,9 +320,10 @@ tp_home_is_here (const TpHome *home)
 
   /* A private context may have been freed, so GLib is asked only about the default context and the
    * calling thread's own. */
-  if (tp_relaxed_load (&home->delivery->thread) != thread &&
-      (is_default (home) || tp_delivery_find (tp_get_caller_context ()) == home->delivery))
-    claim_if_acquired (home->delivery->context);
+  if (tp_relaxed_load (&home->context_state->thread) != thread &&
+      (is_default (home) ||
+       tp_context_state_find (tp_get_caller_context ()) == home->context_state))
+    claim_if_acquired (home->context_state->context);
 
   return tp_home_belongs_to (home, thread);
 }
@@ -331,7 +332,7 @@ tp_home_is_here (const TpHome *home)
 gboolean
 tp_home_has_loop (const TpHome *home)
 {
-  return tp_relaxed_load (&home->delivery->thread) != 0 || is_bound (home);
+  return tp_relaxed_load (&home->context_state->thread) != 0 || is_bound (home);
 }
 
 /* Whether another thread runs the context, so that its data must be posted there to be freed. */
@@ -348,7 +349,7 @@ gboolean
 tp_home_may_emit_here (const TpHome *home)
 {
   return tp_home_is_here (home) &&
-         (tp_home_has_loop (home) || !tp_relaxed_load (&home->delivery->has_lost_thread));
+         (tp_home_has_loop (home) || !tp_relaxed_load (&home->context_state->has_lost_thread));
 }
 
 /* Makes a blocked iteration of the context return. That is for a change that has no handler, in
@@ -356,17 +357,17 @@ tp_home_may_emit_here (const TpHome *home)
 void
 tp_home_nudge (const TpHome *home)
 {
-  TpDelivery *delivery = home->delivery;
+  TpContextState *state = home->context_state;
 
-  if (tp_relaxed_load (&delivery->thread) == tp_get_thread_number ())
+  if (tp_relaxed_load (&state->thread) == tp_get_thread_number ())
     return;
 
-  /* A wake-up leaves no source pending, but only tp_delivery_wake() is safe for a context that may
+  /* A wake-up leaves no source pending, but only tp_context_wake() is safe for a context that may
    * be going. */
   if (!is_default (home))
-    tp_delivery_wake (delivery);
-  else if (!atomic_load (&delivery->is_nudged) && !atomic_exchange (&delivery->is_nudged, TRUE))
-    g_main_context_wakeup (delivery->context);
+    tp_context_wake (state);
+  else if (!atomic_load (&state->is_nudged) && !atomic_exchange (&state->is_nudged, TRUE))
+    g_main_context_wakeup (state->context);
 }
 
 /* Calls @destroy on this thread, unless the data may be that of an interpreter on another thread;
@@ -375,7 +376,7 @@ void
 tp_home_release (const TpHome *home, GDestroyNotify destroy, gpointer data)
 {
   if (destroy != NULL && is_bound (home) && !tp_home_is_here (home))
-    tp_context_call (home->delivery, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
+    tp_context_call (home->context_state, NULL, TP_PRIORITY_NORMAL, NULL, data, destroy);
   else
     tp_call_out (destroy, data);
 }

@@ -18,28 +18,28 @@ get_key (TpPool *pool, gsize thread)
 
 /* Needs the lock. */
 static TpMailbox *
-lookup (TpDelivery *delivery, TpPool *pool)
+lookup (TpContextState *state, TpPool *pool)
 {
   TpMailbox *mailbox =
-      g_hash_table_lookup (delivery->mailboxes, get_key (pool, tp_get_home_thread ()));
+      g_hash_table_lookup (state->mailboxes, get_key (pool, tp_get_home_thread ()));
 
   return mailbox != NULL && tp_try_ref (&mailbox->ref_count) ? mailbox : NULL;
 }
 
 TpMailbox *
-tp_mailbox_find (TpDelivery *delivery, TpPool *pool)
+tp_mailbox_find (TpContextState *state, TpPool *pool)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_context_lock);
 
-  return lookup (delivery, pool);
+  return lookup (state, pool);
 }
 
-/* The context of @delivery may be gone. @pool may be NULL, for messages that belong to no pool. */
+/* The context of @state may be gone. @pool may be NULL, for messages that belong to no pool. */
 TpMailbox *
-tp_mailbox_obtain (TpDelivery *delivery, TpPool *pool)
+tp_mailbox_obtain (TpContextState *state, TpPool *pool)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_delivery_lock);
-  TpMailbox *mailbox = lookup (delivery, pool);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&tp_context_lock);
+  TpMailbox *mailbox = lookup (state, pool);
 
   if (mailbox != NULL)
     return mailbox;
@@ -47,8 +47,8 @@ tp_mailbox_obtain (TpDelivery *delivery, TpPool *pool)
   mailbox = g_new0 (TpMailbox, 1);
   atomic_init (&mailbox->ref_count, 1);
   mailbox->pool = pool != NULL ? tp_pool_ref (pool) : NULL;
-  tp_home_copy (&mailbox->home, &(TpHome){ delivery, tp_get_home_thread () });
-  g_hash_table_insert (delivery->mailboxes, get_key (pool, mailbox->home.thread), mailbox);
+  tp_home_copy (&mailbox->home, &(TpHome){ state, tp_get_home_thread () });
+  g_hash_table_insert (state->mailboxes, get_key (pool, mailbox->home.thread), mailbox);
 
   return mailbox;
 }
@@ -61,10 +61,10 @@ tp_mailbox_unref (TpMailbox *mailbox)
   if (!tp_unref (&mailbox->ref_count))
     return;
 
-  g_mutex_lock (&tp_delivery_lock);
-  if (g_hash_table_lookup (mailbox->home.delivery->mailboxes, key) == mailbox)
-    g_hash_table_remove (mailbox->home.delivery->mailboxes, key);
-  g_mutex_unlock (&tp_delivery_lock);
+  g_mutex_lock (&tp_context_lock);
+  if (g_hash_table_lookup (mailbox->home.context_state->mailboxes, key) == mailbox)
+    g_hash_table_remove (mailbox->home.context_state->mailboxes, key);
+  g_mutex_unlock (&tp_context_lock);
 
   tp_home_clear (&mailbox->home);
   g_clear_pointer (&mailbox->pool, tp_pool_unref);
@@ -74,24 +74,24 @@ tp_mailbox_unref (TpMailbox *mailbox)
 /* The consumer's side */
 
 /* Takes @message if no producer has added one behind it, and then takes the empty list out of the
- * delivery's `ready` queue. */
+ * context's `ready` queue. */
 static gboolean
 take_last (TpMailbox *mailbox, guint rank, TpMessage *message)
 {
-  TpDelivery *delivery = mailbox->home.delivery;
+  TpContextState *state = mailbox->home.context_state;
   TpMessageList *list = &mailbox->lists[rank];
   gboolean is_last;
 
-  g_mutex_lock (&tp_delivery_lock);
+  g_mutex_lock (&tp_context_lock);
   is_last = atomic_compare_exchange_strong (&list->tail, &message, NULL);
   if (is_last)
     {
       tp_relaxed_store (&list->head, NULL);
-      g_queue_unlink (&delivery->ready[rank], &list->ready_link);
-      if (delivery->ready[rank].length == 0)
-        atomic_fetch_and (&delivery->ready_mask, ~(1u << rank));
+      g_queue_unlink (&state->ready[rank], &list->ready_link);
+      if (state->ready[rank].length == 0)
+        atomic_fetch_and (&state->ready_mask, ~(1u << rank));
     }
-  g_mutex_unlock (&tp_delivery_lock);
+  g_mutex_unlock (&tp_context_lock);
 
   if (is_last)
     tp_mailbox_unref (mailbox);
@@ -182,32 +182,32 @@ release_orphans (gpointer data)
   tp_mailbox_unref (orphans->mailbox);
 }
 
-/* For the producer that has found the list empty: puts it in the delivery's `ready` queue, and
+/* For the producer that has found the list empty: puts it in the context's `ready` queue, and
  * wakes the context. */
 static void
 make_ready (TpMailbox *mailbox, guint rank, TpMessage *first)
 {
   g_autoptr (TpMailbox) kept = tp_mailbox_ref (mailbox);
   TpMessageList *list = &kept->lists[rank];
-  TpDelivery *delivery = kept->home.delivery;
+  TpContextState *state = kept->home.context_state;
   gint64 now = g_get_monotonic_time ();
   gboolean orphaned;
 
-  g_mutex_lock (&tp_delivery_lock);
+  g_mutex_lock (&tp_context_lock);
   atomic_store_explicit (&list->head, first, memory_order_release);
   list->ready_link.data = tp_mailbox_ref (mailbox);
-  g_queue_push_tail_link (&delivery->ready[rank], &list->ready_link);
-  if (tp_relaxed_load (&delivery->ready_mask) == 0)
-    tp_relaxed_store (&delivery->waiting_since, now);
-  atomic_fetch_or (&delivery->ready_mask, 1u << rank);
-  orphaned = delivery->source == NULL;
-  g_mutex_unlock (&tp_delivery_lock);
+  g_queue_push_tail_link (&state->ready[rank], &list->ready_link);
+  if (tp_relaxed_load (&state->ready_mask) == 0)
+    tp_relaxed_store (&state->waiting_since, now);
+  atomic_fetch_or (&state->ready_mask, 1u << rank);
+  orphaned = state->source == NULL;
+  g_mutex_unlock (&tp_context_lock);
 
   if (orphaned)
     tp_pool_call_out (kept->pool, release_orphans,
                       g_memdup2 (&(Orphans){ tp_mailbox_ref (kept), rank }, sizeof (Orphans)));
   else
-    tp_delivery_wake (delivery);
+    tp_context_wake (state);
 }
 
 /* Messages of one priority arrive in order, and before those of a lower one.
@@ -250,17 +250,17 @@ deliver_call (TpMessage *message, gboolean orphaned)
   self->destroy (self->data);
 }
 
-/* Calls @func on the context of @delivery, and then @destroy. @func is skipped if it is NULL or the
+/* Calls @func on the context of @state, and then @destroy. @func is skipped if it is NULL or the
  * context is gone. */
 void
-tp_context_call (TpDelivery *delivery,
+tp_context_call (TpContextState *state,
                  TpPool *pool,
                  TpPriority priority,
                  GDestroyNotify func,
                  gpointer data,
                  GDestroyNotify destroy)
 {
-  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (delivery, pool);
+  g_autoptr (TpMailbox) mailbox = tp_mailbox_obtain (state, pool);
   CallMessage *message = g_new (CallMessage, 1);
 
   *message = (CallMessage){ .func = func, .data = data, .destroy = destroy };

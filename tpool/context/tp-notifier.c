@@ -224,7 +224,7 @@ tp_notifier_post (TpNotifier *notifier, TpPool *pool, GParamSpec **pspecs, guint
   message = g_new (NotifyMessage, 1);
   message->notifier = notifier;
   message->object = tp_weak_ref (tp_notifier_get_weak (notifier));
-  mailbox = tp_mailbox_obtain (notifier->home.delivery, pool);
+  mailbox = tp_mailbox_obtain (notifier->home.context_state, pool);
   tp_mailbox_post (mailbox, TP_PRIORITY_NORMAL, &message->message, deliver_notifications);
 }
 

@@ -100,9 +100,9 @@ poll_pool (TpPool *pool)
  * too much for each task. So workers only set `counters_stale` and wake the executor's home, whose
  * main loop calls this before it sleeps. Returns as poll_pool() does. */
 int
-tp_executor_poll_all (TpDelivery *delivery)
+tp_executor_poll_all (TpContextState *context_state)
 {
-  g_autoslist (TpPool) pools = tp_pool_list_needing_poll (delivery);
+  g_autoslist (TpPool) pools = tp_pool_list_needing_poll (context_state);
   guint timeout = G_MAXUINT;
 
   for (GSList *link = pools; link != NULL; link = link->next)

@@ -68,7 +68,7 @@ guint tp_executor_get_parallelism (TpExecutor *self);
 
 /* tp-counters.c */
 gboolean tp_executor_post_counters (TpExecutor *self);
-int tp_executor_poll_all (TpDelivery *delivery);
+int tp_executor_poll_all (TpContextState *context_state);
 void tp_executor_notify_counters (GObject *object);
 
 /* tp-describe.c */

@@ -36,20 +36,20 @@ tp_executor_admit_future (
 /* Chooses the context on which a future that the calling thread submits is delivered and released,
  * or NULL for whichever thread finishes it. @parent is the mailbox of the task that is submitting,
  * or NULL. */
-static TpDelivery *
+static TpContextState *
 choose_context (gboolean has_callback, TpMailbox *parent, const TpHome *group_home)
 {
   GMainContext *context = tp_get_caller_context ();
 
   if (has_callback || tp_caller_runs_context (context))
-    return tp_delivery_get (context);
+    return tp_context_state_get (context);
 
   /* What a worker adds to a group goes to the group's home, if a main loop is known to be about. */
   if (tp_this_thread.worker != NULL && group_home != NULL &&
       (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
-    return group_home->delivery;
+    return group_home->context_state;
 
-  return parent != NULL ? parent->home.delivery : NULL;
+  return parent != NULL ? parent->home.context_state : NULL;
 }
 
 /* A future for the calling thread to submit. It has two references; see tp_future_new().
@@ -67,13 +67,13 @@ tp_executor_new_future (TpExecutor *self,
   TpFuture *future = tp_future_new (priv->pool, 0, work, data, destroy);
   TpFrame *frame = tp_this_thread.frame;
   TpFuture *parent = tp_frame_get_future (frame);
-  TpDelivery *delivery = choose_context (
+  TpContextState *context_state = choose_context (
       has_callback, parent != NULL ? tp_future_get_mailbox (parent) : NULL, group_home);
 
-  if (delivery == priv->mailbox->home.delivery)
+  if (context_state == priv->mailbox->home.context_state)
     tp_future_set_mailbox (future, tp_mailbox_ref (priv->mailbox));
-  else if (delivery != NULL)
-    tp_future_set_mailbox (future, tp_mailbox_obtain (delivery, priv->pool));
+  else if (context_state != NULL)
+    tp_future_set_mailbox (future, tp_mailbox_obtain (context_state, priv->pool));
 
   if (frame != NULL)
     {
@@ -140,7 +140,7 @@ tp_executor_dispatch (TpExecutor *self,
   g_return_val_if_fail (work != NULL, NULL);
 
   future = tp_executor_new_future (self, NULL, done != NULL, work, user_data, destroy);
-  future->done = done;
+  future->callback = done;
 
   if (G_UNLIKELY (tp_executor_wants_times (self)))
     tp_future_record_times (future);
@@ -205,7 +205,7 @@ tp_executor_remove (TpExecutor *self, TpTask *task)
   if (tp_run_is_follower (tp_future_get_run (future)))
     return tp_future_get_state (future) == TP_TASK_STATE_PENDING && tp_future_revoke (future);
 
-  return tp_pool_remove (pool, future);
+  return tp_pool_drop_if_queued (pool, future);
 }
 
 /**

@@ -168,7 +168,7 @@ tp_executor_init (TpExecutor *self)
   atomic_init (&priv->pool->settings[TP_SETTING_MAX_SIZE], tp_executor_get_default_size ());
   atomic_init (&priv->pool->settings[TP_SETTING_KEEP_ALIVE], G_TIME_SPAN_MINUTE);
   atomic_init (&priv->pool->settings[TP_SETTING_CAPACITY], -1);
-  priv->mailbox = tp_mailbox_obtain (priv->notifier.home.delivery, priv->pool);
+  priv->mailbox = tp_mailbox_obtain (priv->notifier.home.context_state, priv->pool);
 }
 
 /* Constructors */

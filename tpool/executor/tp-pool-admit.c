@@ -19,7 +19,7 @@ typedef enum
 /* Java's order of admission. Java has to recheck the ctl word after it has queued a task. Here the
  * word is read under the lock that the task is queued under, where it cannot change. */
 static inline Placement
-place (TpPool *pool, TpLaneKind kind, gboolean may_spawn)
+choose_placement (TpPool *pool, TpLaneKind kind, gboolean may_spawn)
 {
   TpWorkQueue *queue = &pool->queue;
   guint32 ctl = atomic_load (&pool->ctl);
@@ -129,7 +129,7 @@ tp_pool_admit (
       Placement placement;
 
       lock_for_work (pool);
-      placement = place (pool, TP_LANE_KIND (lane), may_spawn);
+      placement = choose_placement (pool, TP_LANE_KIND (lane), may_spawn);
 
       if (G_UNLIKELY (placement == PLACE_ON_NEW_WORKER))
         {
@@ -174,7 +174,7 @@ tp_pool_would_admit (TpPool *pool)
   Placement placement;
 
   tp_pool_lock (pool);
-  placement = place (pool, TP_LANE_READY, TRUE);
+  placement = choose_placement (pool, TP_LANE_READY, TRUE);
   if (placement == PLACE_IN_QUEUE && !tp_work_queue_has_lasting_room (&pool->queue) &&
       !tp_pool_may_grow (pool))
     placement = PLACE_SATURATED;
@@ -191,7 +191,7 @@ tp_pool_has_free_worker (TpPool *pool)
 
   tp_pool_lock (pool);
   has_one = tp_work_queue_has_idle_worker (&pool->queue) ||
-            place (pool, TP_LANE_READY, TRUE) == PLACE_ON_NEW_WORKER;
+            choose_placement (pool, TP_LANE_READY, TRUE) == PLACE_ON_NEW_WORKER;
   tp_pool_unlock_unchanged (pool);
 
   return has_one;

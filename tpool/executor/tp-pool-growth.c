@@ -14,7 +14,7 @@ gboolean
 tp_pool_prestart (TpPool *pool)
 {
   tp_pool_lock (pool);
-  if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING &&
+  if (tp_pool_is_running (pool) &&
       tp_pool_count_workers (pool) < tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
     return tp_pool_add_worker (pool, NULL, NULL);
 

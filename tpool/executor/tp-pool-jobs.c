@@ -130,7 +130,7 @@ tp_pool_take (TpPool *pool, TpFuture *future, TpGuard *guard)
 
 /* If @future is queued, takes it out and ends it, as cancelled unless it has ended. */
 gboolean
-tp_pool_remove (TpPool *pool, TpFuture *future)
+tp_pool_drop_if_queued (TpPool *pool, TpFuture *future)
 {
   TpGuard guard;
 

@@ -228,6 +228,12 @@ tp_pool_get_state (TpPool *pool)
   return tp_ctl_state (atomic_load (&pool->ctl));
 }
 
+static inline gboolean
+tp_pool_is_running (TpPool *pool)
+{
+  return tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING;
+}
+
 static inline guint
 tp_pool_count_workers (TpPool *pool)
 {
@@ -250,7 +256,7 @@ tp_pool_may_grow (TpPool *pool)
 static inline gboolean
 tp_pool_has_lost_all_workers (TpPool *pool)
 {
-  return tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING && tp_pool_count_workers (pool) == 0;
+  return !tp_pool_is_running (pool) && tp_pool_count_workers (pool) == 0;
 }
 
 static inline void
@@ -270,7 +276,7 @@ tp_pool_unlock_unchanged (TpPool *pool)
 TpPool *tp_pool_new (TpWeak *executor, const TpHome *home);
 TpPool *tp_pool_ref (TpPool *pool);
 void tp_pool_unref (TpPool *pool);
-GSList *tp_pool_list_needing_poll (TpDelivery *delivery);
+GSList *tp_pool_list_needing_poll (TpContextState *context_state);
 void tp_pool_lock_with_executor (TpPool *pool);
 void tp_pool_unlock (TpPool *pool, guint events);
 guint tp_pool_store_setting (TpPool *pool, TpSetting setting, gint64 value);
@@ -298,7 +304,7 @@ gboolean tp_pool_move (TpPool *pool, TpFuture *future, TpLaneKind kind);
 gboolean tp_pool_reorder (TpPool *pool, TpFuture *future, TpPriority priority, gboolean to_front);
 void tp_pool_after_move (TpPool *pool);
 gboolean tp_pool_take (TpPool *pool, TpFuture *future, TpGuard *guard);
-gboolean tp_pool_remove (TpPool *pool, TpFuture *future);
+gboolean tp_pool_drop_if_queued (TpPool *pool, TpFuture *future);
 void tp_pool_cancel_queued (TpPool *pool);
 GPtrArray *tp_pool_list_queued (TpPool *pool, TpLaneKind kind);
 void tp_pool_track (TpFuture *future);

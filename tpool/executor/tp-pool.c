@@ -115,9 +115,9 @@ tp_pool_unref (TpPool *pool)
   tp_fork_allow ();
 }
 
-/* Gives a reference to each pool that has its home on @delivery, and something to signal there. */
+/* Gives a reference to each pool that has its home on @context_state, and something to signal there. */
 GSList *
-tp_pool_list_needing_poll (TpDelivery *delivery)
+tp_pool_list_needing_poll (TpContextState *context_state)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&all_pools_lock);
   GSList *pools = NULL;
@@ -126,7 +126,7 @@ tp_pool_list_needing_poll (TpDelivery *delivery)
     {
       TpPool *pool = link->data;
 
-      if (pool->home.delivery == delivery &&
+      if (pool->home.context_state == context_state &&
           (atomic_load (&pool->owes_terminated) || atomic_load (&pool->counters_stale)) &&
           tp_try_ref (&pool->ref_count))
         pools = g_slist_prepend (pools, pool);
@@ -172,7 +172,7 @@ tp_pool_lock_with_executor (TpPool *pool)
 static gboolean
 needs_executor (TpPool *pool)
 {
-  if (tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
+  if (!tp_pool_is_running (pool))
     return !pool->has_terminated;
 
   return pool->n_guards > 0 || pool->n_busy_spares > 0 ||
@@ -248,7 +248,7 @@ tp_pool_configure (TpPool *pool, TpSetting setting, gint64 value)
     changed = tp_pool_store_setting (pool, TP_SETTING_MAX_SIZE, value);
   if (setting == TP_SETTING_MAX_SIZE && value < tp_pool_get_setting (pool, TP_SETTING_CORE_SIZE))
     changed = tp_pool_store_setting (pool, TP_SETTING_CORE_SIZE, value);
-  if (setting != TP_SETTING_PAUSED || tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
+  if (setting != TP_SETTING_PAUSED || tp_pool_is_running (pool))
     changed |= tp_pool_store_setting (pool, setting, value);
 
   /* Idle workers have to work out again when to retire. */

@@ -42,8 +42,8 @@ tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
                                         is_delivering || tp_home_has_loop (&priv->notifier.home)))
     tp_home_nudge (&priv->notifier.home);
   else if (atomic_exchange (&priv->pool->owes_terminated, FALSE))
-    tp_context_call (priv->notifier.home.delivery, priv->pool, TP_PRIORITY_LOWEST, emit_terminated,
-                     g_object_ref (self), g_object_unref);
+    tp_context_call (priv->notifier.home.context_state, priv->pool, TP_PRIORITY_LOWEST,
+                     emit_terminated, g_object_ref (self), g_object_unref);
 }
 
 /* Needs the lock; tp_pool_unlock() calls it after everything that may allow termination. Returns
@@ -248,7 +248,7 @@ end_delay (TpFuture *future, GPtrArray *cancelled_tasks)
   TpGuard guard;
 
   if (run->key != NULL && run->period == 0)
-    tp_run_become_due (run);
+    tp_run_request_start (run);
   else if (tp_pool_take (run->pool, future, &guard))
     {
       if (cancelled_tasks != NULL && run->period == 0)
@@ -287,7 +287,7 @@ tp_executor_begin_shutdown (TpExecutor *self, GPtrArray *cancelled_tasks)
   TpPool *pool = tp_executor_get_pool (self);
   TpGuard guard;
 
-  if (!tp_executor_check_stoppable (self, NULL) || tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING)
+  if (!tp_executor_check_stoppable (self, NULL) || !tp_pool_is_running (pool))
     return;
 
   tp_pool_lock_with_executor (pool);
@@ -368,7 +368,8 @@ is_home_here (TpExecutor *self)
 {
   TpHome *home = &tp_executor_get_private (self)->notifier.home;
 
-  return home->delivery == tp_delivery_get (tp_get_caller_context ()) && tp_home_is_here (home);
+  return home->context_state == tp_context_state_get (tp_get_caller_context ()) &&
+         tp_home_is_here (home);
 }
 
 /**
@@ -427,7 +428,7 @@ tp_executor_await_termination (TpExecutor *self,
   tp_executor_post_counters (self);
   if (atomic_load (&pool->owes_terminated))
     tp_executor_post_terminated (self, is_home_here (self));
-  tp_delivery_flush (pool);
+  tp_pool_flush_mailbox (pool);
 
   return has_terminated;
 }

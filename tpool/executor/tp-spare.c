@@ -85,7 +85,7 @@ tp_loan_start (TpLoan *loan, GError **error)
 
       tp_worker_remove (spare);
       tp_worker_unref (spare);
-      tp_future_withdraw (future);
+      tp_future_drop_if_aborted (future);
       g_set_error (error, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_SPAWN_FAILED,
                    "Executor '%s' cannot start a spare thread for the task that is waited for: %s",
                    pool->name, cause != NULL ? cause->message : "no reason was given");
@@ -230,5 +230,5 @@ tp_worker_finish_lending (TpWorker *worker)
       go_on = future != NULL && tp_wait_graph_block (&wait, TP_NEVER, NULL, NULL);
     }
 
-  worker->has_lent_place = FALSE;
+  worker->has_offered_place = FALSE;
 }

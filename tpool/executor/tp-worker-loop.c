@@ -120,8 +120,7 @@ wait_for_job (TpWorker *worker, TpJob *job)
       if (tp_work_queue_poll (&pool->queue, &worker->cursor, job))
         return TRUE;
 
-      if (tp_pool_get_state (pool) != TP_RUN_STATE_RUNNING &&
-          tp_work_queue_count_all (&pool->queue) == 0)
+      if (!tp_pool_is_running (pool) && tp_work_queue_count_all (&pool->queue) == 0)
         return FALSE;
 
       /* The first time round, announce that this worker is idle: that is room for a hand-off, and
@@ -163,7 +162,7 @@ get_task_slowly (TpWorker *worker, TpJob *job)
 
       /* After a shutdown, that may have been the last job that the other idle workers stayed
        * for. */
-      if (tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING)
+      if (tp_pool_is_running (pool))
         tp_pool_unlock_unchanged (pool);
       else
         tp_pool_unlock (pool, 0);
@@ -230,7 +229,7 @@ end_future (TpFuture *future, TpFrame *frame, TpExecutor *executor)
   if (repeats)
     extra->klass->repeat (future);
   else
-    tp_future_deliver (future);
+    tp_future_send_home (future);
 }
 
 /* Records which operation occupies the worker, for the wait-for graph. */
@@ -392,7 +391,7 @@ run_task (TpWorker *worker, const TpJob *job)
   /* No tp_pool_note_change() is needed: taking the next task, or going idle, calls it. */
   tp_worker_add_to_tally (worker, 1);
 
-  if (G_UNLIKELY (worker->has_lent_place) && !worker->is_spare)
+  if (G_UNLIKELY (worker->has_offered_place) && !worker->is_spare)
     tp_worker_finish_lending (worker);
 
   /* If a task has cancelled its own cancellable, that must not reach the next one. */

@@ -65,7 +65,7 @@ struct _TpWorker
   TpJob first_job;
   gboolean has_first_job;
   gboolean has_run;
-  gboolean has_lent_place; /* during its latest task */
+  gboolean has_offered_place; /* in any wait of its latest task */
   GError *failure;
   TpCursor cursor;
   TpSpinner spinner;

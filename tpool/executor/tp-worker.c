@@ -241,8 +241,7 @@ tp_worker_replace (TpWorker *worker, gboolean only_for_backlog)
   if (only_for_backlog)
     is_wanted = tp_work_queue_has_backlog (&pool->queue);
   else
-    is_wanted = tp_pool_get_state (pool) == TP_RUN_STATE_RUNNING ||
-                tp_work_queue_count_all (&pool->queue) > 0;
+    is_wanted = tp_pool_is_running (pool) || tp_work_queue_count_all (&pool->queue) > 0;
 
   if (is_wanted && tp_pool_may_grow (pool))
     tp_pool_add_worker (pool, NULL, NULL);

@@ -5,14 +5,15 @@
  *   PENDING --start--> RUNNING --finish--> SUCCEEDED, FAILED or CANCELLED
  *      \__________________\______abort---> FAILED or CANCELLED
  *
- * A future has *ended* once it has one of those outcomes, which never changes. It has *finished*
- * once its work has returned or will never be called. An abort, such as a cancellation or a
- * timeout, ends it without finishing it.
+ * A future has *ended* once it has one of those outcomes, which never changes. That is what
+ * tp_future_is_done() tells. It has *finished* once its work has returned or will never be called.
+ * An abort, such as a cancellation or a timeout, ends it without finishing it.
  *
  * At any time one party *has the job*, and with it one reference: the submitter, the queue, a
  * worker, or whoever took it out of the queue. That party either passes the job on, or calls
- * tp_future_finish() and then tp_future_deliver(), which calls back and releases the data. This is
- * why each task ends once, and why its data is released once.
+ * tp_future_finish() and then tp_future_send_home(). On its main context the future is then
+ * *delivered*: its callback is called, and its data released. This is why each task ends once, and
+ * why its data is released once.
  *
  * A future is *revoked* when its result is no longer wanted, which can happen even after it has
  * succeeded. Its outcome stays, but callbacks that have yet to run are told that it was cancelled.
@@ -107,8 +108,8 @@ typedef struct
   void (*repeat) (TpFuture *future);
   /* Calls tp_future_set_finished(), together with whatever must change in the same step. */
   void (*set_finished) (TpFuture *future);
-  /* Takes the job of a finished future, in place of tp_future_send_home(). */
-  void (*deliver) (TpFuture *future);
+  /* Takes the job of a finished future, in place of tp_future_real_send_home(). */
+  void (*send_home) (TpFuture *future);
   /* Clears the struct that starts with the TpFutureExtra, without freeing it. Runs on any
    * thread. */
   void (*finalize) (TpFutureExtra *extra);
@@ -170,7 +171,7 @@ struct _TpFuture
     TpMessage message; /* once it has finished */
   };
 
-  TpFutureFunc done;
+  TpFutureFunc callback; /* called on the context of the mailbox; or NULL */
   gpointer data;
   GDestroyNotify destroy;
   union
@@ -301,19 +302,21 @@ gboolean tp_future_start (TpFuture *future);
 gboolean tp_future_rewind (TpFuture *future);
 void tp_future_set_finished (TpFuture *future);
 void tp_future_finish (TpFuture *future);
-void tp_future_deliver (TpFuture *future);
-void tp_future_send_home (TpFuture *future, TpPriority priority);
+void tp_future_send_home (TpFuture *future);
+void tp_future_real_send_home (TpFuture *future);
 void tp_future_release (TpFuture *future);
 void tp_future_drop (TpFuture *future, TpTaskState outcome, GError *error);
 void tp_future_refuse (TpFuture *future, const GError *error);
 void tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error);
 
 /* tp-future-states.c, for any thread */
-void tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error);
+gboolean
+tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupts);
 gboolean tp_future_revoke (TpFuture *future);
+gboolean tp_future_is_stale (TpFuture *future);
 void tp_future_cancel_all (GPtrArray *futures);
 gulong tp_future_revoke_on_cancel (TpFuture *future, GCancellable *cancellable);
-void tp_future_withdraw (TpFuture *future);
+void tp_future_drop_if_aborted (TpFuture *future);
 void tp_future_interrupt (TpFuture *future);
 GCancellable *tp_future_ensure_cancellable (TpFuture *future);
 
@@ -323,7 +326,7 @@ void tp_future_return_outcome (TpFuture *future, TpFuture *source);
 
 const GError *tp_future_peek_error (TpFuture *future);
 gboolean tp_future_propagate (TpFuture *future, GError **error);
-gboolean tp_future_is_stale (TpFuture *future);
+
 TpFuture *tp_future_ref_for_delivery (TpFuture *future);
 void tp_log_unread_failure (const char *name, const GError *error);
 void tp_future_log_if_unread (TpFuture *future);

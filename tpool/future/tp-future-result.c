@@ -290,17 +290,6 @@ tp_future_steal_pointer (TpFuture *future)
   return g_atomic_pointer_exchange (&value->data[0].v_pointer, NULL);
 }
 
-/* Whether the result is no longer wanted: the future is revoked, or its class says that it should
- * be. */
-gboolean
-tp_future_is_stale (TpFuture *future)
-{
-  TpFutureExtra *extra = tp_future_peek_extra (future);
-
-  return tp_future_has (future, TP_FUTURE_REVOKED) ||
-         (extra != NULL && extra->klass->is_stale != NULL && extra->klass->is_stale (future));
-}
-
 /* Gives the future that a callback is to see: @future, which has ended, or a cancelled stand-in if
  * it is stale. The outcome of @future itself cannot change, as other threads may be using it. */
 TpFuture *

@@ -61,7 +61,7 @@ record_finish (TpFutureExtra *extra)
   times->started_at = 0;
 }
 
-/* Starting, finishing and delivering. These are for whoever has the job. No job of the parent
+/* Starting, finishing and sending home. These are for whoever has the job. No job of the parent
  * goes on in the child of a fork(), so they read the word without tp_future_get_word(). */
 
 /* Fails if the future was aborted first. The caller has the job either way. */
@@ -151,16 +151,16 @@ tp_future_finish (TpFuture *future)
   tp_watch_list_fire_and_unlock (&extra->watches, TP_FUTURE_EVENT_ENDED | TP_FUTURE_EVENT_FINISHED);
 }
 
-/* Takes the job of a finished future: calls its callback and releases its data, here or later. */
+/* Takes the job of a finished future, and has it delivered, here or later. */
 void
-tp_future_deliver (TpFuture *future)
+tp_future_send_home (TpFuture *future)
 {
   TpFutureExtra *extra = tp_future_peek_extra (future);
 
-  if (G_UNLIKELY (extra != NULL) && extra->klass->deliver != NULL)
-    extra->klass->deliver (future);
+  if (G_UNLIKELY (extra != NULL) && extra->klass->send_home != NULL)
+    extra->klass->send_home (future);
   else
-    tp_future_send_home (future, TP_PRIORITY_NORMAL);
+    tp_future_real_send_home (future);
 }
 
 static void
@@ -168,23 +168,23 @@ deliver_future (TpMessage *message, gboolean orphaned)
 {
   TpFuture *future = TP_CONTAINER_OF (message, TpFuture, message);
 
-  if (future->done != NULL && !orphaned)
-    future->done (future, future->data);
+  if (future->callback != NULL && !orphaned)
+    future->callback (future, future->data);
   tp_future_release (future);
 }
 
-/* Takes the job of a finished future. With a mailbox, posts it, to call `done` and be released on
+/* Takes the job of a finished future. With a mailbox, posts it, to be called back and released on
  * that context. Otherwise it is released on this thread, as a call-out. */
 void
-tp_future_send_home (TpFuture *future, TpPriority priority)
+tp_future_real_send_home (TpFuture *future)
 {
   guint word = atomic_load (&future->word);
 
   /* The message is skipped if there is nothing to call or release on the context, and for a refused
    * future, which has not left the submitting thread. */
   if ((word & (TP_FUTURE_GOES_HOME | TP_FUTURE_REFUSED)) == TP_FUTURE_GOES_HOME &&
-      (future->done != NULL || future->destroy != NULL || (word & TP_FUTURE_EXTENDED)))
-    tp_mailbox_post (future->mailbox, priority, &future->message, deliver_future);
+      (future->callback != NULL || future->destroy != NULL || (word & TP_FUTURE_EXTENDED)))
+    tp_mailbox_post (future->mailbox, TP_PRIORITY_NORMAL, &future->message, deliver_future);
   else if (future->destroy == NULL && !(word & TP_FUTURE_EXTENDED))
     tp_future_unref (future);
   else
@@ -243,7 +243,7 @@ tp_future_drop (TpFuture *future, TpTaskState outcome, GError *error)
 {
   set_aborted (future, outcome, error);
   tp_future_finish (future);
-  tp_future_deliver (future);
+  tp_future_send_home (future);
 }
 
 /* Drops a future whose submission fails. Nobody is called back. */
@@ -272,7 +272,7 @@ tp_job_drop (const TpJob *job, TpTaskState outcome, GError *error)
  * is not there, another thread has it: a worker finds that tp_future_start() fails, and a submitter
  * calls this function again after queueing it. */
 void
-tp_future_withdraw (TpFuture *future)
+tp_future_drop_if_aborted (TpFuture *future)
 {
   guint word = tp_future_get_word (future);
   g_autoptr (TpPool) pool = NULL;
@@ -283,13 +283,13 @@ tp_future_withdraw (TpFuture *future)
   pool = tp_future_ref_pool (future);
   tp_race_point ();
   if (pool != NULL)
-    tp_pool_remove (pool, future);
+    tp_pool_drop_if_queued (pool, future);
 }
 
-/* Every cancellation and timeout comes down to this. Takes @error. Returns whether this call ended
- * the future. */
-static gboolean
-abort_future (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupts)
+/* Ends a future whose job another party has: cancels it, or times it out. If it is queued, it is
+ * also dropped. Takes @error. Returns whether this call ended the future. */
+gboolean
+tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error, gboolean interrupts)
 {
   /* Watches and handlers may drop the reference that the caller relies on. */
   g_autoptr (TpFuture) kept = tp_future_ref (future);
@@ -298,16 +298,9 @@ abort_future (TpFuture *future, TpTaskState outcome, GError *error, gboolean int
   if (interrupts || before == TP_TASK_STATE_PENDING)
     tp_future_interrupt (future);
   if (before == TP_TASK_STATE_PENDING)
-    tp_future_withdraw (future);
+    tp_future_drop_if_aborted (future);
 
   return before < TP_TASK_STATE_SUCCEEDED;
-}
-
-/* Like tp_future_cancel() with an interruption, but with any outcome. Takes @error. */
-void
-tp_future_abort (TpFuture *future, TpTaskState outcome, GError *error)
-{
-  abort_future (future, outcome, error, TRUE);
 }
 
 /**
@@ -331,7 +324,7 @@ tp_future_cancel (TpFuture *future, gboolean interrupt)
   if (tp_future_has (future, TP_FUTURE_FINISHED))
     return FALSE;
 
-  return abort_future (future, TP_TASK_STATE_CANCELLED, NULL, interrupt);
+  return tp_future_abort (future, TP_TASK_STATE_CANCELLED, NULL, interrupt);
 }
 
 /* Cancels and interrupts the future. If it has ended already, callbacks that have yet to run are
@@ -342,6 +335,17 @@ tp_future_revoke (TpFuture *future)
   tp_future_mark (future, TP_FUTURE_REVOKED);
 
   return tp_future_cancel (future, TRUE);
+}
+
+/* Whether the result is no longer wanted: the future is revoked, or its class says that it should
+ * be. */
+gboolean
+tp_future_is_stale (TpFuture *future)
+{
+  TpFutureExtra *extra = tp_future_peek_extra (future);
+
+  return tp_future_has (future, TP_FUTURE_REVOKED) ||
+         (extra != NULL && extra->klass->is_stale != NULL && extra->klass->is_stale (future));
 }
 
 /* Pending futures are cancelled first, or a worker whose running task was cancelled would go on to

@@ -58,6 +58,7 @@ tp_future_wait (TpFuture *future, GTimeSpan timeout, GCancellable *cancellable, 
   g_return_val_if_fail (cancellable == NULL || G_IS_CANCELLABLE (cancellable), FALSE);
   g_return_val_if_fail (error == NULL || *error == NULL, FALSE);
 
+  /* The usual case, without reading the clock. */
   if (tp_future_word_state (tp_future_get_word (future)) == TP_TASK_STATE_SUCCEEDED)
     return TRUE;
 
@@ -78,7 +79,7 @@ tp_future_wait (TpFuture *future, GTimeSpan timeout, GCancellable *cancellable, 
  * work may still be running. After this call, memory that was lent to the work
  * can be freed. The outcome is not looked at.
  *
- * Returns: whether the work is over
+ * Returns: whether the work has returned, or will never run
  *
  * Since: 1.1
  */

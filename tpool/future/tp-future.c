@@ -68,7 +68,7 @@ tp_future_new (TpPool *pool, guint flags, TpFutureFunc work, gpointer data, GDes
   atomic_init (&future->ref_count, 2);
   atomic_init (&future->submitter, 0);
   future->work = work;
-  future->done = NULL;
+  future->callback = NULL;
   future->data = data;
   future->destroy = destroy;
   future->pool = pool;

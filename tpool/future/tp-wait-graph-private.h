@@ -71,17 +71,20 @@ struct _TpBlockedThread
   gboolean watches_graph;
 
   /* Only the thread itself uses the rest. */
-  gboolean has_lent_place;
+  gboolean offers_place;
   gboolean spare_failed; /* a spare thread could not start, so lend only as a last resort */
   GPtrArray *path;       /* see find_first_needed() */
   gboolean path_has_alternatives;
   GError *failure; /* what has ended the wait */
 
-  /* What tp_wait_decide() has decided under the lock, to be done after unlocking. */
-  TpLoan loan;
-  gboolean loan_is_last_resort;
-  TpPool *moved_in; /* where a borrowed slot has made a job ready */
-  GError *obstacle; /* why the thread could never go on */
+  /* What tp_wait_decide() has decided under the lock, for follow_up() to do after unlocking. */
+  struct
+  {
+    TpLoan loan;
+    gboolean loan_is_last_resort;
+    TpPool *moved_in; /* where a borrowed slot has made a job ready */
+    GError *error;    /* why the thread could never go on */
+  } decision;
 };
 
 /* A future that a wait depends on. */

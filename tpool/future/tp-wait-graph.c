@@ -88,10 +88,10 @@ offer_place_and_slots (TpBlockedThread *self)
 {
   TpWorker *worker = self->worker;
 
-  self->has_lent_place = worker != NULL && tp_worker_has_place (worker);
-  if (self->has_lent_place)
+  self->offers_place = worker != NULL && tp_worker_has_place (worker);
+  if (self->offers_place)
     {
-      worker->has_lent_place = TRUE;
+      worker->has_offered_place = TRUE;
       worker->pool->n_free_places++;
     }
 
@@ -105,7 +105,7 @@ offer_place_and_slots (TpBlockedThread *self)
 static gboolean
 take_back_place_and_slots (TpBlockedThread *self, TpWaiter *waiter)
 {
-  TpPool *pool = self->has_lent_place ? self->worker->pool : NULL;
+  TpPool *pool = self->offers_place ? self->worker->pool : NULL;
 
   self->wants_slot = NULL;
   for (TpFrame *frame = self->frame; frame != NULL; frame = frame->outer)
@@ -211,11 +211,11 @@ try_to_go_on (TpBlockedThread *self, TpWaiter *waiter)
     set_waiter (self, waiter);
   tp_wait_decide (self);
 
-  if (!self->is_over || self->obstacle == NULL)
+  if (!self->is_over || self->decision.error == NULL)
     return FALSE;
 
   /* If the slot can never be had, going on without it is better than hanging. */
-  g_clear_error (&self->obstacle);
+  g_clear_error (&self->decision.error);
 
   return take_back_place_and_slots (self, NULL);
 }
@@ -242,7 +242,7 @@ look_at_graph (TpBlockedThread *self, TpWaiter *waiter, gboolean is_over)
   if (may_go_on || !self->lends)
     set_blocked (self, FALSE);
 
-  has_freed_place = enters && self->has_lent_place && self->worker->pool->n_free_places > 0;
+  has_freed_place = enters && self->offers_place && self->worker->pool->n_free_places > 0;
   tp_wait_graph_unlock ();
 
   if (has_freed_place)
@@ -255,21 +255,23 @@ look_at_graph (TpBlockedThread *self, TpWaiter *waiter, gboolean is_over)
 static gboolean
 follow_up (TpBlockedThread *self)
 {
-  g_autoptr (TpPool) moved_in = g_steal_pointer (&self->moved_in);
-  gboolean has_lent = self->loan.spare != NULL;
-  TpPool *pool = self->loan.pool;
+  g_autoptr (TpPool) moved_in = g_steal_pointer (&self->decision.moved_in);
+  gboolean has_lent = self->decision.loan.spare != NULL;
+  TpPool *pool = self->decision.loan.pool;
 
   if (moved_in != NULL)
     tp_pool_after_move (moved_in);
 
-  if (has_lent && !tp_loan_start (&self->loan, self->loan_is_last_resort ? &self->obstacle : NULL))
+  if (has_lent &&
+      !tp_loan_start (&self->decision.loan,
+                      self->decision.loan_is_last_resort ? &self->decision.error : NULL))
     {
       self->spare_failed = TRUE;
       tp_wait_graph_return_place (pool);
       return TRUE;
     }
 
-  return self->obstacle != NULL || (moved_in != NULL && !has_lent);
+  return self->decision.error != NULL || (moved_in != NULL && !has_lent);
 }
 
 /* The TpWaitStep of tp_wait_graph_block(), called before each sleep. */
@@ -282,8 +284,8 @@ step (TpWaiter *waiter, gpointer data)
     {
       gboolean is_over;
 
-      if (self->obstacle != NULL && !self->is_over)
-        self->failure = g_steal_pointer (&self->obstacle);
+      if (self->decision.error != NULL && !self->is_over)
+        self->failure = g_steal_pointer (&self->decision.error);
 
       is_over = self->is_over || self->failure != NULL || check_is_over (self->wait, waiter);
 

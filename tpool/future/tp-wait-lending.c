@@ -18,12 +18,12 @@ lend_place (TpBlockedThread *self, TpPool *pool, TpFuture *future, gboolean is_l
       return is_last_resort;
     }
 
-  switch (tp_loan_begin (&self->loan, pool, future, is_last_resort))
+  switch (tp_loan_begin (&self->decision.loan, pool, future, is_last_resort))
     {
     case TP_LOAN_BEGUN:
       pool->n_free_places--;
-      self->loan.spare->returns_place = TRUE;
-      self->loan_is_last_resort = is_last_resort;
+      self->decision.loan.spare->returns_place = TRUE;
+      self->decision.loan_is_last_resort = is_last_resort;
       if (future != self->wait->future)
         tp_waiter_watch (self->waiter, &tp_future_extend (future)->watches,
                          TP_FUTURE_EVENT_FINISHED);
@@ -33,7 +33,7 @@ lend_place (TpBlockedThread *self, TpPool *pool, TpFuture *future, gboolean is_l
 
     case TP_LOAN_TOO_MANY:
       if (is_last_resort)
-        self->obstacle =
+        self->decision.error =
             g_error_new (TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_TOO_MANY_WAITS,
                          "Executor '%s' has %d spare threads for tasks that are waited for, "
                          "and can start no more",
@@ -49,10 +49,10 @@ lend_place (TpBlockedThread *self, TpPool *pool, TpFuture *future, gboolean is_l
 static gboolean
 lend_slot (TpBlockedThread *self, TpPool *pool, TpFuture *future)
 {
-  if (self->moved_in != NULL || !tp_run_borrow_slot (tp_future_get_run (future)))
+  if (self->decision.moved_in != NULL || !tp_run_borrow_slot (tp_future_get_run (future)))
     return FALSE;
 
-  self->moved_in = tp_pool_ref (pool);
+  self->decision.moved_in = tp_pool_ref (pool);
 
   return TRUE;
 }
@@ -74,7 +74,7 @@ lend_to_child (TpBlockedThread *self, TpFuture *future)
 
   lend_slot (self, pool, future);
 
-  return self->has_lent_place && pool == self->worker->pool && !self->spare_failed &&
+  return self->offers_place && pool == self->worker->pool && !self->spare_failed &&
          lend_place (self, pool, future, FALSE);
 }
 
@@ -149,10 +149,10 @@ resolve_if_stuck (TpBlockedThread *self, const TpNeeded *start, gboolean may_tak
     return resolve_if_stuck (self, start, FALSE);
 
   /* A cycle that this thread is not part of is reported by one that is. */
-  if (search.found_self && !tp_waiter_is_woken (self->waiter) && self->moved_in == NULL)
-    self->obstacle = tp_describe_deadlock (search.visited, tp_frame_get_future (self->frame));
+  if (search.found_self && !tp_waiter_is_woken (self->waiter) && self->decision.moved_in == NULL)
+    self->decision.error = tp_describe_deadlock (search.visited, tp_frame_get_future (self->frame));
 
-  return self->obstacle != NULL;
+  return self->decision.error != NULL;
 }
 
 /* Deciding */
@@ -203,7 +203,7 @@ wake_thread_ahead_if_stuck (TpBlockedThread *self)
     tp_waiter_wake (tp_wait_graph_find_thread (self->wait->behind)->waiter);
 }
 
-/* For a thread that is about to sleep. May set its `loan`, `moved_in` or `obstacle`. */
+/* For a thread that is about to sleep. Fills in its `decision`. */
 void
 tp_wait_decide (TpBlockedThread *self)
 {

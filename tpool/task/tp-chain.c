@@ -66,7 +66,7 @@ previous_ended (TpWatch *watch)
 {
   Continuation *self = TP_CONTAINER_OF (watch, Continuation, previous_ended);
 
-  tp_run_become_due (tp_future_get_run (self->next));
+  tp_run_request_start (tp_future_get_run (self->next));
   tp_future_unref (self->next);
   continuation_unref (self);
 }

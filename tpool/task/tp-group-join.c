@@ -42,7 +42,7 @@ static void
 add_follower (TpRun *run, TpRun *shared)
 {
   run->shared = shared;
-  run->claims_key = FALSE;
+  run->must_claim_key = FALSE;
   run->is_first_follower = shared->n_interested++ == 0;
   tp_future_ref (shared->future);
   tp_run_link_move (&run->following, &shared->followers);
@@ -146,7 +146,7 @@ list_followers (TpRun *shared, gboolean takes_jobs)
 }
 
 /* For a shared run that was aborted. A cancellation, such as by a timeout, ends the followers
- * now, which wakes their waiters. A failure reaches them in tp_shared_run_deliver(). */
+ * now, which wakes their waiters. A failure reaches them in tp_shared_run_send_home(). */
 void
 tp_shared_run_note_abort (TpRun *shared)
 {
@@ -158,7 +158,7 @@ tp_shared_run_note_abort (TpRun *shared)
   followers = list_followers (shared, FALSE);
   for (guint i = 0; i < followers->len; i++)
     tp_future_abort (followers->pdata[i], TP_TASK_STATE_CANCELLED,
-                     g_error_copy (tp_future_peek_error (shared->future)));
+                     g_error_copy (tp_future_peek_error (shared->future)), TRUE);
 }
 
 /* For a shutdown that has taken the job out of the queue. Adds to @tasks a reference to the task of
@@ -182,7 +182,7 @@ tp_shared_run_collect_tasks (TpRun *shared, GPtrArray *tasks)
 
 /* Takes the job of a shared run that has finished, and gives its outcome to each follower. */
 void
-tp_shared_run_deliver (TpRun *shared)
+tp_shared_run_send_home (TpRun *shared)
 {
   g_autoptr (TpFuture) job = shared->future;
   g_autoptr (GPtrArray) followers = list_followers (shared, TRUE);
@@ -202,6 +202,6 @@ tp_shared_run_deliver (TpRun *shared)
         tp_future_return_outcome (future, job);
 
       tp_future_finish (future);
-      tp_future_deliver (future);
+      tp_future_send_home (future);
     }
 }

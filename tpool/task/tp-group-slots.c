@@ -5,7 +5,7 @@
  * They get slots by priority, and then in order.
  *
  * A run whose thread blocks in a wait offers its slot, and the wait-for graph may lend that to a
- * run that is waited for. So the limit applies to the runs that have a slot and are not waiting. */
+ * run that is waited for. So the limit applies to the runs that have a slot and are not blocked. */
 
 #include "tpool/task/tp-run-private.h"
 
@@ -108,8 +108,8 @@ tp_group_give_up_slot (TpRun *run)
   if (run->slot.list == NULL)
     return;
 
-  run->group_state->n_lending -= run->lends_slot;
-  run->lends_slot = FALSE;
+  run->group_state->n_offered -= run->offers_slot;
+  run->offers_slot = FALSE;
   tp_run_link_move (&run->slot, NULL);
   fill_slots (run->group_state);
   run->group_state->events |= TP_GROUP_EVENT_CHANGE;
@@ -174,7 +174,7 @@ lock_if_grouped (TpRun *run)
 }
 
 /* For a run that is not queued yet. If this fails, admit() queues it in a held lane and then calls
- * tp_run_become_due(). */
+ * tp_run_request_start(). */
 gboolean
 tp_run_try_take_slot (TpRun *run)
 {
@@ -203,11 +203,11 @@ tp_run_give_up_slot (TpRun *run)
 
 /* Lending, for the wait-for graph */
 
-/* Unlike has_free_slot(), this counts the slots that waiting runs have offered. */
+/* Unlike has_free_slot(), this counts the slots that blocked runs have offered. */
 static gboolean
-has_unused_slot (TpGroupState *state)
+has_lendable_slot (TpGroupState *state)
 {
-  return state->limit == 0 || state->with_slot.length - state->n_lending < state->limit;
+  return state->limit == 0 || state->with_slot.length - state->n_offered < state->limit;
 }
 
 /* For a run whose thread is about to block. */
@@ -217,8 +217,8 @@ tp_run_offer_slot (TpRun *run)
   if (!lock_if_grouped (run))
     return;
 
-  run->lends_slot = has_slot (run);
-  run->group_state->n_lending += run->lends_slot;
+  run->offers_slot = has_slot (run);
+  run->group_state->n_offered += run->offers_slot;
   run->group_state->events |= TP_GROUP_EVENT_OFFER;
   tp_group_unlock (run->group_state);
 }
@@ -236,11 +236,11 @@ tp_run_take_back_slot (TpRun *run, TpWaiter *waiter)
     return TRUE;
 
   state = run->group_state;
-  is_free = !run->lends_slot || waiter == NULL || has_unused_slot (state);
+  is_free = !run->offers_slot || waiter == NULL || has_lendable_slot (state);
   if (is_free)
     {
-      state->n_lending -= run->lends_slot;
-      run->lends_slot = FALSE;
+      state->n_offered -= run->offers_slot;
+      run->offers_slot = FALSE;
     }
   else
     tp_waiter_watch (waiter, &state->watches, TP_GROUP_EVENT_CHANGE | TP_GROUP_EVENT_OFFER);
@@ -275,7 +275,7 @@ tp_run_borrow_slot (TpRun *run)
     return FALSE;
 
   state = run->group_state;
-  borrows = awaits_slot (run) && !state->is_paused && state->limit > 1 && has_unused_slot (state);
+  borrows = awaits_slot (run) && !state->is_paused && state->limit > 1 && has_lendable_slot (state);
   if (borrows)
     {
       tp_run_link_move (&run->slot, &state->with_slot);

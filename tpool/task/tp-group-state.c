@@ -79,7 +79,7 @@ start_afresh (TpGroupState *state)
     tp_run_list_empty (&state->waiting[i]);
 
   g_hash_table_remove_all (state->keys);
-  state->n_active = state->n_members = state->n_lending = 0;
+  state->n_active = state->n_members = state->n_offered = 0;
   state->n_accepted = 0;
   state->partial = state->highest = 0;
   memset (&state->watches, 0, sizeof state->watches);
@@ -197,7 +197,7 @@ tp_group_enter (TpRun *run, GError **error)
       tp_group_begin_round_if_due (state);
       tp_run_link_move (&run->stage, &state->pending);
       run->is_member = run->is_active = TRUE;
-      run->claims_key = run->key != NULL;
+      run->must_claim_key = run->key != NULL;
       state->n_members++;
       state->n_active++;
       state->n_accepted++;
@@ -221,7 +221,7 @@ tp_group_would_free_room (TpRun *run)
   TpRun *earlier;
 
   tp_group_lock (run->group_state);
-  earlier = run->claims_key ? g_hash_table_lookup (run->group_state->keys, run->key) : NULL;
+  earlier = run->must_claim_key ? g_hash_table_lookup (run->group_state->keys, run->key) : NULL;
   frees_room = earlier != NULL && earlier->pool == run->pool &&
                tp_pool_find (run->pool, earlier->future, &kind) && kind != TP_LANE_DELAYED;
   tp_group_unlock (run->group_state);
@@ -240,16 +240,19 @@ tp_group_claim_key (TpRun *run)
   TpRun *earlier;
 
   tp_group_lock (state);
-  if (run->claims_key && !tp_future_has (run->future, TP_FUTURE_ABORTED))
+  if (run->must_claim_key && !tp_future_has (run->future, TP_FUTURE_ABORTED))
     {
       earlier = g_hash_table_lookup (state->keys, run->key);
       g_hash_table_replace (state->keys, run->key, run);
+
+      /* This is tp_future_revoke(), with its second half left until after the lock. `keys` owns no
+       * reference, and a finished run may be about to be freed, so only others can be referenced. */
       if (earlier != NULL)
         tp_future_mark (earlier->future, TP_FUTURE_REVOKED);
       if (earlier != NULL && !tp_future_has (earlier->future, TP_FUTURE_FINISHED))
         replaced = tp_future_ref (earlier->future);
     }
-  run->claims_key = FALSE;
+  run->must_claim_key = FALSE;
   tp_group_unlock (state);
 
   if (replaced != NULL)
@@ -317,9 +320,9 @@ emit_drained (gpointer data)
     g_signal_emit (group, tp_task_group_drained_signal, 0);
 }
 
-/* For a run that is being released, by a message on the context @being_served or else with NULL. */
+/* For a run that is being released, by a message on the context @current_context or else with NULL. */
 void
-tp_group_leave (TpRun *run, TpDelivery *being_served)
+tp_group_leave (TpRun *run, TpContextState *current_context)
 {
   TpGroupState *state = run->group_state;
   TpHome *home = &run->group->notifier.home;
@@ -336,11 +339,11 @@ tp_group_leave (TpRun *run, TpDelivery *being_served)
 
   /* If the last completion is being delivered on the group's context, emit right after it. That
    * keeps `drained` ahead of the executor's `terminated`. */
-  if (being_served == home->delivery)
+  if (current_context == home->context_state)
     emit_drained (run->group);
   else if (tp_notifier_has_signal_listener (&run->group->notifier, tp_task_group_drained_signal,
                                             tp_home_has_loop (home)))
-    tp_context_call (home->delivery, run->pool, TP_PRIORITY_NORMAL, emit_drained,
+    tp_context_call (home->context_state, run->pool, TP_PRIORITY_NORMAL, emit_drained,
                      g_object_ref (run->group), g_object_unref);
 }
 

@@ -76,19 +76,19 @@ tp_run_note_progress (TpFuture *future, double fraction, const char *text)
   unlock_run (run);
 }
 
-/* The release. @being_served is the context on which the calling thread is delivering one of the
+/* The release. @current_context is the context on which the calling thread is delivering one of the
  * run's messages, or NULL. */
 
 /* Runs user code, and frees the run unless its future has other references. */
 static void
-release (TpRun *run, TpDelivery *being_served)
+release (TpRun *run, TpContextState *current_context)
 {
   for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
     tp_cancellable_unlisten (run->cancellables[i].cancellable, &run->cancellables[i].handler);
 
   if (run->group_state != NULL)
     {
-      tp_group_leave (run, being_served);
+      tp_group_leave (run, current_context);
       g_clear_object (&run->group);
     }
 
@@ -107,21 +107,22 @@ deliver_release (TpMessage *message, gboolean orphaned)
 {
   TpFuture *future = TP_CONTAINER_OF (message, TpFuture, message);
 
-  release (future->data, orphaned ? NULL : future->mailbox->home.delivery);
+  release (future->data, orphaned ? NULL : future->mailbox->home.context_state);
 }
 
-/* Drops one of `n_users`. After the last, the run is released: on the context of its future's
+/* Drops one of `n_holds`. After the last, the run is released: on the context of its future's
  * mailbox if it has one, and otherwise on this thread. */
 static void
-stop_using (TpRun *run, TpDelivery *being_served)
+drop_hold (TpRun *run, TpContextState *current_context)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (run->future);
 
-  if (!tp_unref (&run->n_users))
+  if (!tp_unref (&run->n_holds))
     return;
 
-  if (being_served != NULL && (mailbox == NULL || mailbox->home.delivery == being_served))
-    release (run, being_served);
+  if (current_context != NULL &&
+      (mailbox == NULL || mailbox->home.context_state == current_context))
+    release (run, current_context);
   else if (mailbox == NULL || tp_future_has (run->future, TP_FUTURE_REFUSED))
     tp_pool_call_out (run->pool, release_here, run);
   else
@@ -137,8 +138,8 @@ is_silenced (TpRun *run)
   return run->group_state != NULL && atomic_load (&run->group_state->is_closed);
 }
 
-/* Gives the future, or a cancelled stand-in if it is stale. The task then shows the stand-in
- * too. */
+/* Gives the future or, if that is stale, a new cancelled stand-in. From then on
+ * tp_task_get_future() gives a stand-in too. */
 static TpFuture *
 ref_outcome (TpRun *run)
 {
@@ -160,8 +161,7 @@ emit_finished (TpRun *run)
     return;
 
   /* Put the stand-in in place first, so that handlers of notify::state read CANCELLED. */
-  if (tp_future_is_stale (run->future))
-    tp_future_unref (ref_outcome (run));
+  tp_future_unref (ref_outcome (run));
   tp_notifier_flush (&tp_task_get_private (task)->notifier, tp_task_properties[TP_TASK_PROP_STATE]);
   if (is_silenced (run))
     return;
@@ -176,7 +176,7 @@ goes_to_task_home (TpRun *run)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (run->future);
 
-  return mailbox != NULL && mailbox->home.delivery == run->home.delivery;
+  return mailbox != NULL && mailbox->home.context_state == run->home.context_state;
 }
 
 static void
@@ -187,7 +187,7 @@ deliver_to_task (TpMessage *message, gboolean orphaned)
   if (!orphaned)
     emit_finished (run);
 
-  stop_using (run, orphaned ? NULL : run->home.delivery);
+  drop_hold (run, orphaned ? NULL : run->home.context_state);
 }
 
 static void
@@ -207,17 +207,19 @@ deliver_to_submitter (TpMessage *message, gboolean orphaned)
                          outcome);
     }
 
-  stop_using (run, orphaned ? NULL : run->future->mailbox->home.delivery);
+  drop_hold (run, orphaned ? NULL : run->future->mailbox->home.context_state);
 }
 
 /* Posting */
 
 /* Posts the outcome to the submitter's context, if the future has a mailbox. If the task has its
  * home on another and is listened to, that gets a message of its own, so that neither context
- * waits for the other. Returns whether there was any message. One of them takes over the job's
- * share of `n_users` if @passes_job, and the run may then be gone. */
+ * waits for the other. Returns whether there was any message.
+ *
+ * Each message needs a hold. If there is any, it takes the caller's @n_given holds, 0 or 1, and the
+ * run may then be gone. */
 static gboolean
-post_outcome (TpRun *run, gboolean passes_job)
+post_outcome (TpRun *run, int n_given)
 {
   TpMailbox *submitters = tp_future_get_mailbox (run->future);
   TpPriority priority = tp_run_get_priority (run);
@@ -225,13 +227,13 @@ post_outcome (TpRun *run, gboolean passes_job)
   int n_messages;
 
   if (!goes_to_task_home (run) && tp_task_has_listener (run->extra.task))
-    tasks = tp_mailbox_obtain (run->home.delivery, run->pool);
+    tasks = tp_mailbox_obtain (run->home.context_state, run->pool);
   else if (!goes_to_task_home (run))
     tp_home_nudge (&run->home);
 
   n_messages = (tasks != NULL) + (submitters != NULL);
-  if (n_messages > passes_job)
-    atomic_fetch_add (&run->n_users, n_messages - passes_job);
+  if (n_messages > n_given)
+    atomic_fetch_add (&run->n_holds, n_messages - n_given);
 
   if (tasks != NULL)
     tp_mailbox_post (tasks, priority, &run->to_task, deliver_to_task);
@@ -263,7 +265,7 @@ tp_run_note_abort (TpRun *run)
       tp_task_note_state (run->extra.task, run->pool);
       run->was_posted = run->returns_on_cancel;
       if (run->was_posted)
-        post_outcome (run, FALSE);
+        post_outcome (run, 0);
     }
   unlock_run (run);
 }
@@ -276,28 +278,57 @@ log_failure (gpointer future)
 }
 
 /* Takes the job of a run that has finished. Posts its outcome, and has it released after that. */
-void
-tp_run_deliver (TpRun *run)
+static void
+stop_waiting (TpRun *run)
 {
-  g_autoptr (TpFuture) kept = run->group_state != NULL ? tp_future_ref (run->future) : NULL;
-  gboolean has_passed_job = FALSE;
+  g_autoptr (TpFuture) predecessor = NULL;
+
+  if (run->timer.future != NULL)
+    tp_timer_disarm (&run->timer, run->pool);
+
+  if (run->is_continuation)
+    {
+      g_mutex_lock (&run->extra.watches.lock);
+      predecessor = g_steal_pointer (&run->predecessor);
+      g_mutex_unlock (&run->extra.watches.lock);
+    }
+}
+
+/* TpFutureClass.send_home: takes the job of a run that has finished. Posts its outcome, and has it
+ * released after that. */
+void
+tp_run_send_home (TpFuture *future)
+{
+  TpRun *run = tp_future_get_run (future);
+  gboolean has_group = run->group_state != NULL;
+  gboolean has_posted = FALSE;
+  /* Another thread may release the run before it is deactivated below. This keeps its memory. */
+  g_autoptr (TpFuture) kept = has_group ? tp_future_ref (future) : NULL;
+
+  stop_waiting (run);
+
+  if (run->is_shared)
+    {
+      tp_shared_run_send_home (run);
+      return;
+    }
 
   /* An unread failure is normally logged when the future is freed. But programs keep the future
    * of a periodic task only to cancel it, and would never learn that the task has stopped. */
-  if (run->period > 0 && tp_future_get_state (run->future) == TP_TASK_STATE_FAILED &&
+  if (run->period > 0 && tp_future_get_state (future) == TP_TASK_STATE_FAILED &&
       !run->was_awaited && !tp_task_has_listener (run->extra.task))
-    tp_pool_call_out (run->pool, log_failure, tp_future_ref (run->future));
+    tp_pool_call_out (run->pool, log_failure, tp_future_ref (future));
 
-  if (tp_future_has (run->future, TP_FUTURE_REFUSED))
+  if (tp_future_has (future, TP_FUTURE_REFUSED))
     tp_task_note_state (run->extra.task, run->pool);
   else if (!run->was_posted)
-    has_passed_job = post_outcome (run, TRUE);
+    has_posted = post_outcome (run, 1);
 
   /* The outcome is posted before the slot goes to the next run, so that those of a serial group
-   * arrive in the order in which the tasks ran. The slot is free before any destroy notify runs. */
-  if (kept != NULL)
+   * arrive in the order in which the tasks ran. */
+  if (has_group)
     tp_group_deactivate (run);
 
-  if (!has_passed_job)
-    stop_using (run, NULL);
+  if (!has_posted)
+    drop_hold (run, NULL);
 }

@@ -12,10 +12,11 @@
  *             tp_group_enter()         counts it in its group, or refuses it
  *             tp_pool_admit()          queues it: in a ready lane if it got a slot, else a held one
  *             tp_group_claim_key()     cancels the earlier run with the same key
- *   wait      fill_slots()             moves it to a ready lane when another run gives up its slot
+ *   wait      tp_run_request_start()   lines it up for a slot
+ *             fill_slots()             moves it to a ready lane when another run gives up its slot
  *   run       run_work()               calls TpTaskClass.run, on a worker
  *   finish    tp_group_set_finished()  sets the outcome and the group's counts, in one step
- *             tp_run_deliver()         posts the outcome to the main context
+ *             tp_run_send_home()       posts the outcome to the main context
  *             tp_group_deactivate()    gives the slot to the next run
  *   deliver   deliver_to_submitter()   emits `finished` and calls the callback, on that context
  *             release()                leaves the group, which emits `drained` after its last run
@@ -49,7 +50,7 @@ enum
  *
  * A run is counted in three ways. It is *pending* until its future has finished, *active* until its
  * outcome has been posted, and a *member* until it is released. These decide `busy`, the end of
- * tp_task_group_wait(), and `drained`.
+ * tp_task_group_wait(), and `drained`. The last two end on different threads, in either order.
  *
  * The group's lock is taken after that of the wait-for graph, and before those of futures, tasks
  * and pools. A run's job moves between its pool's lanes under the group's lock, so a run that
@@ -73,8 +74,8 @@ typedef struct
 
   /* The rest is guarded by the lock.
    *
-   * A run stays in `finished` until its future is freed, or until it is both released and
-   * revoked. A map or a wait can deliver the future long after the release, and
+   * A run stays in `finished` until its future is freed, or tp_group_cancel() finds it
+   * released. A map or a wait can deliver the future long after the release, and
    * tp_group_cancel() has to reach it until then. */
   GQueue pending;
   GQueue finished;
@@ -91,7 +92,7 @@ typedef struct
 
   /* Slots. A run needs one to be ready or running. */
   GQueue with_slot;                /* exceeds the limit while slots are lent */
-  guint n_lending;                 /* those of `with_slot` that have `lends_slot` set */
+  guint n_offered;                 /* those of `with_slot` that have `offers_slot` set */
   GQueue waiting[TP_N_PRIORITIES]; /* from the highest priority down */
 
   /* Collected under the lock, for tp_group_unlock() to act on. */
@@ -151,11 +152,11 @@ struct _TpRun
   } cancellables[2]; /* the task's own, and the one given with the submission */
 
   atomic_int priority;
-  atomic_bool has_started;
-  atomic_bool was_called; /* a threadless run's function has been called on its context */
-  TpTimer timer;          /* for the delay while it is pending, and the timeout while it runs */
-  gint64 due;             /* when its delay ends; only whoever has the job uses it */
-  TpFuture *predecessor;  /* until the run has finished; guarded by the future's lock */
+  atomic_bool has_started; /* unlike TP_TASK_STATE_RUNNING, this survives an abort */
+  atomic_bool was_called;  /* a threadless run's function has been called on its context */
+  TpTimer timer;           /* for the delay while it is pending, and the timeout while it runs */
+  gint64 due;              /* when its delay ends; only whoever has the job uses it */
+  TpFuture *predecessor;   /* until the run has finished; guarded by the future's lock */
 
   /* Delivery. */
   TpExecutor *source_object; /* these three are tp_executor_run_async()'s, or NULL */
@@ -163,7 +164,7 @@ struct _TpRun
   gpointer user_data;
   TpMessage to_submitter;
   TpMessage to_task;
-  atomic_int n_users; /* the job, and each of those messages that is posted */
+  atomic_int n_holds; /* what puts off the release: the job, and each posted message */
   bool was_posted;    /* early, by return-on-cancel; see lock_run() for its lock */
   bool was_awaited;   /* a periodic run had a waiter or a watch when it finished */
 
@@ -175,10 +176,10 @@ struct _TpRun
   TpRunLink stage; /* in the group's `pending` or `finished` */
   TpRunLink slot;  /* in its `with_slot` or `waiting` */
   double progress;
-  bool is_member;  /* from tp_group_enter() to tp_group_leave() */
-  bool is_active;  /* from tp_group_enter() to tp_group_deactivate() */
-  bool lends_slot; /* it has a slot, and its thread is blocked in a wait */
-  bool claims_key; /* tp_group_claim_key() has yet to act for it */
+  bool is_member;      /* from tp_group_enter() to tp_group_leave() */
+  bool is_active;      /* from tp_group_enter() to tp_group_deactivate() */
+  bool offers_slot;    /* it has a slot, and its thread is blocked in a wait */
+  bool must_claim_key; /* tp_group_claim_key() has yet to act for it */
 
   /* For a follower; see tp-group-join.c. */
   bool is_first_follower;
@@ -209,7 +210,7 @@ tp_run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboo
 void tp_run_finalize (TpFutureExtra *extra);
 void tp_run_set_due (TpRun *run, gint64 due);
 void tp_run_arm_delay (TpRun *run, gint64 due);
-void tp_run_become_due (TpRun *run);
+void tp_run_request_start (TpRun *run);
 gboolean tp_run_reorder (TpRun *run, TpPriority priority, gboolean to_front);
 void tp_run_suspend_timeout (TpFuture *future);
 void tp_run_restart_timeout (TpFuture *future);
@@ -221,7 +222,7 @@ void tp_run_note_start (TpRun *run);
 void tp_run_set_progress (TpRun *run, double fraction, const char *text);
 void tp_run_note_progress (TpFuture *future, double fraction, const char *text);
 void tp_run_note_abort (TpRun *run);
-void tp_run_deliver (TpRun *run);
+void tp_run_send_home (TpFuture *future);
 
 /* tp-group-state.c */
 TpGroupState *tp_group_state_new (TpWeak *group);
@@ -239,7 +240,7 @@ gboolean tp_group_would_free_room (TpRun *run);
 void tp_group_claim_key (TpRun *run);
 void tp_group_set_finished (TpRun *run);
 void tp_group_deactivate (TpRun *run);
-void tp_group_leave (TpRun *run, TpDelivery *being_served);
+void tp_group_leave (TpRun *run, TpContextState *current_context);
 void tp_group_forget (TpRun *run);
 
 /* tp-group-slots.c. These need the group's lock. */
@@ -267,7 +268,7 @@ void tp_shared_run_note_start (TpRun *shared);
 void tp_shared_run_set_progress (TpRun *shared, double fraction, const char *text);
 void tp_shared_run_note_abort (TpRun *shared);
 void tp_shared_run_collect_tasks (TpRun *shared, GPtrArray *tasks);
-void tp_shared_run_deliver (TpRun *shared);
+void tp_shared_run_send_home (TpRun *shared);
 
 /* tp-group-control.c and tp-group-owner.c */
 void tp_group_cancel (TpGroupState *state, gboolean closes);

@@ -7,26 +7,16 @@
 
 #include "tpool/future/tp-wait-graph-private.h"
 
-/* For TP_LANE_READY, this has also taken a slot in the run's group. */
-static TpLaneKind
-choose_lane_kind (TpRun *run, const TpSchedule *schedule)
-{
-  if (schedule->delay > 0 || schedule->period > 0)
-    return TP_LANE_DELAYED;
-
-  return !run->is_continuation && tp_run_try_take_slot (run) ? TP_LANE_READY : TP_LANE_HELD;
-}
-
 /* Hands the job to the pool. The submitter keeps its own reference to the future. Returns FALSE
  * if the run was refused. */
 static gboolean
 admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **error)
 {
-  gboolean claims_key = tp_run_has_group_key (run);
+  gboolean has_key = tp_run_has_group_key (run);
   TpWhenFull when_full = { .overfills = TRUE };
   TpPriority priority = tp_run_get_priority (run);
   TpFuture *future = run->future;
-  TpLaneKind kind;
+  TpLaneKind kind = TP_LANE_HELD;
   gint64 due = 0;
 
   if (tp_future_is_done (future) || tp_deadline_has_passed (run->admit_by))
@@ -38,28 +28,33 @@ admit (TpRun *run, TpExecutor *executor, const TpSchedule *schedule, GError **er
   if (run->extra.name != NULL || run->extra.is_threadless)
     tp_pool_track (future);
 
-  kind = choose_lane_kind (run, schedule);
-  if (kind == TP_LANE_DELAYED)
-    tp_run_set_due (run, due = tp_deadline_after (schedule->delay));
+  if (schedule->delay > 0 || schedule->period > 0)
+    {
+      kind = TP_LANE_DELAYED;
+      due = tp_deadline_after (schedule->delay);
+      tp_run_set_due (run, due);
+    }
+  else if (!run->is_continuation && tp_run_try_take_slot (run))
+    kind = TP_LANE_READY;
 
   /* A run that replaces a queued one makes its own room, so a full queue does not reject it. */
   if (!tp_executor_admit_future (
           executor, future, TP_LANE (kind, priority),
-          schedule->overfills || (claims_key && tp_group_would_free_room (run)) ? &when_full : NULL,
+          schedule->overfills || (has_key && tp_group_would_free_room (run)) ? &when_full : NULL,
           error))
     return FALSE;
 
-  if (claims_key)
+  if (has_key)
     tp_group_claim_key (run);
 
   if (kind == TP_LANE_DELAYED)
     tp_run_arm_delay (run, due);
   else if (kind == TP_LANE_HELD && !run->is_continuation)
-    tp_run_become_due (run); /* only a job that is queued can line up for a slot */
+    tp_run_request_start (run); /* only a job that is queued can line up for a slot */
 
   /* Other threads can reach the future through its task, its group or a cancellable before it is
    * queued. Catch up with a cancellation, a new priority or a wait that came too early. */
-  tp_future_withdraw (future);
+  tp_future_drop_if_aborted (future);
   if (tp_run_get_priority (run) != priority)
     tp_run_reorder (run, tp_run_get_priority (run), FALSE);
   if (tp_relaxed_load (&run->extra.last_search) != 0)
@@ -75,7 +70,7 @@ should_join (TpRun *run)
   /* A run that is about to be rejected must not share accepted work. */
   return tp_run_has_group_key (run) && run->period == 0 &&
          tp_relaxed_load (&run->group_state->key_policy) == TP_KEY_POLICY_JOIN &&
-         tp_pool_get_state (run->pool) == TP_RUN_STATE_RUNNING;
+         tp_pool_is_running (run->pool);
 }
 
 /* Makes @run a follower of the shared run that has its key, or else of a new one. Returns FALSE

@@ -26,13 +26,13 @@ arm (TpRun *run, TpTaskState state, gint64 due, TpTimerFunc func)
   GError *error = NULL;
 
   if (!tp_timer_arm (&run->timer, run->pool, state, due, func, &error))
-    tp_future_abort (run->future, TP_TASK_STATE_FAILED, error);
+    tp_future_abort (run->future, TP_TASK_STATE_FAILED, error, TRUE);
 }
 
-/* Makes a run ready, or lines it up for a slot, once its delay is over or its predecessor has
- * ended. Any thread may call this. It does nothing if the job has left the queue. */
+/* For a queued run that waits for no delay or predecessor any more: makes it ready, or lines it up
+ * for a slot. Any thread may call this. It does nothing if the job has left the queue. */
 void
-tp_run_become_due (TpRun *run)
+tp_run_request_start (TpRun *run)
 {
   if (run->group_state != NULL)
     {
@@ -47,7 +47,7 @@ tp_run_become_due (TpRun *run)
 static void
 delay_is_over (TpTimer *timer)
 {
-  tp_run_become_due (TP_CONTAINER_OF (timer, TpRun, timer));
+  tp_run_request_start (TP_CONTAINER_OF (timer, TpRun, timer));
 }
 
 /* Call it once the job is in a delayed lane. */
@@ -66,7 +66,8 @@ time_is_up (TpTimer *timer)
    * tp_future_abort() has posted its notifications. */
   tp_guard_begin (&guard, TP_CONTAINER_OF (timer, TpRun, timer)->pool);
   tp_future_abort (timer->future, TP_TASK_STATE_CANCELLED,
-                   g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The task timed out"));
+                   g_error_new_literal (G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "The task timed out"),
+                   TRUE);
   tp_guard_end (&guard);
 }
 
@@ -112,10 +113,11 @@ run_work (TpFuture *future, gpointer data)
       run->works_elsewhere && !run->extra.is_threadless ? tp_worker_get_current () : NULL;
   guint fork_stamp = tp_relaxed_load (&tp_fork_generation);
 
-  if (run->period > 0 && tp_pool_get_state (run->pool) != TP_RUN_STATE_RUNNING)
+  if (run->period > 0 && !tp_pool_is_running (run->pool))
     tp_future_cancel (future, FALSE);
 
-  /* A GCancellable calls its handlers one by one, and may not have reached this run's yet. */
+  /* A cancellation may be under way: a GCancellable calls its handlers one by one, and a key or a
+   * group marks a run as revoked before it cancels that. */
   if (tp_future_is_stale (future))
     tp_future_revoke (future);
 
@@ -168,7 +170,7 @@ run_repeat (TpFuture *future)
     }
 
   tp_run_arm_delay (run, due);
-  tp_future_withdraw (future);
+  tp_future_drop_if_aborted (future);
 }
 
 /* Gives a pending run another priority, or puts it first in its own. Returns whether it was
@@ -297,29 +299,6 @@ run_set_finished (TpFuture *future)
     atomic_fetch_sub (&n_needing_context, 1);
 }
 
-/* TpFutureClass.deliver: takes the job of a run that has finished. */
-static void
-run_deliver (TpFuture *future)
-{
-  g_autoptr (TpFuture) predecessor = NULL;
-  TpRun *run = get_run (future);
-
-  if (run->is_continuation)
-    {
-      g_mutex_lock (&run->extra.watches.lock);
-      predecessor = g_steal_pointer (&run->predecessor);
-      g_mutex_unlock (&run->extra.watches.lock);
-    }
-
-  if (run->timer.future != NULL)
-    tp_timer_disarm (&run->timer, run->pool);
-
-  if (run->is_shared)
-    tp_shared_run_deliver (run);
-  else
-    tp_run_deliver (run);
-}
-
 void
 tp_run_finalize (TpFutureExtra *extra)
 {
@@ -339,14 +318,14 @@ tp_run_finalize (TpFutureExtra *extra)
     if (run->cancellables[i].cancellable != NULL)
       tp_call_out (g_object_unref, run->cancellables[i].cancellable);
   if (extra->is_threadless)
-    tp_call_out ((GDestroyNotify) g_main_context_unref, run->home.delivery->context);
+    tp_call_out ((GDestroyNotify) g_main_context_unref, run->home.context_state->context);
   g_free (run->key);
   tp_pool_unref (run->pool);
 }
 
 #define RUN_METHODS                                                                                \
   .progress = tp_run_note_progress, .get_needs = run_get_needs, .is_stale = run_is_stale,          \
-  .aborted = run_aborted, .set_finished = run_set_finished, .deliver = run_deliver,                \
+  .aborted = run_aborted, .set_finished = run_set_finished, .send_home = tp_run_send_home,         \
   .finalize = tp_run_finalize
 
 static const TpFutureClass run_class = { RUN_METHODS };
@@ -379,7 +358,7 @@ tp_run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboo
   run->works_elsewhere = options->works_elsewhere;
   run->returns_on_cancel = options->return_on_cancel;
   atomic_init (&run->priority, tp_relaxed_load (&options->priority));
-  atomic_init (&run->n_users, 1);
+  atomic_init (&run->n_holds, 1);
 
   if (schedule->delay > 0 || schedule->period > 0 || options->timeout >= 0)
     run->timer.future = future;
@@ -392,7 +371,7 @@ tp_run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboo
 
   if (options->is_threadless)
     {
-      g_main_context_ref (run->home.delivery->context);
+      g_main_context_ref (run->home.context_state->context);
       atomic_fetch_add (&n_needing_context, 1);
     }
 
