@@ -240,6 +240,26 @@ TEST (nothing_is_queued_for_the_context_without_a_listener)
   g_assert_false (g_main_context_pending (NULL));
 }
 
+TEST (a_listener_wakes_a_foreign_loop_that_submits_just_before_it_polls)
+{
+  GMainContext *context = g_main_context_default ();
+  GPollFD fds[8];
+  int priority, timeout, n_fds, n_before;
+
+  hold_context (f);
+  count_signal (f->executor, "notify::queue-length", &f->counter);
+  tp_executor_set_paused (f->executor, TRUE);
+  iterate_all ();
+  n_before = counter_get (&f->counter);
+
+  g_main_context_prepare (context, &priority);
+  n_fds = g_main_context_query (context, priority, &timeout, fds, G_N_ELEMENTS (fds));
+  start (f, new_echo (f, 1, NULL));
+  g_assert_cmpint (g_poll (fds, (guint) n_fds, 0), >, 0);
+
+  iterate_until (counter_get (&f->counter) > n_before);
+}
+
 TEST (nothing_is_queued_once_the_listener_has_gone)
 {
   Counter n_notified = { 0 }, n_runs = { 0 };

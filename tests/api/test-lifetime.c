@@ -194,6 +194,107 @@ TEST_EACH (a_subclass_that_is_dropped_is_tidied_once, load, loads)
   assert_notes (load > 0 ? "ran tidy" : "tidy");
 }
 
+/* A subclass that notes its dispose */
+
+G_DECLARE_FINAL_TYPE (TestNoting, test_noting, TEST, NOTING, TpExecutor)
+
+struct _TestNoting
+{
+  TpExecutor parent_instance;
+
+  TpExecutor **kept_by_tidy; /* where tidy is to put a reference; or NULL */
+};
+
+G_DEFINE_FINAL_TYPE (TestNoting, test_noting, TP_TYPE_EXECUTOR)
+
+static void
+test_noting_tidy (TpExecutor *executor)
+{
+  if (TEST_NOTING (executor)->kept_by_tidy != NULL)
+    *TEST_NOTING (executor)->kept_by_tidy = g_object_ref (executor);
+  note ("tidy");
+}
+
+static void
+test_noting_dispose (GObject *object)
+{
+  note ("dispose");
+
+  G_OBJECT_CLASS (test_noting_parent_class)->dispose (object);
+}
+
+static void
+test_noting_class_init (TestNotingClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = test_noting_dispose;
+  TP_EXECUTOR_CLASS (klass)->tidy = test_noting_tidy;
+}
+
+static void
+test_noting_init (TestNoting *self)
+{
+}
+
+static void
+wait_for_gate_after_work (TpWorker *worker, gpointer gate)
+{
+  tp_worker_run (worker);
+  gate_pass (gate);
+}
+
+/* Its one worker cannot leave before the fixture's gate is open. */
+static TestNoting *
+noting_new (Fixture *f)
+{
+  TpExecutor *executor = g_object_new (test_noting_get_type (), "name", "orphan", NULL);
+
+  tp_executor_set_worker_wrapper (executor, wait_for_gate_after_work, &f->gate, NULL);
+  tp_executor_prestart_core_thread (executor);
+  wait_until_still ("orphan", SHORT_TIME);
+
+  return TEST_NOTING (executor);
+}
+
+TEST (a_dropped_subclass_is_not_disposed_while_its_hook_keeps_a_reference)
+{
+  TestNoting *noting = noting_new (f);
+  TpExecutor *kept = NULL;
+
+  noting->kept_by_tidy = &kept;
+  g_object_unref (noting);
+  gate_open (&f->gate);
+  poll_until (count_threads ("orphan") == 0);
+  assert_notes ("tidy");
+
+  g_object_unref (kept);
+  assert_notes ("dispose");
+}
+
+static void (*usual_dispose) (GObject *object);
+static Gate *last_worker_gate;
+
+/* Acts as a thread that loses its processor just before its g_object_unref() is through. */
+static void
+dispose_and_stall (GObject *object)
+{
+  G_OBJECT_GET_CLASS (object)->dispose = usual_dispose;
+  usual_dispose (object);
+  gate_open (last_worker_gate);
+  poll_until (count_threads ("orphan") == 0);
+}
+
+TEST (a_dropped_subclass_is_disposed_even_if_its_pool_ends_inside_the_unref)
+{
+  TestNoting *noting = noting_new (f);
+
+  last_worker_gate = &f->gate;
+  usual_dispose = G_OBJECT_GET_CLASS (noting)->dispose;
+  G_OBJECT_GET_CLASS (noting)->dispose = dispose_and_stall;
+
+  g_object_unref (noting);
+  assert_notes ("tidy dispose");
+}
+
 /* Contexts */
 
 static TpExecutor *
@@ -247,6 +348,27 @@ TEST (an_executor_terminates_though_its_signals_are_never_delivered)
 
   g_main_context_iteration (context, FALSE);
   assert_notes ("terminated");
+}
+
+TEST (a_destroy_notify_does_not_keep_a_slot_when_its_context_has_gone)
+{
+  GMainContext *context = g_main_context_new ();
+  TpTask *task = tp_task_new (void_work, &f->gate, gate_pass);
+
+  set_pool (f, 2, -1);
+  tp_executor_set_paused (f->executor, TRUE);
+  tp_task_group_set_max_concurrency (f->group, 1);
+
+  g_main_context_push_thread_default (context);
+  start_in_group (f, task);
+  g_main_context_pop_thread_default (context);
+  g_main_context_unref (context);
+  g_object_unref (task);
+  f->future = start_in_group (f, new_echo (f, 1, NULL));
+
+  tp_executor_set_paused (f->executor, FALSE);
+  assert_succeeds (f->future);
+  gate_open (&f->gate);
 }
 
 static const char *const moments[] = { "before-the-end", "after-the-end", NULL };

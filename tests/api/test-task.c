@@ -119,6 +119,19 @@ TEST (a_second_submission_is_refused_and_leaves_the_live_run_alone)
   assert_notes ("ran finished");
 }
 
+TEST (a_refusal_for_being_busy_does_not_notify_the_state)
+{
+  TpTask *task = new_echo (f, 1, NULL);
+
+  tp_executor_set_paused (f->executor, TRUE);
+  start (f, task);
+  count_signal (task, "notify::state", &f->counter);
+
+  assert_refused (f, task, TP_EXECUTOR_ERROR, TP_EXECUTOR_ERROR_BUSY);
+  iterate_all ();
+  g_assert_cmpint (counter_get (&f->counter), ==, 0);
+}
+
 static void
 count_runs (TpFuture *future, gpointer n_runs)
 {

@@ -406,7 +406,7 @@ tp_python_submit_task (TpExecutor *executor,
                        gint64 timeout,
                        GError **error)
 {
-  TpAsyncCall context_state = { executor, tp_executor_run_async, deliver_task };
+  TpAsyncCall delivery = { executor, tp_executor_run_async, deliver_task };
   TpFuture *future;
   Call *call;
 
@@ -415,7 +415,7 @@ tp_python_submit_task (TpExecutor *executor,
 
   call = call_new (id);
   if (wants_delivery)
-    context_state.user_data = call_ref (call);
+    delivery.user_data = call_ref (call);
 
   /* GObject takes process-wide locks, which the child of a fork() must not inherit locked. */
   tp_fork_defer ();
@@ -439,8 +439,8 @@ tp_python_submit_task (TpExecutor *executor,
         g_signal_connect (call->task, "notify", G_CALLBACK (task_notified), call);
   tp_fork_allow ();
 
-  future = tp_run_submit (executor, call->task, NULL, NULL, wants_delivery ? &context_state : NULL,
-                          error);
+  future =
+      tp_run_submit (executor, call->task, NULL, NULL, wants_delivery ? &delivery : NULL, error);
   if (future == NULL && wants_delivery)
     end_delivery (call);
 

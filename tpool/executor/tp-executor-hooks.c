@@ -78,13 +78,12 @@ tp_executor_ask_policy (TpExecutor *self, TpTask *task, TpRejectReason reason)
 
 /* Dropping the last reference to an executor that still has something to do
  *
- * A paused backlog has yet to run. So the pool is resumed, which takes a new reference, and dispose
- * is called again when it drops that.
+ * A paused backlog has yet to run, and the hook `tidy` has yet to be called. No hook may find its
+ * subclass disposed, so the disposal is put off: the pool takes a new reference, and when it drops
+ * that, dispose is called again.
  *
- * A subclass has yet to have its `tidy` called, and no hook may find the subclass disposed. So the
- * executor is *abandoned*: it is shut down, and the pool disposes it after the last hook. GObject
- * calls the most derived dispose first, and has no earlier notice of the last reference that
- * language bindings could share. So a subclass with hooks has its dispose replaced by one that
+ * GObject calls the most derived dispose first, and has no earlier notice of the last reference
+ * that language bindings could share. So a subclass with hooks has its dispose replaced by one that
  * decides. */
 
 typedef void (*DisposeFunc) (GObject *object);
@@ -125,7 +124,7 @@ has_paused_work (TpPool *pool)
   return has_work;
 }
 
-/* Returns whether dispose is to do nothing now. */
+/* Returns whether the pool has a reference, so that dispose is to do nothing now. */
 gboolean
 tp_executor_postpone_dispose (TpExecutor *self)
 {
@@ -134,7 +133,7 @@ tp_executor_postpone_dispose (TpExecutor *self)
   if (!has_native_hooks (self))
     tp_relaxed_store (&priv->pool->has_execute_hooks, FALSE);
 
-  /* The work may be done at once, and the pool is then an idle one. */
+  /* Nobody is left to resume it. The work may be done at once, and the pool is then an idle one. */
   if (has_paused_work (priv->pool))
     {
       tp_pool_configure (priv->pool, TP_SETTING_PAUSED, FALSE);
@@ -142,19 +141,19 @@ tp_executor_postpone_dispose (TpExecutor *self)
         return TRUE;
     }
 
-  if (has_native_hooks (self) && !tp_executor_is_shutdown (self))
-    {
-      priv->is_abandoned = TRUE;
-      tp_executor_begin_shutdown (self, NULL);
-    }
+  if (!has_native_hooks (self) || tp_executor_is_shutdown (self))
+    return FALSE;
 
-  return priv->is_abandoned;
+  priv->is_abandoned = TRUE;
+  tp_executor_begin_shutdown (self, NULL);
+
+  return atomic_load (&priv->pool->executor) != NULL;
 }
 
 /* Calls the dispose that was replaced. A parent class may have had its own replaced too, so
  * chaining up can lead here again. */
-void
-tp_executor_call_dispose (TpExecutor *self)
+static void
+call_dispose (TpExecutor *self)
 {
   TpExecutorPrivate *priv = tp_executor_get_private (self);
   GType outer_type = priv->disposing_type;
@@ -172,14 +171,30 @@ tp_executor_call_dispose (TpExecutor *self)
   priv->disposing_type = outer_type;
 }
 
+static gboolean
+is_disposing (TpExecutor *self)
+{
+  return tp_executor_get_private (self)->disposing_type != G_TYPE_INVALID;
+}
+
+/* The pool may drop its reference before the thread that put the disposal off has dropped its own.
+ * GObject then goes straight on to finalize, and this weak notify is the last call before that. */
+static void
+dispose_if_missed (gpointer self, GObject *object)
+{
+  if (!is_disposing (self))
+    call_dispose (self);
+}
+
 static void
 intercepted_dispose (GObject *object)
 {
   TpExecutor *self = TP_EXECUTOR (object);
 
-  if (tp_executor_get_private (self)->disposing_type != G_TYPE_INVALID ||
-      !tp_executor_postpone_dispose (self))
-    tp_executor_call_dispose (self);
+  if (!is_disposing (self) && tp_executor_postpone_dispose (self))
+    g_object_weak_ref (object, dispose_if_missed, self);
+  else
+    call_dispose (self);
 }
 
 /* For an executor that has been constructed. */

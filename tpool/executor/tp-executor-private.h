@@ -59,7 +59,6 @@ void tp_executor_tidy (TpExecutor *self);
 TpRejectionPolicy tp_executor_real_reject (TpExecutor *self, TpTask *task, TpRejectReason reason);
 TpRejectionPolicy tp_executor_ask_policy (TpExecutor *self, TpTask *task, TpRejectReason reason);
 gboolean tp_executor_postpone_dispose (TpExecutor *self);
-void tp_executor_call_dispose (TpExecutor *self);
 
 /* tp-executor-properties.c */
 void tp_executor_install_properties (GObjectClass *object_class);

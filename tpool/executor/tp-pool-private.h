@@ -340,9 +340,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (TpPool, tp_pool_unref)
 static inline void
 tp_pool_note_change (TpPool *pool)
 {
+  gboolean is_watched = tp_relaxed_load (&pool->counters_watched);
+
   /* For a handler's sake this is an exchange, which is ordered with the one that clears the flag
    * before the counters are read. */
-  if ((tp_relaxed_load (&pool->counters_watched) || !tp_relaxed_load (&pool->counters_stale)) &&
-      !atomic_exchange (&pool->counters_stale, TRUE))
+  if ((!is_watched && tp_relaxed_load (&pool->counters_stale)) ||
+      atomic_exchange (&pool->counters_stale, TRUE))
+    return;
+
+  /* A nudge does nothing on the home's own thread, which a foreign loop may be about to put to
+   * sleep. */
+  if (is_watched)
+    tp_context_wake (pool->home.context_state);
+  else
     tp_home_nudge (&pool->home);
 }

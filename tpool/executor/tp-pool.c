@@ -63,13 +63,21 @@ start_all_pools_afresh (void)
   unlock_all_pools ();
 }
 
+static void
+lock_list (void)
+{
+  static TpForkHandlers handlers = { lock_all_pools, unlock_all_pools, start_all_pools_afresh };
+
+  tp_fork_add_handlers (&handlers);
+  g_mutex_lock (&all_pools_lock);
+}
+
 /* Making and freeing */
 
 TpPool *
 tp_pool_new (TpWeak *executor, const TpHome *home)
 {
-  static TpForkHandlers fork_handlers = { lock_all_pools, unlock_all_pools,
-                                          start_all_pools_afresh };
+
   TpPool *pool = g_new0 (TpPool, 1);
 
   atomic_init (&pool->ref_count, 1);
@@ -79,8 +87,7 @@ tp_pool_new (TpWeak *executor, const TpHome *home)
   tp_work_queue_init (&pool->queue);
   tp_spawner_hold ();
 
-  tp_fork_add_handlers (&fork_handlers);
-  g_mutex_lock (&all_pools_lock);
+  lock_list ();
   g_queue_push_tail_link (&all_pools, &pool->link);
   g_mutex_unlock (&all_pools_lock);
 
@@ -102,7 +109,7 @@ tp_pool_unref (TpPool *pool)
     return;
 
   tp_fork_defer ();
-  g_mutex_lock (&all_pools_lock);
+  lock_list ();
   g_queue_unlink (&all_pools, &pool->link);
   g_mutex_unlock (&all_pools_lock);
 
@@ -119,8 +126,9 @@ tp_pool_unref (TpPool *pool)
 GSList *
 tp_pool_list_needing_poll (TpContextState *context_state)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&all_pools_lock);
   GSList *pools = NULL;
+
+  lock_list ();
 
   for (GList *link = all_pools.head; link != NULL; link = link->next)
     {
@@ -131,6 +139,7 @@ tp_pool_list_needing_poll (TpContextState *context_state)
           tp_try_ref (&pool->ref_count))
         pools = g_slist_prepend (pools, pool);
     }
+  g_mutex_unlock (&all_pools_lock);
 
   return pools;
 }

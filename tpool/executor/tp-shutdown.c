@@ -41,7 +41,7 @@ tp_executor_post_terminated (TpExecutor *self, gboolean is_delivering)
       !tp_notifier_has_signal_listener (&priv->notifier, tp_executor_terminated_signal,
                                         is_delivering || tp_home_has_loop (&priv->notifier.home)))
     tp_home_nudge (&priv->notifier.home);
-  else if (atomic_exchange (&priv->pool->owes_terminated, FALSE))
+  else if (atomic_exchange (&priv->pool->owes_terminated, FALSE) && !priv->is_abandoned)
     tp_context_call (priv->notifier.home.context_state, priv->pool, TP_PRIORITY_LOWEST,
                      emit_terminated, g_object_ref (self), g_object_unref);
 }
@@ -98,14 +98,12 @@ tp_pool_tidy (gpointer data)
 
   /* Waiting threads are woken last, so that they find `terminated` posted and the executor
    * released. */
-  if (executor != NULL && tp_executor_get_private (executor)->is_abandoned)
-    tp_executor_call_dispose (executor);
-  else if (executor != NULL)
+  if (executor != NULL)
     {
       atomic_store (&pool->owes_terminated, TRUE);
       tp_executor_post_terminated (executor, FALSE);
+      g_object_unref (executor);
     }
-  g_clear_object (&executor);
 
   tp_pool_lock (pool);
   tp_guard_end_locked (&guard);

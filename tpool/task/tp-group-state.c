@@ -281,7 +281,7 @@ tp_group_set_finished (TpRun *run)
   tp_group_unlock (state);
 }
 
-/* Gives up the slot of a finished run whose outcome has been posted. */
+/* Gives up the slot of a finished run whose outcome has been posted. A second call does nothing. */
 void
 tp_group_deactivate (TpRun *run)
 {

@@ -83,6 +83,10 @@ tp_run_note_progress (TpFuture *future, double fraction, const char *text)
 static void
 release (TpRun *run, TpContextState *current_context)
 {
+  /* If the context is gone, this is inside post_outcome(). A destroy notify must not keep the slot. */
+  if (run->group_state != NULL && current_context == NULL)
+    tp_group_deactivate (run);
+
   for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
     tp_cancellable_unlisten (run->cancellables[i].cancellable, &run->cancellables[i].handler);
 
@@ -277,6 +281,16 @@ log_failure (gpointer future)
   tp_future_unref (future);
 }
 
+/* A task that was refused for being busy still shows its earlier run. */
+static void
+note_refusal (TpRun *run)
+{
+  g_autoptr (TpFuture) latest = tp_task_get_future (run->extra.task);
+
+  if (latest == run->future)
+    tp_task_note_state (run->extra.task, run->pool);
+}
+
 /* Takes the job of a run that has finished. Posts its outcome, and has it released after that. */
 static void
 stop_waiting (TpRun *run)
@@ -320,7 +334,7 @@ tp_run_send_home (TpFuture *future)
     tp_pool_call_out (run->pool, log_failure, tp_future_ref (future));
 
   if (tp_future_has (future, TP_FUTURE_REFUSED))
-    tp_task_note_state (run->extra.task, run->pool);
+    note_refusal (run);
   else if (!run->was_posted)
     has_posted = post_outcome (run, 1);
 
