@@ -322,10 +322,28 @@ TEST_EACH (a_long_chain_of_waits_ends, has_two, sizes)
     g_assert_cmpint (counter_get (&f->counter), <=, 8);
 }
 
-TEST (a_long_chain_of_a_strangers_continuations_takes_linear_time)
+TEST (any_of_a_strangers_many_tasks_takes_linear_time)
 {
+  g_autoptr (GPtrArray) tasks = g_ptr_array_new ();
   TpFuture *waiter = queue_a_waiter (f);
 
+  for (int i = 0; i < MANY / 2; i++)
+    g_ptr_array_add (tasks, keep_future (f, submit (f->executor, give_up, NULL)));
+  g_ptr_array_add (tasks, f->future);
+  f->future = keep_future (f, tp_future_any ((TpFuture **) tasks->pdata, tasks->len));
+  tp_executor_set_paused (f->executor, FALSE);
+
+  assert_succeeds (waiter);
+  settle (f);
+  assert_notes ("awaited waiter unrelated");
+}
+
+TEST_EACH (a_long_chain_of_a_strangers_continuations_takes_linear_time, has_two, sizes)
+{
+  TpFuture *waiter;
+
+  set_pool (f, 1 + has_two, -1);
+  waiter = queue_a_waiter (f);
   for (int i = 0; i < N_CHILDREN; i++)
     f->future =
         keep_future (f, tp_future_chain_with (f->future, f->executor, add_one, NULL, NULL, NULL));
@@ -334,7 +352,10 @@ TEST (a_long_chain_of_a_strangers_continuations_takes_linear_time)
   assert_succeeds (waiter);
   assert_returns (f->future, N_CHILDREN);
   settle (f);
-  assert_notes ("awaited waiter unrelated");
+  if (has_two)
+    g_free (take_notes ()); /* in any order */
+  else
+    assert_notes ("awaited waiter unrelated");
 }
 
 /* Taking the place back */

@@ -7,25 +7,51 @@ Checks which of the library's folders call which. It reads the symbols of the co
 function that is declared again cannot hide a dependency.
 """
 
-import re
 import subprocess
 import sys
 import unittest
+from collections import defaultdict
 from pathlib import Path
 
-# From the bottom up. A folder may call those of its own layer, and of the layers below.
-LAYERS = [
-    ['platform', 'util'],
-    ['queue'],
-    ['future', 'executor', 'context', 'task'],
-    ['batch'],
-    ['builtin'],
-    ['bindings'],
-]
-LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
+# From the bottom up. A folder may call those before it.
+FOLDERS = ['platform', 'util', 'queue', 'context', 'future', 'executor', 'task', 'batch', 'builtin',
+           'bindings']
 
-# The only calls upwards: what keeps JavaScript on its thread.
-BINDING_HOOK = re.compile(r'tp_(gjs_\w+|js_prepare_callback)')
+# All the calls the other way: for a file, the later folders that it uses.
+UPWARD = {
+    # A thread's fork deferrals are part of its record.
+    'platform/tp-fork.c': {'util'},
+
+    # An asynchronous call waits for a future. A mailbox is a pool's, and a main loop polls its pools.
+    'context/tp-async.c': {'future', 'bindings'},
+    'context/tp-mailbox.c': {'executor'},
+    'context/tp-delivery-source.c': {'executor'},
+
+    # A future knows its pool, and leaves that one's queue when it is cancelled.
+    'future/tp-future.c': {'executor'},
+    'future/tp-future-result.c': {'executor'},
+    'future/tp-future-states.c': {'executor', 'bindings'},
+    'future/tp-future-wait.c': {'executor', 'task', 'bindings'},
+
+    # The wait-for graph goes through pools and groups.
+    'future/tp-wait-graph.c': {'executor', 'task'},
+    'future/tp-wait-lending.c': {'executor', 'task'},
+    'future/tp-wait-search.c': {'executor', 'task'},
+
+    # An executor shows its jobs as tasks, and asks whether one needs the calling thread.
+    'executor/tp-describe.c': {'task'},
+    'executor/tp-executor.c': {'task', 'bindings'},
+    'executor/tp-executor-reject.c': {'task'},
+    'executor/tp-executor-submit.c': {'task', 'bindings'},
+    'executor/tp-pool-jobs.c': {'task'},
+    'executor/tp-shutdown.c': {'task'},
+
+    # Here, and above, `bindings` is called by whatever would hand JavaScript to another thread.
+    'executor/tp-executor-hooks.c': {'bindings'},
+    'task/tp-chain.c': {'bindings'},
+    'task/tp-task.c': {'bindings'},
+    'batch/tp-parallel.c': {'bindings'},
+}
 
 OBJECTS = Path(sys.argv[1])
 SOURCES = [Path(*Path(name).parts[-2:]) for name in sys.argv[2:]]
@@ -47,15 +73,16 @@ CALLS = [(source, symbol) for source in SOURCES
 class Layers(unittest.TestCase):
     maxDiff = None
 
-    def test_each_folder_is_in_a_layer(self):
-        self.assertEqual(set(HOME.values()), set(LEVEL))
+    def test_each_folder_is_listed(self):
+        self.assertEqual(set(HOME.values()), set(FOLDERS))
 
-    def test_no_folder_calls_a_higher_layer(self):
-        self.assertTrue(CALLS)
-        self.assertEqual([f'{source}: {symbol}' for source, symbol in CALLS
-                          if LEVEL[HOME[symbol]] > LEVEL[str(source.parent)]
-                          and not (BINDING_HOOK.fullmatch(symbol)
-                                   and LEVEL[str(source.parent)] > LEVEL['queue'])], [])
+    def test_the_calls_to_later_folders_are_those_that_are_stated(self):
+        upward = defaultdict(set)
+        for source, symbol in CALLS:
+            if FOLDERS.index(HOME[symbol]) > FOLDERS.index(str(source.parent)):
+                upward[str(source)].add(HOME[symbol])
+
+        self.assertEqual(dict(upward), UPWARD)
 
 
 if __name__ == '__main__':

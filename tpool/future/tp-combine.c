@@ -109,14 +109,11 @@ static void
 combination_get_needs (TpFuture *future, TpNeeds *needs)
 {
   Combination *self = (Combination *) tp_future_peek_extra (future);
-  guint most = self->mode == TP_COMBINE_ANY ? G_MAXUINT : TP_MAX_NEEDS;
 
-  if (self->mode == TP_COMBINE_ANY)
-    needs->kind = TP_NEEDS_ONE;
+  needs->kind = self->mode == TP_COMBINE_ANY ? TP_NEEDS_ONE : TP_NEEDS_ALL;
   needs->until_finished = FALSE;
-
   tp_waiter_watch (needs->waiter, &self->extra.watches, TP_FUTURE_EVENT_NEEDS_CHANGED);
-  add_watched_inputs (self, needs->wants_first ? 1 : most, needs->futures, NULL);
+  add_watched_inputs (self, needs->n_wanted, needs->futures, NULL);
 }
 
 static gboolean

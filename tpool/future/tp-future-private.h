@@ -69,7 +69,8 @@ enum
   TP_FUTURE_EVENT_RETURNED = 1 << 4, /* see TpFutureExtra.is_threadless */
 };
 
-/* With TP_NEEDS_ALL, get_needs() may stop after naming this many futures. */
+/* How many of the futures that one needs are looked at first, so that a long list is not gone
+ * through again for each of them. */
 #define TP_MAX_NEEDS 64
 
 typedef enum
@@ -87,7 +88,7 @@ typedef struct
   GPtrArray *futures;      /* get_needs() appends a reference to each future */
   TpNeedsKind kind;        /* by default, all */
   gboolean until_finished; /* they must finish, not only end; by default, as the future must */
-  gboolean wants_first;    /* set by the asker: it is enough to name the first */
+  guint n_wanted;          /* set by the asker: get_needs() may stop after naming this many */
 } TpNeeds;
 
 typedef struct _TpFutureExtra TpFutureExtra;

@@ -74,6 +74,7 @@ struct _TpBlockedThread
   gboolean offers_place;
   gboolean spare_failed; /* a spare thread could not start, so lend only as a last resort */
   GPtrArray *path;       /* see find_first_needed() */
+  gboolean path_has_combination;
   gboolean path_has_alternatives;
   GError *failure; /* what has ended the wait */
 
@@ -99,6 +100,8 @@ typedef struct
 typedef struct
 {
   TpBlockedThread *thread; /* the one that searches */
+  /* Shortcuts keep large graphs from taking quadratic time, but may miss something that is moving.
+   * To lend a place then is harmless, but a deadlock has to be confirmed without them. */
   gboolean may_take_shortcuts;
   GArray *todo; /* of TpNeeded; the search is breadth first, and uses no recursion */
 

@@ -67,25 +67,29 @@ add_needed (GArray *list, TpFuture *future, gboolean until_finished, gboolean is
   g_array_append_vals (list, &(TpNeeded){ future, until_finished, is_alternative }, 1);
 }
 
-/* Adds to @todo the futures that the class of @node's future says it needs. Returns whether there
- * are any, and in @kind how it needs them. */
+/* Adds to the search's `todo` the futures that the class of @node's future says it needs. Returns
+ * whether there are any, and in @kind how it needs them. */
 static gboolean
-add_needs (TpBlockedThread *thread, const TpNeeded *node, GArray *todo, TpNeedsKind *kind)
+add_needs (TpSearch *search, const TpNeeded *node, TpNeedsKind *kind)
 {
   const TpFutureClass *klass = tp_future_extend (node->future)->klass;
-  TpNeeds needs = { thread->waiter, thread->futures, TP_NEEDS_ALL, node->until_finished };
-  guint first = thread->futures->len;
+  GPtrArray *futures = search->thread->futures;
+  TpNeeds needs = { search->thread->waiter, futures, TP_NEEDS_ALL, node->until_finished,
+                    search->may_take_shortcuts ? TP_MAX_NEEDS : G_MAXUINT };
+  guint first = futures->len;
 
   if (klass->get_needs != NULL)
     klass->get_needs (node->future, &needs);
 
-  for (guint i = first; i < thread->futures->len; i++)
-    add_needed (todo, thread->futures->pdata[i], needs.until_finished,
+  for (guint i = first; i < futures->len; i++)
+    add_needed (search->todo, futures->pdata[i], needs.until_finished,
                 node->is_alternative || needs.kind != TP_NEEDS_ALL);
 
+  /* An alternative that was left out may be moving. */
+  search->took_shortcut |= needs.kind != TP_NEEDS_ALL && futures->len - first == needs.n_wanted;
   *kind = needs.kind;
 
-  return first < thread->futures->len;
+  return first < futures->len;
 }
 
 /* Lists the futures that the thread's own wait comes down to, through combinations, continuations,
@@ -94,6 +98,7 @@ GArray *
 tp_wait_list_needed (TpBlockedThread *thread)
 {
   g_autoptr (GArray) todo = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
+  TpSearch search = { thread, TRUE, todo };
   GArray *needed = g_array_new (FALSE, FALSE, sizeof (TpNeeded));
 
   serial++;
@@ -113,7 +118,7 @@ tp_wait_list_needed (TpBlockedThread *thread)
       if (run != NULL && (run->is_continuation || run->timer.future != NULL))
         watch_graph (thread);
 
-      if (!add_needs (thread, &node, todo, &kind) || kind != TP_NEEDS_ALL)
+      if (!add_needs (&search, &node, &kind) || kind != TP_NEEDS_ALL)
         g_array_append_val (needed, node);
     }
 
@@ -187,8 +192,7 @@ get_awaited_thread (TpBlockedThread *thread)
 /* Follows threads that each wait for the next, and returns the last. A chain of thousands grows by
  * one thread at a time, so @first remembers where it ended, until any wait ends.
  *
- * That shortcut may pass a thread that has just been woken. To lend a place then is harmless, but a
- * deadlock has to be confirmed without shortcuts. */
+ * That shortcut may pass a thread that has just been woken. */
 static TpBlockedThread *
 skip_chain (TpSearch *search, TpBlockedThread *first)
 {
@@ -333,7 +337,7 @@ visit_future (TpSearch *search, const TpNeeded *node)
     search->found_self = TRUE;
   else if (home != NULL && !is_pending)
     visit_thread (search, find_thread_of (home));
-  else if (add_needs (search->thread, node, search->todo, &kind))
+  else if (add_needs (search, node, &kind))
     {
       if (kind == TP_NEEDS_SLOT)
         g_ptr_array_add (search->queued, node->future);

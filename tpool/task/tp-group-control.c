@@ -127,7 +127,7 @@ static void
 list_pending (gpointer data, TpNeeds *needs)
 {
   TpGroupState *state = data;
-  guint n_left = TP_MAX_NEEDS;
+  guint n_left = needs->n_wanted;
   GList *link;
 
   needs->until_finished = TRUE;
