@@ -135,7 +135,7 @@ tp_js_release_collector (void)
 void
 tp_js_prepare_callback (GCallback callback)
 {
-  if (!tp_gjs_is_loaded () || !g_main_context_is_owner (g_main_context_default ()) ||
+  if (!g_main_context_is_owner (g_main_context_default ()) ||
       !tp_gjs_owns_function (callback, NULL))
     return;
 

@@ -140,7 +140,7 @@ answer_for_function (gpointer data)
 }
 
 static void
-conclude (TpFuture *future)
+send_home (TpFuture *future)
 {
   if (tp_future_get_state (future) == TP_TASK_STATE_SUCCEEDED)
     tp_future_real_send_home (future);
@@ -205,7 +205,7 @@ convert_priority (int priority)
 void
 tp_executor_run_gtask (TpExecutor *self, GTask *task, GTaskThreadFunc func)
 {
-  static const TpFutureClass gtask_class = { .send_home = conclude };
+  static const TpFutureClass gtask_class = { .send_home = send_home };
   g_autoptr (TpFuture) future = NULL;
   GCancellable *cancellable;
   TpFutureExtra *extra;

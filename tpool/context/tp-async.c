@@ -131,7 +131,8 @@ tp_async_call_now (const TpAsyncCall *call, TpFuture *outcome)
   result = g_object_new (TP_TYPE_ASYNC_RESULT, NULL);
   call_copy (&result->call, call);
   result->outcome = tp_future_ref (outcome);
-  tp_js_prepare_callback (G_CALLBACK (call->callback));
+  if (tp_gjs_is_loaded ())
+    tp_js_prepare_callback (G_CALLBACK (call->callback));
   call->callback (call->source_object, (GAsyncResult *) result, call->user_data);
   g_object_unref (result);
 }
