@@ -83,6 +83,8 @@ def count_bytes_in_use():
     while GLib.MainContext.default().iteration(False):
         pass
     gc.collect()
+    # The cache of attribute look-ups slowly fills with the names that PyGObject makes for each.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
 
     mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None)
     if mallinfo is not None:
