@@ -46,9 +46,9 @@ reset_lease (void)
 }
 
 static void
-take_lease (void)
+take_lease (gint64 now)
 {
-  tp_relaxed_store (&lease.lapses_at, g_get_monotonic_time () + LEASE_TIME);
+  tp_relaxed_store (&lease.lapses_at, now + LEASE_TIME);
   tp_relaxed_store (&lease.holder, &made_short_call);
 }
 
@@ -89,7 +89,7 @@ await_lease (void)
   lease.n_asleep++;
   while (!lease_is_available (NULL))
     if (tp_deadline_has_passed (deadline))
-      take_lease ();
+      take_lease (g_get_monotonic_time ());
     else
       g_cond_wait_until (&lease.dropped, &lease.lock, tp_deadline_after (POLL_INTERVAL));
   lease.n_asleep--;
@@ -100,11 +100,14 @@ await_lease (void)
 static gint64
 begin_timed_call (void)
 {
-  await_lease ();
-  if (made_short_call)
-    take_lease ();
+  gint64 now;
 
-  return g_get_monotonic_time ();
+  await_lease ();
+  now = g_get_monotonic_time ();
+  if (made_short_call)
+    take_lease (now);
+
+  return now;
 }
 
 /* @has_more tells whether the thread is about to make another call. */
@@ -129,7 +132,7 @@ void
 tp_python_await_short_calls (void)
 {
   await_lease ();
-  take_lease ();
+  take_lease (g_get_monotonic_time ());
 }
 
 /**
@@ -225,7 +228,7 @@ call_new (guint64 id)
 
   *call = (Call){ .ref_count = 1, .id = id };
   g_slist_free_full (g_steal_pointer (&dropped), call_unref);
-  take_lease ();
+  take_lease (g_get_monotonic_time ());
 
   return call;
 }

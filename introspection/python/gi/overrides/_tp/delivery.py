@@ -2,7 +2,8 @@
 
 """The callbacks of Executor.run(). C sends these events on the caller's main context.
 
-A call has them as a list: on_result, on_error, on_done, on_progress, and the last progress told.
+Such a call is a list, which goes on with on_result, on_error, on_done, on_progress, and the last
+progress told.
 """
 
 from __future__ import annotations
@@ -21,18 +22,20 @@ ErrorFunc = Callable[[BaseException], object]
 DoneFunc = Callable[[Future[Any]], object]
 ProgressFunc = Callable[[float, str | None], object]
 
+_ON_RESULT, _ON_ERROR, _ON_DONE, _ON_PROGRESS, _LAST_PROGRESS = range(4, 9)
 
-def call_back(callback: Callable[..., object], *args: Any) -> None:
+
+def call_back(callback: Callable[[Any], object], argument: Any) -> None:
     """What a callback raises is printed, as for any other on a main loop."""
     try:
-        callback(*args)
+        callback(argument)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
 
 
 @events.handles(Plain.PythonEvent.DELIVER)
 def _deliver(call: Call) -> bool:
-    future, callbacks = call[0], call[5]
+    future, _, _, _, on_result, on_error, on_done, _, _ = call
     if future._state is PENDING:
         future._settle(Plain.python_get_subject().future)
 
@@ -42,8 +45,7 @@ def _deliver(call: Call) -> bool:
         future._state = CANCELLED
 
     # Each is struck off first, since the event comes again after Ctrl-C.
-    on_result, on_error, on_done = callbacks[:3]
-    callbacks[:2] = None, None
+    call[_ON_RESULT] = call[_ON_ERROR] = None
     if future._exception is not None:
         if on_error is not None:
             future._mark_read()
@@ -52,7 +54,7 @@ def _deliver(call: Call) -> bool:
         call_back(on_result, future._result)
 
     if on_done is not None:
-        callbacks[2] = None
+        call[_ON_DONE] = None
         call_back(on_done, future)
     return True
 
@@ -65,9 +67,9 @@ def _deliver_stale(call: Call) -> bool:
 
 @events.handles(Plain.PythonEvent.PROGRESS)
 def _tell_progress(call: Call) -> bool:
-    task, callbacks = Plain.python_get_subject().object, call[5]
+    task = Plain.python_get_subject().object
     report = task.get_progress(), task.get_progress_text()
-    if report != callbacks[4] and not call[0]._is_stale:
-        callbacks[4] = report
-        call_back(callbacks[3], *report)
+    if report != call[_LAST_PROGRESS] and not call[0]._is_stale:
+        call[_LAST_PROGRESS] = report
+        call_back(lambda report: call[_ON_PROGRESS](*report), report)
     return True

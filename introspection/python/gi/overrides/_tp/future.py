@@ -4,7 +4,7 @@
 
 The C future decides the outcome, and this one copies it. The exception is a call without options
 that returns: the worker then finishes this future itself, which saves an event. Most futures are
-only asked for their result, so all else is a class attribute until it is needed.
+only asked for their result, so the lock and the lists are made when they are needed.
 """
 
 from __future__ import annotations
@@ -67,30 +67,33 @@ def _call_with(lock: Any, function: Callable[..., U], *args: Any) -> U:
 class Future(concurrent.futures.Future[T]):
     """A concurrent.futures.Future that can also be awaited and interrupted."""
 
-    # PENDING lasts until the end, so that a worker can start the call without the lock.
-    _state: str = PENDING
-    _has_started = False
-    _has_returned = False  # a bare call, with `_result`
-    _result: Any = None
-    _exception: BaseException | None = None
+    # Python 3.11 can lose an attribute that another thread sets while the dictionary is being made.
+    # So those that are set without the lock are slots, and most futures never get a dictionary.
+    __slots__ = ("_state", "_has_started", "_has_returned", "_result", "_exception", "_native",
+                 "_is_watched", "_lock", "_source", "_is_read", "_is_stale")
 
-    _native: Any = None  # the C future, from the submission to the end
-    _is_watched = False  # it has a lock, or is about to get one
-    _lock: Any = None
+    # These are set under the lock, or before the submission.
     _made_waiters: waiters.Waiters | None = None
     _done_callbacks: collections.deque[Callable[[Future[T]], object]] | None = None
-
     _name: str | None = None
-    _source: Source | None = None  # of the outcome, which is then in the C future
     _unread: Unread | None = None
-    _is_read = False
-    _is_stale = False
     _why_cancelled = ""
 
     def __init__(self) -> None:
-        # Python 3.11 makes an object's dictionary on first need, and a garbage collection can let
-        # another thread run in the middle of that. The attributes that thread sets would be lost.
-        self.__dict__
+        # PENDING lasts until the end, so that a worker can start the call without the lock.
+        self._state: str = PENDING
+        self._has_started = False
+        self._has_returned = False  # a bare call, with `_result`
+        self._result: Any = None
+        self._exception: BaseException | None = None
+
+        self._native: Any = None  # the C future, from the submission to the end
+        self._is_watched = False  # it has a lock, or is about to get one
+        self._lock: Any = None
+
+        self._source: Source | None = None  # of the outcome, which is then in the C future
+        self._is_read = False
+        self._is_stale = False
 
     def _get_lock(self) -> Any:
         """Makes the lock on first use. Nothing waits on it: waiting happens in C.
@@ -105,7 +108,8 @@ class Future(concurrent.futures.Future[T]):
         return self._lock
 
     def _publish_lock(self, lock: Any) -> None:
-        if vars(self).setdefault("_lock", lock) is lock and self._has_returned:
+        self._lock = self._lock or lock  # Without a call in it, no other thread runs in this line.
+        if self._lock is lock and self._has_returned:
             self._state = FINISHED
 
     def _locked(self, function: Callable[..., U], *args: Any) -> U:
@@ -354,11 +358,10 @@ _inherited: list[object] = []
 def _fail_inherited() -> None:
     """After fork(). Any of the locks may belong to a thread that the child does not have."""
     for number, entry in list(events.table.items()):
-        if isinstance(entry, tuple):
+        if isinstance(entry, (tuple, list)) and isinstance(entry[0], Future):
             _inherited.append(events.table.pop(number))
             future = entry[0]
-            future.__dict__.pop("_lock", None)
-            future._made_waiters = future._done_callbacks = None
+            future._lock = future._made_waiters = future._done_callbacks = None
             if future._state is PENDING:
                 future._exception = errors.ForkedError("The task belongs to the parent process")
                 future._state = FINISHED

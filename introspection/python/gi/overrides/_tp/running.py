@@ -8,7 +8,6 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable
 from concurrent.futures._base import FINISHED, PENDING
 from typing import Any
 
@@ -16,10 +15,10 @@ from gi.repository import GObject
 
 from . import Plain, errors, events
 from .future import Future
-from .pool import Pool
 
-#: The future, its pool, the function and its arguments, and the callbacks. A tuple is cheapest.
-Call = tuple[Future[Any], Pool, Callable[..., Any], tuple[Any, ...], dict[str, Any], Any]
+#: The future, its pool, the function and its arguments, and then any callbacks: see delivery.py.
+#: Each further object for a call would add a twentieth to its cost, mostly in the collector.
+Call = Any
 
 #: The futures, Python's or C's, whose Python work is under way.
 in_progress: set[Any] = set()
@@ -68,7 +67,7 @@ def return_error(native: Any, error: BaseException) -> None:
 @events.handles(Plain.PythonEvent.RUN_BARE)
 def _run_bare(call: Call) -> bool:
     """The usual case, and the one that is made quick: see _run_task() for the general one."""
-    future, pool, function, args, kwargs, _ = call
+    future, pool, function, args = call[0], call[1], call[2], call[3]
     if pool.failure is not None:
         return _run_task(call)
     if future._has_started:
@@ -80,7 +79,7 @@ def _run_bare(call: Call) -> bool:
 
     try:
         in_progress.add(future)
-        future._result = function(*args, **kwargs)
+        future._result = function(*args)
     except BaseException as error:
         _fail(future, error)
         return False
@@ -88,7 +87,7 @@ def _run_bare(call: Call) -> bool:
         # See Future._get_lock().
         future._has_returned = True
         if future._lock is None:
-            future._state = FINISHED
+            future._state, future._native = FINISHED, None
         else:
             future._locked(future._succeed)
             if future._done_callbacks is not None or future._state is not FINISHED:
@@ -98,12 +97,12 @@ def _run_bare(call: Call) -> bool:
         return True
     finally:
         in_progress.discard(future)
-        del call, future, function, args, kwargs, _  # A traceback holds this frame.
+        del call, future, function, args  # A traceback holds this frame.
 
 
 @events.handles(Plain.PythonEvent.RUN_TASK)
 def _run_task(call: Call) -> bool:
-    future, pool, function, args, kwargs, _ = call
+    future, pool, function, args = call[0], call[1], call[2], call[3]
 
     # A run can outlast its future for tasks that have joined it, and a task can be submitted again.
     is_repeated, future._has_started = future._has_started, True
@@ -119,7 +118,7 @@ def _run_task(call: Call) -> bool:
     run = future if is_own_run and future._source is None else _current_run()
     try:
         in_progress.add(run)
-        value = function(*args, **kwargs)
+        value = function(*args)
     except BaseException as error:
         _fail(future, error)
         return False
@@ -133,7 +132,7 @@ def _run_task(call: Call) -> bool:
         return True
     finally:
         in_progress.discard(run)
-        del call, run, future, function, args, kwargs, _  # A traceback holds this frame.
+        del call, run, future, function, args  # A traceback holds this frame.
 
 
 def _give_up(future: Future[Any]) -> bool:
@@ -156,7 +155,7 @@ def _succeeded(call: Call) -> bool:
     future = call[0]
     future._has_returned = True
     if future._lock is None:
-        future._state = FINISHED
+        future._state, future._native = FINISHED, None
     else:
         future._locked(future._succeed)
         future._call_done_callbacks()

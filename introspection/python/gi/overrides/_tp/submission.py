@@ -17,11 +17,10 @@ from .delivery import DoneFunc, ErrorFunc, ProgressFunc, ResultFunc
 from .events import kept, new_id, table
 from .future import Future
 from .pool import Pool, adopt
-from .running import SharedRun
+from .running import Call, SharedRun
 
 T = TypeVar("T")
 
-_NO_KEYWORDS: dict[str, Any] = {}
 _NO_PRIORITY = 100
 _PRIORITIES = range(int(Plain.Priority.LOWEST), int(Plain.Priority.HIGHEST) + 1)
 _JOIN = Plain.KeyPolicy.JOIN
@@ -44,9 +43,12 @@ def submit(executor: Any, fn: Callable[..., T], /, *args: Any, **kwargs: Any) ->
     if pool.failure is not None or shutdown.has_begun:
         _refuse(pool)
 
+    if kwargs and callable(fn):
+        fn = functools.partial(fn, **kwargs)
+
     future: Future[T] = Future()
     number = new_id()
-    table[number] = (future, pool, fn, args, kwargs, None)
+    table[number] = (future, pool, fn, args)
     try:
         future._native = _submit(executor, number, False)
     except (GLib.Error, RuntimeError) as error:
@@ -80,7 +82,7 @@ def run(executor: Any, fn: Any, /, *args: Any, on_result: ResultFunc | None = No
 
     future: Future[Any] = Future()
     task = None
-    if isinstance(fn, _Task):
+    if _Task in type(fn).__mro__:  # isinstance() is slow for a GObject class.
         if args or isinstance(context, contextvars.Context):
             raise TypeError("a Tp.Task takes no arguments and no context variables")
         task = future._source = fn
@@ -89,21 +91,24 @@ def run(executor: Any, fn: Any, /, *args: Any, on_result: ResultFunc | None = No
         # Only one thread at a time can be in a context.
         fn, context = functools.partial(context.copy().run, fn), None
 
-    callbacks = None
-    if not (on_result is None and on_error is None and on_done is None and on_progress is None):
+    call: Call
+    if on_result is None and on_error is None and on_done is None and on_progress is None:
+        has_callbacks, call = False, (future, pool, fn, args)
+    else:
         if not ((on_result is None or callable(on_result))
                 and (on_error is None or callable(on_error))
                 and (on_done is None or callable(on_done))
                 and (on_progress is None or callable(on_progress))):
             raise TypeError("on_result, on_error, on_done and on_progress must be callable")
-        callbacks = [on_result, on_error, on_done, on_progress, (0.0, None)]
+        has_callbacks = True
+        call = [future, pool, fn, args, on_result, on_error, on_done, on_progress, (0.0, None)]
         if context is None:
             context = aio.choose_context()
 
     number = new_id()
     if (task is None and on_progress is None and name is None and priority is None and group is None
             and key is None and cancellable is None and delay is None and timeout is None):
-        function, arguments = _submit, (executor, number, callbacks is not None)
+        function, arguments = _submit, (executor, number, has_callbacks)
     else:
         if name is not None:
             future._name = _expect(name, str, "name")
@@ -113,12 +118,12 @@ def run(executor: Any, fn: Any, /, *args: Any, on_result: ResultFunc | None = No
         if key is not None:
             key, group = _place_key(future, pool, task, key, group)
         function, arguments = _submit_task, (  # type: ignore[assignment]
-            executor, number, callbacks is not None, on_progress is not None, task, name,
+            executor, number, has_callbacks, on_progress is not None, task, name,
             _NO_PRIORITY if priority is None else priority, group, key, cancellable,
             -1 if delay is None else times.from_seconds(delay, "delay"),
             -1 if timeout is None else times.from_seconds(timeout, "timeout"))
 
-    table[number] = (future, pool, fn, args, _NO_KEYWORDS, callbacks)
+    table[number] = call
     try:
         native = (function(*arguments) if context is None
                   else aio.in_context(context, function, *arguments))
@@ -128,7 +133,7 @@ def run(executor: Any, fn: Any, /, *args: Any, on_result: ResultFunc | None = No
     except (GLib.Error, RuntimeError) as error:
         raise _explain(error) from None
     finally:
-        del fn, task, arguments  # As in events.call().
+        del fn, task, arguments, call  # As in events.call().
         if kept:
             events.raise_kept()
 

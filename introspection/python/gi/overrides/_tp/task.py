@@ -13,7 +13,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import Plain, events, methods, properties, running
+from . import Plain, aio, events, methods, properties, running
 
 _plain_init = Plain.Task.__init__
 _NO_FINALIZER = staticmethod(int)
@@ -75,8 +75,11 @@ def _init_subclass(cls: Any, **kwargs: Any) -> None:
 
 def _init(self: Any, **props: Any) -> None:
     try:
-        properties.construct(self, functools.partial(_plain_init, self),
-                             methods.convert_properties(self._tp_times, props))
+        if props:
+            properties.construct(self, functools.partial(_plain_init, self),
+                                 methods.convert_properties(self._tp_times, props))
+        else:
+            aio.in_context(aio.choose_context(), _plain_init, self)
     except (TypeError, ValueError):
         if type(self) is Plain.Task:
             _plain_init(self)  # The finalizer needs an object.
