@@ -328,12 +328,19 @@ deliver_bare (TpFuture *future, gpointer call)
 TpFuture *
 tp_python_submit (TpExecutor *executor, guint64 id, gboolean wants_delivery, GError **error)
 {
-  Call *call = call_ref (call_new (id));
+  TpFuture *future;
+  Call *call;
 
-  return call_follow (
-      call, wants_delivery
-                ? tp_executor_dispatch (executor, call_run, deliver_bare, call, call_unref, error)
-                : tp_executor_submit (executor, call_run, call, call_unref, error));
+  g_return_val_if_fail (TP_IS_EXECUTOR (executor), NULL);
+
+  call = call_new (id);
+  if (wants_delivery)
+    future =
+        tp_executor_dispatch (executor, call_run, deliver_bare, call_ref (call), call_unref, error);
+  else
+    future = tp_executor_submit (executor, call_run, call_ref (call), call_unref, error);
+
+  return call_follow (call, future);
 }
 
 /* Calls with options */

@@ -17,7 +17,7 @@ from . import Plain, errors, events
 from .future import Future
 
 #: The future, its pool, the function and its arguments, and then any callbacks: see delivery.py.
-#: Each further object for a call would add a twentieth to its cost, mostly in the collector.
+#: It is one flat sequence, since collections take much of a short call's time.
 Call = Any
 
 #: The futures, Python's or C's, whose Python work is under way.
