@@ -2,8 +2,8 @@
 
 """The callbacks of Executor.run(). C sends these events on the caller's main context.
 
-Such a call is a list, which goes on with on_result, on_error, on_done, on_progress, and the last
-progress told.
+A call that has callbacks is a list. After the four items of any call come on_result, on_error,
+on_done, on_progress, and the last progress that was told.
 """
 
 from __future__ import annotations

@@ -81,7 +81,8 @@ class Executor(Plain.Executor, concurrent.futures.ThreadPoolExecutor):  # type: 
         if "do_reject" in vars(cls):
             cls.do_reject = _keeping_ctrl_c(cls.do_reject)
 
-    # The finalizer needs the object, which may be gone by the time that its attributes are freed.
+    # Pool.attach() sets the finalizer. It has to run while the GObject is still there, and a method
+    # that closed it could lose Ctrl-C, so `__del__` is the finalizer's own close().
     __del__ = property(operator.attrgetter("_tp_finalizer.close"))
 
     def _make_pool(self, prefix: str, initializer: Callable[[], object] | None) -> Pool:
