@@ -3,8 +3,8 @@
 /* A channel is an array of pointers under one lock.
  *
  * Senders that find no room wait for one promise, and receivers that find no item for another. Each
- * ends when it is worth trying again. Blocking and asynchronous callers differ only in how they wait
- * for it. It reserves nothing, so a wait that is given up loses nothing.
+ * ends when it is worth trying again. Blocking and asynchronous callers differ only in how they
+ * wait for it. It reserves nothing, so a wait that is given up loses nothing.
  *
  * The wait-for graph cannot tell who will end such a promise, so it starts no queued task for it.
  */

@@ -349,8 +349,8 @@ tp_channel_receiver_init (TpChannelReceiver *self)
 
 static void receiver_step (GObject *source, GAsyncResult *result, gpointer user_data);
 
-/* The step comes when @has_items has ended, or at once if that is NULL. Others share that promise, so
- * the cancellable gets a combination to cancel. */
+/* The step comes when @has_items has ended, or at once if that is NULL. Others share that promise,
+ * so the cancellable gets a combination to cancel. */
 static void
 schedule_step (TpChannelReceiver *self, TpFuture *has_items)
 {
@@ -361,9 +361,10 @@ schedule_step (TpChannelReceiver *self, TpFuture *has_items)
                             NULL, self->cancellable);
 }
 
-/* A row can cost its view anything from nanoseconds to milliseconds, so the size of a splice follows
- * the time that the last one took. Some views, such as a sorted one, also pay a price for each splice
- * however small it is. Smaller splices would only multiply that, so twice as long is always allowed. */
+/* A row can cost its view anything from nanoseconds to milliseconds, so the size of a splice
+ * follows the time that the last one took. Some views, such as a sorted one, also pay a price for
+ * each splice however small it is. Smaller splices would only multiply that, so twice as long is
+ * always allowed. */
 static void
 append_to_store (TpChannelReceiver *self, GPtrArray *items)
 {

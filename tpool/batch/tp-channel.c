@@ -159,8 +159,8 @@ tp_channel_try_send (TpChannel *self, gpointer item, GError **error)
   return has_room;
 }
 
-/* If the caller has to wait, gives the promise to wait for. Otherwise gives NULL, and sets @items if
- * there are any, or @error if the stream has ended with one. */
+/* If the caller has to wait, gives the promise to wait for. Otherwise gives NULL, and sets @items
+ * if there are any, or @error if the stream has ended with one. */
 TpFuture *
 tp_channel_try_receive (TpChannel *self, guint max_items, GPtrArray **items, GError **error)
 {

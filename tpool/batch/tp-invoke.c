@@ -79,11 +79,12 @@ start_race (GPtrArray *futures, gint64 deadline)
   return tp_future_new_failed (new_timeout_error ());
 }
 
-/* Submits the tasks, adds their futures to @futures, and gives a future for the outcome of the call.
+/* Submits the tasks, adds their futures to @futures, and gives a future for the outcome of the
+ * call.
  *
- * Under caller-runs or block, submitting takes time, and the outcome may be decided before all tasks
- * are submitted. Once one has succeeded for invoke_any, the others are left out. After the deadline,
- * they are cancelled as they are submitted. */
+ * Under caller-runs or block, submitting takes time, and the outcome may be decided before all
+ * tasks are submitted. Once one has succeeded for invoke_any, the others are left out. After the
+ * deadline, they are cancelled as they are submitted. */
 static TpFuture *
 start (TpExecutor *self,
        TpCombineMode mode,

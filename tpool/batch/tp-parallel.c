@@ -88,17 +88,18 @@ tp_executor_parallel_invoke (TpExecutor *self,
 
 /* A loop */
 
-/* How many slices a part goes through, from its own on. Without a limit, looking at empty slices would
- * take a large pool longer than the loop does. */
+/* How many slices a part goes through, from its own on. Without a limit, looking at empty slices
+ * would take a large pool longer than the loop does. */
 #define MAX_VISITS 64
 
-/* The last pieces are short even in a long loop, so that no thread goes to sleep waiting for one. */
+/* The last pieces are short even in a long loop, so that no thread goes to sleep waiting for
+ * one. */
 #define MAX_AUTOMATIC_GRAIN 32
 
 typedef struct _Loop Loop;
 
-/* Each thread begins in a slice of the range that is its own, where taking a piece disturbs no other
- * core. A loop that is run again also finds its data in the same caches. */
+/* Each thread begins in a slice of the range that is its own, where taking a piece disturbs no
+ * other core. A loop that is run again also finds its data in the same caches. */
 typedef struct
 {
   Loop *loop;

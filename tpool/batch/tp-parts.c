@@ -200,7 +200,8 @@ run_taken_part (TpPartStack *stack)
 
 /* Helpers */
 
-/* @data is the helper's stack. That is not on the thread's own, so that it outlasts a sudden exit. */
+/* @data is the helper's stack. That is not on the thread's own, so that it outlasts a sudden
+ * exit. */
 static void
 helper_work (TpFuture *future, gpointer data)
 {
@@ -377,7 +378,8 @@ wait_for_news (TpPartStack *stack, TpPart *part)
   stack->wake_up = tp_future_ref (wake_up);
   unlock_and_wake (team);
 
-  /* The graph must know of this wait: the part may wait for a task that needs this thread's place. */
+  /* The graph must know of this wait: the part may wait for a task that needs this thread's
+   * place. */
   tp_wait_graph_block (&wait, TP_NEVER, NULL, NULL);
   lock_team (team);
 }
@@ -441,7 +443,8 @@ tp_part_set_lost_error (GError **error)
 
 /* Beginning and ending */
 
-/* The most threads in a team. The caller is one, and may be no worker, so there are at least two. */
+/* The most threads in a team. The caller is one, and may be no worker, so there are at least
+ * two. */
 guint
 tp_team_count_threads (TpExecutor *executor)
 {

@@ -31,7 +31,8 @@ tp_gjs_is_loaded (void)
 }
 
 /* For the arguments of a function that hands @func, which returns nothing, to other threads. If
- * that is JavaScript, it is released now, on its own thread, and tp_gjs_refuse() takes its place. */
+ * that is JavaScript, it is released now, on its own thread, and tp_gjs_refuse() takes its
+ * place. */
 #define TP_GJS_SCREEN(func, data, destroy)                                                         \
   G_STMT_START                                                                                     \
   {                                                                                                \

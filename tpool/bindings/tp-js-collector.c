@@ -131,7 +131,8 @@ tp_js_release_collector (void)
     restore_timer = g_timeout_add (LINGER_MS, restore_cb, NULL);
 }
 
-/* If @callback, which is about to be called, is JavaScript, makes sure that GJS will not drop it. */
+/* If @callback, which is about to be called, is JavaScript, makes sure that GJS will not drop
+ * it. */
 void
 tp_js_prepare_callback (GCallback callback)
 {

@@ -11,7 +11,8 @@
 #define RETRY_MS 20
 
 /* The children that one lender waits for. The first has the place, and the others are next. One
- * party at a time serves the line: its maker, then the watch or the timer that this leaves behind. */
+ * party at a time serves the line: its maker, then the watch or the timer that this leaves
+ * behind. */
 typedef struct
 {
   TpFuture *lender; /* the future of its run */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* TpChecksumTask: the checksum of a file, read in pieces. */
+
 #include "tpool/tp-checksum-task.h"
 
 #include "tpool/future/tp-future-private.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* TpContextTask: starting an operation on a main context, and keeping its place until it ends. */
+
 #include "tpool/tp-context-task.h"
 
 #include "tpool/executor/tp-worker-private.h"

@@ -5,13 +5,14 @@
  * Most GTasks need nothing from GIO's pool: their function returns the result, and that schedules
  * the callback. But return-on-cancel works only for a task that g_task_run_in_thread() has started.
  * Only then does GIO complete it on cancellation, ignore the function's late result, and let
- * g_task_set_return_on_cancel() fail. So such a task is also *handed to GIO*, with a stand-in for its
- * function that returns when the real one has.
+ * g_task_set_return_on_cancel() fail. So such a task is also *handed to GIO*, with a stand-in for
+ * its function that returns when the real one has.
  *
- * g_task_run_in_thread() looks at the cancellable before it connects to it, and misses a cancellation
- * that another thread makes in between. So the submitter, which is usually the thread that cancels,
- * hands the task over if a worker is free. A task that has to queue must not occupy one of GIO's
- * threads meanwhile, and is handed over only when its function is about to run or it is cancelled.
+ * g_task_run_in_thread() looks at the cancellable before it connects to it, and misses a
+ * cancellation that another thread makes in between. So the submitter, which is usually the thread
+ * that cancels, hands the task over if a worker is free. A task that has to queue must not occupy
+ * one of GIO's threads meanwhile, and is handed over only when its function is about to run or it
+ * is cancelled.
  */
 
 #include "tpool/executor/tp-executor-private.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* TpScriptTask: the type, and how its work calls a child process. */
+
 #include "tpool/builtin/tp-script-private.h"
 
 #include "tpool/task/tp-task-private.h"

@@ -4,9 +4,9 @@
  *
  * GLib only tells whether the calling thread has acquired a context at this moment. Trying to
  * acquire it, to find out more, would make g_application_run() fail on the thread that it does
- * belong to. So TpContextState.thread records the last thread that was seen to have acquired it. Until
- * there is one, the context belongs to the thread that made the object in question and, if it is
- * the global default context, to the process's first thread. */
+ * belong to. So TpContextState.thread records the last thread that was seen to have acquired it.
+ * Until there is one, the context belongs to the thread that made the object in question and, if it
+ * is the global default context, to the process's first thread. */
 
 #include "tpool/context/tp-context-private.h"
 

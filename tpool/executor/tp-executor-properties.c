@@ -38,7 +38,8 @@ configure (TpExecutor *self, TpSetting setting, gint64 value)
       g_object_notify_by_pspec (G_OBJECT (self), tp_executor_setting_properties[i]);
 }
 
-/* The pool keeps each setting and counter as a gint64, which GValue converts to any of their types. */
+/* The pool keeps each setting and counter as a gint64, which GValue converts to any of their
+ * types. */
 static void
 get_property (GObject *object, guint prop_id, GValue *value, GParamSpec *pspec)
 {

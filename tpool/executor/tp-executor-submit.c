@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Submitting functions. Tasks, which have more to them, join this path from task/tp-run-submit.c. */
+/* Submitting functions. Tasks, which have more to them, join this path from
+ * task/tp-run-submit.c. */
 
 #include "tpool/executor/tp-executor-private.h"
 

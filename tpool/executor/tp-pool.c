@@ -85,7 +85,7 @@ tp_pool_new (TpWeak *executor, const TpHome *home)
   tp_home_copy (&pool->home, home);
   pool->link.data = pool;
   tp_work_queue_init (&pool->queue);
-  tp_spawner_hold ();
+  tp_spawner_ref ();
 
   lock_list ();
   g_queue_push_tail_link (&all_pools, &pool->link);
@@ -122,7 +122,8 @@ tp_pool_unref (TpPool *pool)
   tp_fork_allow ();
 }
 
-/* Gives a reference to each pool that has its home on @context_state, and something to signal there. */
+/* Gives a reference to each pool that has its home on @context_state, and something to signal
+ * there. */
 GSList *
 tp_pool_list_needing_poll (TpContextState *context_state)
 {

@@ -89,7 +89,7 @@ tp_pool_tidy (gpointer data)
   tp_callback_unref (g_steal_pointer (&pool->thread_factory));
   tp_callback_unref (g_steal_pointer (&pool->worker_wrapper));
   tp_timers_stop (pool);
-  tp_spawner_release ();
+  tp_spawner_unref ();
 
   tp_pool_lock (pool);
   advance (pool, TP_RUN_STATE_TERMINATED);

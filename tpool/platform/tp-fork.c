@@ -174,8 +174,9 @@ tp_fork_add_handlers (TpForkHandlers *handlers)
   g_mutex_unlock (&handlers_lock);
 }
 
-/* For state that only has to be reset in the child. Unlike tp_fork_add_handlers(), this may be called
- * under a lock that other handlers take. @once is a static variable that belongs to @reset. */
+/* For state that only has to be reset in the child. Unlike tp_fork_add_handlers(), this may be
+ * called under a lock that other handlers take. @once is a static variable that belongs to
+ * @reset. */
 void
 tp_fork_watch (gsize *once, void (*reset) (void))
 {

@@ -43,8 +43,8 @@ gboolean tp_spawn (const char *name, GThreadFunc func, gpointer data, GError **e
 gboolean tp_spawn_with (TpSpawnFunc func, gpointer data, GError **error);
 
 /* One pair for the life of each pool. */
-void tp_spawner_hold (void);
-void tp_spawner_release (void);
+void tp_spawner_ref (void);
+void tp_spawner_unref (void);
 
 /* Sysprof marks. Without the build option they compile to nothing. */
 

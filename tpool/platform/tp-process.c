@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Starting, reading from and ending a gjs child process. */
+
 #include "tpool/platform/tp-platform-private.h"
 
 #include "tpool/platform/tp-config.h"

@@ -24,7 +24,8 @@
 #include <unistd.h>
 #endif
 
-/* A monotonic time in microseconds that costs next to nothing, and may lag by a few milliseconds. */
+/* A monotonic time in microseconds that costs next to nothing, and may lag by a few
+ * milliseconds. */
 gint64
 tp_get_coarse_time (void)
 {
@@ -60,8 +61,8 @@ read_number (const char *dir, const char *name, guint index)
   return index < g_strv_length (words) ? g_ascii_strtoll (words[index], NULL, 10) : 0;
 }
 
-/* Gives the lesser of @limit and the quota of the cgroup in @dir. Version 2 has "QUOTA PERIOD" in one
- * file, and version 1 a file for each. Without a limit, the quota is "max" or -1. */
+/* Gives the lesser of @limit and the quota of the cgroup in @dir. Version 2 has "QUOTA PERIOD" in
+ * one file, and version 1 a file for each. Without a limit, the quota is "max" or -1. */
 static guint
 apply_quota (guint limit, const char *dir, gboolean is_v2)
 {
@@ -80,8 +81,8 @@ lists_cpu (const char *comma_separated)
   return g_strv_contains ((const char *const *) names, "cpu");
 }
 
-/* The path from @root down to the process's cgroup in one hierarchy, or NULL if it is not below that.
- * In a container, what is mounted is often not the whole hierarchy but such a @root. */
+/* The path from @root down to the process's cgroup in one hierarchy, or NULL if it is not below
+ * that. In a container, what is mounted is often not the whole hierarchy but such a @root. */
 static char *
 find_cgroup (const char *proc_dir, const char *root, gboolean is_v2)
 {
@@ -135,8 +136,8 @@ apply_quotas_of_mount (guint limit, const char *proc_dir, const char *mount)
   return limit;
 }
 
-/* The quota that a container or a systemd unit puts on a Linux process: in processors, rounded up, or
- * G_MAXUINT if there is none. @proc_dir is the process's folder in /proc. */
+/* The quota that a container or a systemd unit puts on a Linux process: in processors, rounded up,
+ * or G_MAXUINT if there is none. @proc_dir is the process's folder in /proc. */
 guint
 tp_cgroup_get_cpu_quota (const char *proc_dir)
 {
@@ -151,7 +152,8 @@ tp_cgroup_get_cpu_quota (const char *proc_dir)
 }
 
 /* How many processors the process may use: those of its main thread's affinity, within its cgroup's
- * quota. g_get_num_processors() ignores the quota, and from GLib 2.80 depends on the calling thread. */
+ * quota. g_get_num_processors() ignores the quota, and from GLib 2.80 depends on the calling
+ * thread. */
 guint
 tp_get_n_processors (void)
 {
@@ -243,7 +245,8 @@ tp_pages_unmap (gpointer start, gsize size)
 #endif
 }
 
-/* Gives back the pages that lie wholly inside the range. They stay mapped, and lose their contents. */
+/* Gives back the pages that lie wholly inside the range. They stay mapped, and lose their
+ * contents. */
 void
 tp_pages_discard (gpointer start, gsize size)
 {

@@ -2,11 +2,11 @@
 
 /* Threads: what the system knows of them, and starting them with the process's scheduling.
  *
- * A thread's *scheduling* is its niceness, policy, affinity and I/O priority. That of the *process* is
- * its main thread's, which is what nice, chrt, taskset and ionice set. On Linux a new thread inherits
- * its creator's, and needs a privilege to raise its niceness or policy again. So a thread that has been
- * lowered does not create threads itself. It asks the *spawner*: one thread with the process's
- * scheduling, which sleeps for as long as any pool has not terminated.
+ * A thread's *scheduling* is its niceness, policy, affinity and I/O priority. That of the *process*
+ * is its main thread's, which is what nice, chrt, taskset and ionice set. On Linux a new thread
+ * inherits its creator's, and needs a privilege to raise its niceness or policy again. So a thread
+ * that has been lowered does not create threads itself. It asks the *spawner*: one thread with the
+ * process's scheduling, which sleeps for as long as any pool has not terminated.
  */
 
 #include "tpool/platform/tp-platform-private.h"
@@ -320,7 +320,8 @@ ensure_spawner (void)
   if (spawner.is_running || spawner.n_holds == 0 || compare_scheduling () == LOWER)
     return;
 
-  /* The spawner must not take a signal that the program blocks later, for signalfd() or sigwait(). */
+  /* The spawner must not take a signal that the program blocks later, for signalfd() or
+   * sigwait(). */
   sigfillset (&all);
   pthread_sigmask (SIG_SETMASK, &all, &own);
   thread = g_thread_try_new ("tp-spawner", spawner_main, NULL, NULL);
@@ -329,7 +330,7 @@ ensure_spawner (void)
 }
 
 void
-tp_spawner_hold (void)
+tp_spawner_ref (void)
 {
   lock_spawner ();
   spawner.n_holds++;
@@ -338,7 +339,7 @@ tp_spawner_hold (void)
 }
 
 void
-tp_spawner_release (void)
+tp_spawner_unref (void)
 {
   lock_spawner ();
   if (--spawner.n_holds == 0 && !spawner.is_lingering)
@@ -406,7 +407,8 @@ tp_spawn_with (TpSpawnFunc func, gpointer data, GError **error)
 }
 
 /* Whether the calling thread came from tp_spawn(), and yet is lower than the process. That happens
- * without the privilege, when only lowered threads have used tpool so far, so there is no spawner. */
+ * without the privilege, when only lowered threads have used tpool so far, so there is no
+ * spawner. */
 gboolean
 tp_thread_is_demoted (void)
 {
@@ -459,13 +461,13 @@ tp_spawn_with (TpSpawnFunc func, gpointer data, GError **error)
 
 /* Lets tp_thread_is_main() meet the thread that makes the first pool before any worker. */
 void
-tp_spawner_hold (void)
+tp_spawner_ref (void)
 {
   tp_thread_is_main ();
 }
 
 void
-tp_spawner_release (void)
+tp_spawner_unref (void)
 {
 }
 

@@ -246,7 +246,8 @@ tp_group_claim_key (TpRun *run)
       g_hash_table_replace (state->keys, run->key, run);
 
       /* This is tp_future_revoke(), with its second half left until after the lock. `keys` owns no
-       * reference, and a finished run may be about to be freed, so only others can be referenced. */
+       * reference, and a finished run may be about to be freed, so only others can be
+       * referenced. */
       if (earlier != NULL)
         tp_future_mark (earlier->future, TP_FUTURE_REVOKED);
       if (earlier != NULL && !tp_future_has (earlier->future, TP_FUTURE_FINISHED))
@@ -320,7 +321,8 @@ emit_drained (gpointer data)
     g_signal_emit (group, tp_task_group_drained_signal, 0);
 }
 
-/* For a run that is being released, by a message on the context @current_context or else with NULL. */
+/* For a run that is being released, by a message on the context @current_context or else with
+ * NULL. */
 void
 tp_group_leave (TpRun *run, TpContextState *current_context)
 {

@@ -83,7 +83,8 @@ tp_run_note_progress (TpFuture *future, double fraction, const char *text)
 static void
 release (TpRun *run, TpContextState *current_context)
 {
-  /* If the context is gone, this is inside post_outcome(). A destroy notify must not keep the slot. */
+  /* If the context is gone, this is inside post_outcome(). A destroy notify must not keep the
+   * slot. */
   if (run->group_state != NULL && current_context == NULL)
     tp_group_deactivate (run);
 
@@ -114,14 +115,14 @@ deliver_release (TpMessage *message, gboolean orphaned)
   release (future->data, orphaned ? NULL : future->mailbox->home.context_state);
 }
 
-/* Drops one of `n_holds`. After the last, the run is released: on the context of its future's
+/* Ends one of `n_uses`. After the last, the run is released: on the context of its future's
  * mailbox if it has one, and otherwise on this thread. */
 static void
-drop_hold (TpRun *run, TpContextState *current_context)
+end_use (TpRun *run, TpContextState *current_context)
 {
   TpMailbox *mailbox = tp_future_get_mailbox (run->future);
 
-  if (!tp_unref (&run->n_holds))
+  if (!tp_unref (&run->n_uses))
     return;
 
   if (current_context != NULL &&
@@ -191,7 +192,7 @@ deliver_to_task (TpMessage *message, gboolean orphaned)
   if (!orphaned)
     emit_finished (run);
 
-  drop_hold (run, orphaned ? NULL : run->home.context_state);
+  end_use (run, orphaned ? NULL : run->home.context_state);
 }
 
 static void
@@ -211,7 +212,7 @@ deliver_to_submitter (TpMessage *message, gboolean orphaned)
                          outcome);
     }
 
-  drop_hold (run, orphaned ? NULL : run->future->mailbox->home.context_state);
+  end_use (run, orphaned ? NULL : run->future->mailbox->home.context_state);
 }
 
 /* Posting */
@@ -220,8 +221,8 @@ deliver_to_submitter (TpMessage *message, gboolean orphaned)
  * home on another and is listened to, that gets a message of its own, so that neither context
  * waits for the other. Returns whether there was any message.
  *
- * Each message needs a hold. If there is any, it takes the caller's @n_given holds, 0 or 1, and the
- * run may then be gone. */
+ * Each message counts in `n_uses`. If there is any, it takes over the caller's @n_given uses, 0 or
+ * 1, and the run may then be gone. */
 static gboolean
 post_outcome (TpRun *run, int n_given)
 {
@@ -237,7 +238,7 @@ post_outcome (TpRun *run, int n_given)
 
   n_messages = (tasks != NULL) + (submitters != NULL);
   if (n_messages > n_given)
-    atomic_fetch_add (&run->n_holds, n_messages - n_given);
+    atomic_fetch_add (&run->n_uses, n_messages - n_given);
 
   if (tasks != NULL)
     tp_mailbox_post (tasks, priority, &run->to_task, deliver_to_task);
@@ -291,7 +292,7 @@ note_refusal (TpRun *run)
     tp_task_note_state (run->extra.task, run->pool);
 }
 
-/* Takes the job of a run that has finished. Posts its outcome, and has it released after that. */
+/* Lets go of the timer and the predecessor. */
 static void
 stop_waiting (TpRun *run)
 {
@@ -344,5 +345,5 @@ tp_run_send_home (TpFuture *future)
     tp_group_deactivate (run);
 
   if (!has_posted)
-    drop_hold (run, NULL);
+    end_use (run, NULL);
 }

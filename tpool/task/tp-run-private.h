@@ -164,9 +164,9 @@ struct _TpRun
   gpointer user_data;
   TpMessage to_submitter;
   TpMessage to_task;
-  atomic_int n_holds; /* what puts off the release: the job, and each posted message */
-  bool was_posted;    /* early, by return-on-cancel; see lock_run() for its lock */
-  bool was_awaited;   /* a periodic run had a waiter or a watch when it finished */
+  atomic_int n_uses; /* what puts off the release: the job, and each posted message */
+  bool was_posted;   /* early, by return-on-cancel; see lock_run() for its lock */
+  bool was_awaited;  /* a periodic run had a waiter or a watch when it finished */
 
   /* A run with no group has NULL here, and the fields after this one are not allocated. */
   TpGroupState *group_state;

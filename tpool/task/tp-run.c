@@ -358,7 +358,7 @@ tp_run_new (TpExecutor *executor, TpTask *task, const TpSchedule *schedule, gboo
   run->works_elsewhere = options->works_elsewhere;
   run->returns_on_cancel = options->return_on_cancel;
   atomic_init (&run->priority, tp_relaxed_load (&options->priority));
-  atomic_init (&run->n_holds, 1);
+  atomic_init (&run->n_uses, 1);
 
   if (schedule->delay > 0 || schedule->period > 0 || options->timeout >= 0)
     run->timer.future = future;

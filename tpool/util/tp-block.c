@@ -2,14 +2,15 @@
 
 /* The allocator of blocks.
  *
- * The *heap* is mapped in chunks, each for one size of block. A chunk is cut into rows: a row is 4 kB
- * of small blocks, or one large block. Every free block is reused, whatever its neighbours do. Each
- * thread takes small blocks from the heap a row at a time, and gives them back in the same way, so
- * that most calls need neither a lock nor an atomic operation.
+ * The *heap* is mapped in chunks, each for one size of block. A chunk is cut into rows: a row is 4
+ * kB of small blocks, or one large block. Every free block is reused, whatever its neighbours do.
+ * Each thread takes small blocks from the heap a row at a time, and gives them back in the same
+ * way, so that most calls need neither a lock nor an atomic operation.
  *
- * A row whose blocks are all free is *spare*. Up to 2 MB of spare rows are kept for ordinary use. The
- * memory of a larger burst goes back to the system, but not until shortly after its peak: bursts come
- * in series, and faulting pages in again would cost as much as all else in a submission.
+ * A row whose blocks are all free is *spare*. Up to 2 MB of spare rows are kept for ordinary use.
+ * The memory of a larger burst goes back to the system, but not until shortly after its peak:
+ * bursts come in series, and faulting pages in again would cost as much as all else in a
+ * submission.
  */
 
 #include "tpool/util/tp-util-private.h"
