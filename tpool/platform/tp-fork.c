@@ -22,59 +22,86 @@
 
 atomic_uint tp_fork_generation;
 
-/* The threads that defer forks, counted in several places so that they rarely share a cache line.
- * These and n_forking are sequentially consistent: one of the two sides always sees the other. */
-static struct
-{
-  atomic_uint n_threads;
-  TP_CACHE_GAP;
-} deferring[16];
-static atomic_uint n_forking;
+/* A thread sets its flag and then reads `n_forking`, and a fork() does the reverse. One of the two
+ * has to see the other. A fence for that would add a fifth to each submission, so the fork pays
+ * instead: it lets this many microseconds pass, far more than a processor keeps a store to itself. */
+#define SETTLING_TIME 50
 
+/* One thread's flag. They are reused, and never freed, so the list needs no lock. */
+typedef struct _Flag Flag;
+struct _Flag
+{
+  atomic_bool is_set;
+  atomic_bool is_taken;
+  Flag *next;
+  TP_CACHE_GAP;
+};
+
+static _Atomic (Flag *) all_flags;
+static atomic_uint n_forking;
 static _Thread_local guint depth_before_fork;
 
 static TpForkHandlers *all_handlers;
 static GMutex handlers_lock;
 
-static atomic_uint *
-get_count (gsize thread_number)
+static void
+give_flag_back (gpointer data)
 {
-  return &deferring[thread_number % G_N_ELEMENTS (deferring)].n_threads;
+  Flag *flag = data;
+
+  tp_this_thread.defers_fork = NULL;
+  tp_this_thread.fork_deferrals = 0; /* in case a finalizer has called g_thread_exit() */
+  atomic_store (&flag->is_set, FALSE);
+  atomic_store (&flag->is_taken, FALSE);
 }
 
-static void
-wait_for_zero (atomic_uint *count, gint64 deadline)
+G_GNUC_NO_INLINE static atomic_bool *
+take_flag (void)
 {
-  while (atomic_load (count) > 0 && g_get_monotonic_time () < deadline)
-    g_usleep (POLL_INTERVAL);
+  static GPrivate at_exit = G_PRIVATE_INIT (give_flag_back);
+  Flag *flag = atomic_load (&all_flags);
+
+  while (flag != NULL && (atomic_load (&flag->is_taken) || atomic_exchange (&flag->is_taken, TRUE)))
+    flag = flag->next;
+
+  if (flag == NULL)
+    {
+      flag = g_new0 (Flag, 1);
+      atomic_init (&flag->is_taken, TRUE);
+      while (!atomic_compare_exchange_weak (&all_flags, &flag->next, flag))
+        continue;
+    }
+
+  g_private_set (&at_exit, flag);
+
+  return &flag->is_set;
 }
 
 G_GNUC_NO_INLINE static void
-let_fork_go_first (atomic_uint *count)
+let_fork_go_first (atomic_bool *flag)
 {
-  gint64 deadline = g_get_monotonic_time () + LONGEST_FORK;
+  gint64 deadline = tp_deadline_after (LONGEST_FORK);
 
-  while (atomic_load (&n_forking) > 0 && g_get_monotonic_time () < deadline)
+  while (atomic_load (&n_forking) > 0 && !tp_deadline_has_passed (deadline))
     {
-      atomic_fetch_sub (count, 1);
-      wait_for_zero (&n_forking, deadline);
-      atomic_fetch_add (count, 1);
+      atomic_store (flag, FALSE);
+      while (atomic_load (&n_forking) > 0 && !tp_deadline_has_passed (deadline))
+        g_usleep (POLL_INTERVAL);
+      atomic_store (flag, TRUE);
     }
 }
 
 void
-tp_fork_begin_deferral (gsize thread_number)
+tp_fork_begin_deferral (atomic_bool **flag)
 {
-  atomic_fetch_add (get_count (thread_number), 1);
+  if (G_UNLIKELY (*flag == NULL))
+    *flag = take_flag ();
+
+  tp_relaxed_store (*flag, TRUE);
+  atomic_signal_fence (memory_order_seq_cst);
 
   if (G_UNLIKELY (atomic_load (&n_forking) > 0))
-    let_fork_go_first (get_count (thread_number));
-}
-
-void
-tp_fork_end_deferral (gsize thread_number)
-{
-  atomic_fetch_sub (get_count (thread_number), 1);
+    let_fork_go_first (*flag);
 }
 
 /* For the length of a call to user code. Returns what tp_fork_resume_deferral() needs. */
@@ -105,12 +132,15 @@ tp_fork_resume_deferral (guint depth)
 static void
 prepare (void)
 {
-  gint64 deadline = g_get_monotonic_time () + LONGEST_DEFERRAL;
+  gint64 deadline = tp_deadline_after (LONGEST_DEFERRAL);
 
   depth_before_fork = tp_fork_suspend_deferral ();
   atomic_fetch_add (&n_forking, 1);
-  for (guint i = 0; i < G_N_ELEMENTS (deferring); i++)
-    wait_for_zero (&deferring[i].n_threads, deadline);
+  g_usleep (SETTLING_TIME);
+
+  for (Flag *flag = atomic_load (&all_flags); flag != NULL; flag = flag->next)
+    while (atomic_load (&flag->is_set) && !tp_deadline_has_passed (deadline))
+      g_usleep (POLL_INTERVAL);
 
   g_mutex_lock (&handlers_lock);
   for (TpForkHandlers *handlers = all_handlers; handlers != NULL; handlers = handlers->next)
@@ -134,8 +164,11 @@ in_child (void)
   tp_fork_generation++;
   tp_main_thread_number = tp_get_thread_number ();
   atomic_store (&n_forking, 0);
-  for (guint i = 0; i < G_N_ELEMENTS (deferring); i++)
-    atomic_store (&deferring[i].n_threads, 0);
+  for (Flag *flag = atomic_load (&all_flags); flag != NULL; flag = flag->next)
+    {
+      atomic_store (&flag->is_set, FALSE);
+      atomic_store (&flag->is_taken, &flag->is_set == tp_this_thread.defers_fork);
+    }
 
   for (TpForkHandlers *handlers = all_handlers; handlers != NULL; handlers = handlers->next)
     handlers->in_child ();

@@ -89,8 +89,7 @@ void tp_fork_add_handlers (TpForkHandlers *handlers);
 void tp_fork_watch (gsize *once, void (*reset) (void));
 guint tp_fork_stamp (void);
 
-void tp_fork_begin_deferral (gsize thread_number);
-void tp_fork_end_deferral (gsize thread_number);
+void tp_fork_begin_deferral (atomic_bool **flag);
 guint tp_fork_suspend_deferral (void);
 void tp_fork_resume_deferral (guint depth);
 

@@ -59,6 +59,7 @@ typedef struct
 {
   gsize number;                 /* see tp_get_thread_number(); 0 until that is called */
   guint fork_deferrals;         /* how deep the thread is in tp_fork_defer() */
+  atomic_bool *defers_fork;     /* what a forking thread sees of that; or NULL */
   guint postponements;          /* how deep it is in tp_callouts_postpone() */
   GArray *callouts;             /* those that were postponed, or NULL */
   GMainContext *caller_context; /* overrides the thread-default one for tpool, or NULL */
@@ -87,14 +88,14 @@ static inline void
 tp_fork_defer (void)
 {
   if (tp_this_thread.fork_deferrals++ == 0)
-    tp_fork_begin_deferral (tp_get_thread_number ());
+    tp_fork_begin_deferral (&tp_this_thread.defers_fork);
 }
 
 static inline void
 tp_fork_allow (void)
 {
   if (--tp_this_thread.fork_deferrals == 0)
-    tp_fork_end_deferral (tp_this_thread.number);
+    atomic_store_explicit (tp_this_thread.defers_fork, FALSE, memory_order_release);
 }
 
 /* g_object_unref(), for an object whose finalization takes GLib's locks; see tp_fork_defer(). */
