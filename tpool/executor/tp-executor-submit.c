@@ -46,7 +46,7 @@ choose_context (gboolean has_callback, TpMailbox *parent, const TpHome *group_ho
     return tp_context_state_get (context);
 
   /* What a worker adds to a group goes to the group's home, if a main loop is known to be about. */
-  if (tp_this_thread.worker != NULL && group_home != NULL &&
+  if (group_home != NULL && tp_this_thread.worker != NULL &&
       (parent != NULL || (group_home->thread != 0 && tp_home_has_loop (group_home))))
     return group_home->context_state;
 
