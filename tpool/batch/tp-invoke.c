@@ -127,6 +127,19 @@ start (TpExecutor *self,
 
 /* Blocking */
 
+/* The first reference that C takes to a binding's object, and the last, may each need the lock of
+ * an interpreter. Taken while the tasks run, they would fight the workers for it. */
+static GPtrArray *
+ref_all (TpTask *const *tasks, guint n_tasks)
+{
+  GPtrArray *references = g_ptr_array_new_full (n_tasks, g_object_unref);
+
+  for (guint i = 0; i < n_tasks; i++)
+    g_ptr_array_add (references, g_object_ref (tasks[i]));
+
+  return references;
+}
+
 /* Gives the outcome, if that is a success. Either way, all of @futures have then ended. */
 static TpFuture *
 invoke (TpExecutor *self,
@@ -139,6 +152,7 @@ invoke (TpExecutor *self,
         GError **error)
 {
   gint64 deadline = tp_deadline_after (timeout);
+  g_autoptr (GPtrArray) kept = ref_all (tasks, n_tasks);
   g_autoptr (TpFuture) outcome = start (self, mode, tasks, n_tasks, deadline, cancellable, futures);
   gboolean succeeded = tp_future_await (outcome, deadline, cancellable, error) &&
                        tp_future_propagate (outcome, error);
