@@ -55,8 +55,8 @@
  * When the task's turn comes, its function is called on the task's main context,
  * not on a worker. It starts the operation, keeps a reference to the future that
  * it was given, and returns. The task holds a worker's place, but needs no
- * thread, until that future gets its result, even after a cancellation. If the future is dropped without
- * one, the task fails with %TP_EXECUTOR_ERROR_NO_RESULT.
+ * thread, until that future gets its result, even after a cancellation. If the
+ * future is dropped without one, the task fails with %TP_EXECUTOR_ERROR_NO_RESULT.
  *
  * The cancellable of that future fires only on the task's context, so this is
  * safe for JavaScript. The caller-runs policy counts as abort, and blocking the
