@@ -234,10 +234,9 @@ tp_notifier_notify_later (TpNotifier *notifier, TpPool *pool, GParamSpec **pspec
 {
   static atomic_size_t n_before_loop;
 
-  if (!tp_relaxed_load (&notifier->is_silenced) &&
-      (tp_relaxed_load (&notifier->is_posted) ||
-       tp_notifier_has_listener (notifier, pspecs, n_pspecs) ||
-       (is_subclass (notifier) && atomic_fetch_add (&n_before_loop, 1) < MAX_MESSAGES_BEFORE_LOOP)))
+  if (tp_relaxed_load (&notifier->is_posted) ||
+      tp_notifier_has_listener (notifier, pspecs, n_pspecs) ||
+      (is_subclass (notifier) && atomic_fetch_add (&n_before_loop, 1) < MAX_MESSAGES_BEFORE_LOOP))
     tp_notifier_post (notifier, pool, pspecs, n_pspecs);
   else
     tp_home_nudge (&notifier->home);

@@ -115,7 +115,7 @@ tp_future_chain_with (TpFuture *future,
 
   /* The run's reference has to be the last, or the data might be released on the wrong thread. */
   schedule.predecessor = tp_future_is_done (future) ? NULL : future;
-  schedule.owns_task = TRUE;
+  schedule.takes_task = TRUE;
   next = tp_run_submit (executor, task, &schedule, NULL, NULL, error);
 
   if (next == NULL || schedule.predecessor == NULL)

@@ -117,7 +117,7 @@ typedef struct
   gboolean is_fixed_rate;
   TpFuture *predecessor; /* hold the run back until this has ended; or NULL */
   gboolean overfills;    /* queue it even if the queue is full, and apply no policy */
-  gboolean owns_task;    /* the run takes the only reference to the task, so nobody listens */
+  gboolean takes_task;   /* the run takes over the submitter's reference to the task */
   gint64 admit_by;       /* the deadline for a blocked submission, or 0 for none */
 } TpSchedule;
 

@@ -130,7 +130,7 @@ tp_run_submit (TpExecutor *executor,
 
   if (schedule == NULL)
     schedule = &from_options;
-  if (!schedule->owns_task)
+  if (!schedule->takes_task)
     g_object_ref (task);
   if (run->group_state != NULL)
     run->group = g_object_ref (options->group);
@@ -143,7 +143,7 @@ tp_run_submit (TpExecutor *executor,
 
   connect_cancellable (run, 0, options->cancellable);
   connect_cancellable (run, 1, cancellable);
-  if (!tp_task_begin_run (task, future, run->pool, schedule->owns_task, &refusal) ||
+  if (!tp_task_begin_run (task, future, run->pool, &refusal) ||
       (run->group_state != NULL && !tp_group_enter (run, &refusal)))
     {
       tp_future_refuse (future, refusal);

@@ -79,8 +79,7 @@ TpJob tp_task_unwrap (TpTask *self);
 
 /* tp-task-state.c */
 
-gboolean tp_task_begin_run (
-    TpTask *self, TpFuture *future, TpPool *pool, gboolean is_silent, GError **error);
+gboolean tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, GError **error);
 void tp_task_note_state (TpTask *self, TpPool *pool);
 void tp_task_note_progress (TpTask *self, TpPool *pool, double fraction, const char *text);
 gboolean tp_task_has_listener (TpTask *self);

@@ -4,10 +4,9 @@
 
 #include "tpool/task/tp-task-private.h"
 
-/* Makes @future the latest run, unless the one before is still live. If it @is_silent, nobody is
- * looked for to notify of it. */
+/* Makes @future the latest run, unless the one before is still live. */
 gboolean
-tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, gboolean is_silent, GError **error)
+tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, GError **error)
 {
   TpTaskPrivate *priv = tp_task_get_private (self);
   g_autoptr (TpFuture) previous = NULL;
@@ -19,7 +18,7 @@ tp_task_begin_run (TpTask *self, TpFuture *future, TpPool *pool, gboolean is_sil
     {
       previous = priv->future;
       priv->future = tp_future_ref (future);
-      tp_relaxed_store (&priv->notifier.is_silenced, is_silent);
+      tp_relaxed_store (&priv->notifier.is_silenced, FALSE);
     }
   g_mutex_unlock (&priv->notifier.lock);
 
@@ -87,9 +86,6 @@ gboolean
 tp_task_has_listener (TpTask *self)
 {
   TpNotifier *notifier = &tp_task_get_private (self)->notifier;
-
-  if (tp_relaxed_load (&notifier->is_silenced))
-    return FALSE;
 
   return TP_TASK_GET_CLASS (self)->finished != NULL ||
          tp_notifier_has_listener (notifier, &tp_task_properties[TP_TASK_PROP_STATE], 3) ||
