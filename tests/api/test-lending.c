@@ -358,6 +358,27 @@ TEST_EACH (a_long_chain_of_a_strangers_continuations_takes_linear_time, has_two,
     assert_notes ("awaited waiter unrelated");
 }
 
+TEST (a_long_chain_that_is_cancelled_in_the_middle_does_not_wait_for_its_head)
+{
+  g_autoptr (Pool) other = tp_executor_new_single ();
+  TpFuture *link = start_on (f, other, new_gated (f, NULL));
+  TpFuture *middle = NULL, *waiter;
+
+  for (int i = 0; i < 200; i++)
+    {
+      link = keep_future (f, tp_future_chain_with (link, f->executor, add_one, NULL, NULL, NULL));
+      middle = i == 100 ? link : middle;
+    }
+
+  waiter = keep_future (f, submit (f->executor, waiting_work, link));
+  poll_until (tp_future_get_state (waiter) == TP_TASK_STATE_RUNNING);
+  wait_until_blocked ();
+
+  tp_future_cancel (middle, FALSE);
+  poll_until (tp_future_is_cancelled (waiter));
+  gate_open (&f->gate);
+}
+
 /* Taking the place back */
 
 static void

@@ -63,7 +63,7 @@ advance (Line *line, gboolean *was_kept)
   g_mutex_lock (&lock);
   first = g_queue_pop_head (&line->children);
   *was_kept = tp_future_get_state (first) == TP_TASK_STATE_PENDING &&
-              !tp_future_has (line->lender, TP_FUTURE_RETURNED);
+              !tp_future_has (line->lender, TP_FUTURE_RETURNED | TP_FUTURE_FINISHED);
   if (*was_kept)
     g_queue_push_tail (&line->children, g_steal_pointer (&first));
 

@@ -74,7 +74,7 @@ struct _TpBlockedThread
   gboolean offers_place;
   gboolean spare_failed; /* a spare thread could not start, so lend only as a last resort */
   GPtrArray *path;       /* see find_first_needed() */
-  gboolean path_has_combination;
+
   gboolean path_has_alternatives;
   GError *failure; /* what has ended the wait */
 

@@ -110,7 +110,7 @@ find_first_needed (TpBlockedThread *self)
       if (klass->get_needs != NULL && !tp_future_is_done (future) &&
           !tp_run_awaits_slot (tp_future_get_run (future)))
         klass->get_needs (future, &needs);
-      self->path_has_combination |= tp_future_has (future, TP_FUTURE_PROMISE);
+
       self->path_has_alternatives |= needs.kind != TP_NEEDS_ALL;
       if (futures->len == first)
         return future;
@@ -167,19 +167,11 @@ decide_by_first_needed (TpBlockedThread *self)
   if (lend_to_child (self, first))
     return TRUE;
 
-  if (self->path->len <= TP_MAX_NEEDS || self->path_has_alternatives)
-    return FALSE;
-
-  /* The whole path would be walked again for each future on it. A plain chain depends on nothing
-   * but its first link, so it is enough to look at that, and again when that has ended. */
-  if (!self->path_has_combination)
-    {
-      tp_waiter_watch (self->waiter, &tp_future_extend (first)->watches, TP_FUTURE_EVENT_ENDED);
-      if (tp_future_is_done (first))
-        tp_waiter_wake (self->waiter);
-    }
-
-  return resolve_if_stuck (self, &(TpNeeded){ first }, TRUE) || !self->path_has_combination;
+  /* If @first is moving, the rest must still be looked at: a future in the middle of the path may
+   * be cancelled, and its successor then needs a place. */
+  return self->path->len > TP_MAX_NEEDS && !self->path_has_alternatives &&
+         tp_future_get_state (first) == TP_TASK_STATE_PENDING &&
+         resolve_if_stuck (self, &(TpNeeded){ first }, TRUE);
 }
 
 static void

@@ -24,7 +24,8 @@ atomic_uint tp_fork_generation;
 
 /* A thread sets its flag and then reads `n_forking`, and a fork() does the reverse. One of the two
  * has to see the other. A fence for that would add a fifth to each submission, so the fork pays
- * instead: it lets this many microseconds pass, far more than a processor keeps a store to itself. */
+ * instead: it lets this many microseconds pass, far more than a processor keeps a store to
+ * itself. */
 #define SETTLING_TIME 50
 
 /* One thread's flag. They are reused, and never freed, so the list needs no lock. */
