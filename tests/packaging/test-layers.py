@@ -22,7 +22,7 @@ UPWARD = {
     # A thread's fork deferrals are part of its record.
     'platform/tp-fork.c': {'util'},
 
-    # An asynchronous call waits for a future. A mailbox is a pool's, and a main loop polls its pools.
+    # An asynchronous call waits for a future. A mailbox is a pool's, and a loop polls its pools.
     'context/tp-async.c': {'future', 'bindings'},
     'context/tp-mailbox.c': {'executor'},
     'context/tp-delivery-source.c': {'executor'},

@@ -277,3 +277,5 @@ def main():
 
 if __name__ == "__main__":
     main()
+    # Once PyGObject has printed a Ctrl-C, Python 3.14 would otherwise exit with SIGINT's status.
+    sys.exit()

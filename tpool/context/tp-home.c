@@ -316,6 +316,7 @@ tp_home_belongs_to (const TpHome *home, gsize thread)
 gboolean
 tp_home_is_here (const TpHome *home)
 {
+  GMainContext *context = home->context_state->context;
   gsize thread = tp_get_thread_number ();
 
   /* A private context may have been freed, so GLib is asked only about the default context and the
@@ -323,7 +324,7 @@ tp_home_is_here (const TpHome *home)
   if (tp_relaxed_load (&home->context_state->thread) != thread &&
       (is_default (home) ||
        tp_context_state_find (tp_get_caller_context ()) == home->context_state))
-    claim_if_acquired (home->context_state->context);
+    claim_if_acquired (context);
 
   return tp_home_belongs_to (home, thread);
 }
