@@ -250,6 +250,7 @@ noting_new (Fixture *f)
 
   tp_executor_set_worker_wrapper (executor, wait_for_gate_after_work, &f->gate, NULL);
   tp_executor_prestart_core_thread (executor);
+  poll_until (count_threads ("orphan") == 1);
   wait_until_still ("orphan", SHORT_TIME);
 
   return TEST_NOTING (executor);
