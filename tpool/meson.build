@@ -78,6 +78,7 @@ tpool_sources = files(
   'task/tp-task-state.c',
   'task/tp-task.c',
 
+  'batch/tp-channel-receiver.c',
   'batch/tp-channel-transfer.c',
   'batch/tp-channel.c',
   'batch/tp-invoke.c',
