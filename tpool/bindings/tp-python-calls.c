@@ -356,9 +356,7 @@ task_notified (TpTask *task, GParamSpec *pspec, Call *call)
 static void
 end_delivery (Call *call)
 {
-  tp_fork_defer ();
-  g_clear_signal_handler (&call->progress_handler, call->task);
-  tp_fork_allow ();
+  tp_clear_signal_handler (&call->progress_handler, call->task);
 
   call_unref (call);
 }
@@ -454,10 +452,8 @@ tp_python_submit_task (TpExecutor *executor,
   if (future == NULL && wants_delivery)
     end_delivery (call);
 
-  tp_fork_defer ();
   if (task == NULL)
-    g_object_unref (call->task);
-  tp_fork_allow ();
+    tp_object_unref (call->task);
 
   return call_follow (call, future);
 }

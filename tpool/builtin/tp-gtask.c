@@ -87,7 +87,7 @@ claim (Work *work)
   g_mutex_unlock (&work->lock);
 
   if (succeeds)
-    g_clear_signal_handler (&work->handler, g_task_get_cancellable (work->gtask));
+    tp_clear_signal_handler (&work->handler, g_task_get_cancellable (work->gtask));
 
   return succeeds;
 }

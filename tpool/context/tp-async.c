@@ -154,7 +154,7 @@ deliver_call (TpMessage *message, gboolean orphaned)
   g_autofree PendingCall *self = (PendingCall *) message;
   g_autoptr (TpFuture) outcome = NULL;
 
-  tp_cancellable_unlisten (self->cancellable, &self->handler);
+  tp_clear_signal_handler (&self->handler, self->cancellable);
   if (g_cancellable_is_cancelled (self->cancellable))
     tp_future_revoke (self->operation);
 

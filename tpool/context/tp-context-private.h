@@ -112,7 +112,7 @@ extern GMutex tp_context_lock;
 /* tp-home.c */
 TpContextState *tp_context_state_find (GMainContext *context);
 TpContextState *tp_context_state_get (GMainContext *context);
-void tp_context_state_unref (TpContextState *state);
+
 void tp_context_wake (TpContextState *state);
 void tp_context_claim (TpContextState *state);
 gboolean tp_caller_runs_context (GMainContext *context);

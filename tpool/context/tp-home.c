@@ -57,8 +57,8 @@ recover_states (void)
 
 /* States */
 
-void
-tp_context_state_unref (TpContextState *state)
+static void
+state_unref (TpContextState *state)
 {
   if (!tp_unref (&state->ref_count))
     return;
@@ -98,7 +98,7 @@ source_destroyed (gpointer data)
       g_ptr_array_unref (ready[rank]);
     }
 
-  tp_context_state_unref (state);
+  state_unref (state);
 }
 
 /* Gives NULL if tpool has never used @context. */
@@ -289,7 +289,7 @@ tp_home_copy (TpHome *home, const TpHome *source)
 void
 tp_home_clear (TpHome *home)
 {
-  g_clear_pointer (&home->context_state, tp_context_state_unref);
+  g_clear_pointer (&home->context_state, state_unref);
 }
 
 static gboolean

@@ -89,7 +89,7 @@ release (TpRun *run, TpContextState *current_context)
     tp_group_deactivate (run);
 
   for (guint i = 0; i < G_N_ELEMENTS (run->cancellables); i++)
-    tp_cancellable_unlisten (run->cancellables[i].cancellable, &run->cancellables[i].handler);
+    tp_clear_signal_handler (&run->cancellables[i].handler, run->cancellables[i].cancellable);
 
   if (run->group_state != NULL)
     {

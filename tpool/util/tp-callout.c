@@ -190,7 +190,7 @@ listener_free (gpointer data, GClosure *closure)
 /* Calls @func when @cancellable is cancelled, or now if it is already. A race can call it twice.
  *
  * This replaces g_cancellable_connect(), because g_cancellable_disconnect() waits for running
- * handlers and so cannot be called from one. Disconnect with tp_cancellable_unlisten(), from
+ * handlers and so cannot be called from one. Disconnect with tp_clear_signal_handler(), from
  * any thread. @func may still be running then, which is why the handler owns @data. */
 gulong
 tp_cancellable_listen (GCancellable *cancellable,
@@ -211,16 +211,4 @@ tp_cancellable_listen (GCancellable *cancellable,
     func (data);
 
   return handler;
-}
-
-/* Does nothing if *@handler is 0, and leaves it so. */
-void
-tp_cancellable_unlisten (GCancellable *cancellable, gulong *handler)
-{
-  if (*handler == 0)
-    return;
-
-  tp_fork_defer ();
-  g_clear_signal_handler (handler, cancellable);
-  tp_fork_allow ();
 }

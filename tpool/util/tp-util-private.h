@@ -98,8 +98,9 @@ tp_fork_allow (void)
     atomic_store_explicit (tp_this_thread.defers_fork, FALSE, memory_order_release);
 }
 
-/* g_object_unref(), for an object whose finalization takes GLib's locks; see tp_fork_defer(). */
+/* Like GObject's functions of these names, but a fork() waits while they have GLib's locks. */
 void tp_object_unref (gpointer object);
+void tp_clear_signal_handler (gulong *handler, gpointer instance);
 
 /* Names of tasks and threads, made fit for logs and for the kernel. */
 

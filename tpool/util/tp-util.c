@@ -34,6 +34,17 @@ tp_object_unref (gpointer object)
   tp_fork_allow ();
 }
 
+void
+tp_clear_signal_handler (gulong *handler, gpointer instance)
+{
+  if (*handler == 0)
+    return;
+
+  tp_fork_defer ();
+  g_clear_signal_handler (handler, instance);
+  tp_fork_allow ();
+}
+
 /* For a line of a log. Tasks are often named after files, whose names may hold anything. */
 char *
 tp_escape_name (const char *name)

@@ -47,7 +47,6 @@ gulong tp_cancellable_listen (GCancellable *cancellable,
                               GDestroyNotify func,
                               gpointer data,
                               GDestroyNotify destroy);
-void tp_cancellable_unlisten (GCancellable *cancellable, gulong *handler);
 
 static inline gboolean
 tp_callouts_are_postponed (void)

@@ -140,7 +140,7 @@ sleep_until (TpWaiter *waiter, gint64 deadline, GCancellable *cancellable)
   waiter->is_asleep = FALSE;
   g_mutex_unlock (&waiter->lock);
 
-  tp_cancellable_unlisten (cancellable, &handler);
+  tp_clear_signal_handler (&handler, cancellable);
 }
 
 /* The check */
