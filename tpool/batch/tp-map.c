@@ -197,21 +197,6 @@ tp_executor_map_tasks (TpExecutor *self,
 
 /* The window */
 
-static TpFuture *
-submit_item (TpMap *self, gpointer item, GError **error)
-{
-  g_autoptr (TpFuture) future =
-      tp_executor_new_future (self->executor, NULL, FALSE, self->work, item, self->item_destroy);
-
-  if (tp_executor_wants_times (self->executor))
-    tp_future_record_times (future);
-  if (!tp_executor_admit_future (self->executor, future, TP_LANE_DEFAULT,
-                                 &(TpWhenFull){ .overfills = TRUE }, error))
-    return NULL;
-
-  return g_steal_pointer (&future);
-}
-
 static void
 take_input (TpMap *self)
 {
@@ -232,7 +217,9 @@ take_input (TpMap *self)
     return;
 
   if (has_item)
-    future = submit_item (self, item, &error);
+    future =
+        tp_executor_submit_function (self->executor, self->work, NULL, item, self->item_destroy,
+                                     &(TpWhenFull){ .overfills = TRUE }, &error);
   else
     future = tp_run_submit (self->executor, task,
                             &(TpSchedule){ tp_task_get_delay (task), .overfills = TRUE }, NULL,

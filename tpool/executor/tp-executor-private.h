@@ -82,6 +82,13 @@ TpFuture *tp_executor_new_future (TpExecutor *self,
                                   GDestroyNotify destroy);
 gboolean tp_executor_admit_future (
     TpExecutor *self, TpFuture *future, guint lane, TpWhenFull *when_full, GError **error);
+TpFuture *tp_executor_submit_function (TpExecutor *self,
+                                       TpFutureFunc work,
+                                       TpFutureFunc done,
+                                       gpointer data,
+                                       GDestroyNotify destroy,
+                                       TpWhenFull *when_full,
+                                       GError **error);
 
 /* tp-executor-reject.c */
 gboolean tp_executor_reject (TpExecutor *self,

@@ -86,6 +86,29 @@ tp_executor_new_future (TpExecutor *self,
   return future;
 }
 
+/* tp_executor_dispatch(), with a choice of what to do if the queue is full. @when_full may be
+ * NULL. */
+TpFuture *
+tp_executor_submit_function (TpExecutor *self,
+                             TpFutureFunc work,
+                             TpFutureFunc done,
+                             gpointer data,
+                             GDestroyNotify destroy,
+                             TpWhenFull *when_full,
+                             GError **error)
+{
+  TpFuture *future = tp_executor_new_future (self, NULL, done != NULL, work, data, destroy);
+
+  future->callback = done;
+  if (G_UNLIKELY (tp_executor_wants_times (self)))
+    tp_future_record_times (future);
+
+  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, when_full, error))
+    g_clear_pointer (&future, tp_future_unref);
+
+  return future;
+}
+
 /**
  * tp_executor_execute: (skip)
  * @self: an executor
@@ -135,21 +158,10 @@ tp_executor_dispatch (TpExecutor *self,
                       GDestroyNotify destroy,
                       GError **error)
 {
-  TpFuture *future;
-
   g_return_val_if_fail (TP_IS_EXECUTOR (self), NULL);
   g_return_val_if_fail (work != NULL, NULL);
 
-  future = tp_executor_new_future (self, NULL, done != NULL, work, user_data, destroy);
-  future->callback = done;
-
-  if (G_UNLIKELY (tp_executor_wants_times (self)))
-    tp_future_record_times (future);
-
-  if (!tp_executor_admit_future (self, future, TP_LANE_DEFAULT, NULL, error))
-    g_clear_pointer (&future, tp_future_unref);
-
-  return future;
+  return tp_executor_submit_function (self, work, done, user_data, destroy, NULL, error);
 }
 
 /**
